@@ -1,0 +1,224 @@
+"""Read `prior`, `bounds`, `x0`, `names` and `periodic` as users write them."""
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.coordinates.base import Affine, Chain, Fixed, Identity, SideBySide
+from workbench.coordinates.bounds import HalfLine, Interval
+from workbench.coordinates.prior import Factor, Prior
+from workbench.coordinates.quantiles import Ascending, quantile_map
+from workbench.coordinates.unit_cube import UnitCube
+
+Names = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Ordered:
+    """The prior of parameters in ascending order: sorted independent draws from `distribution`.
+
+    It is normalised, so evidences stay comparable::
+
+        prior = {("low", "middle", "high"): wb.Ordered(stats.norm(0, 1))}
+    """
+
+    distribution: Any
+
+
+def build_prior(prior: Any, bounds: Any, x0: Any, names: Any, periodic: Any) -> Prior:
+    """See `Target` for the forms that each argument may take."""
+    names = None if names is None else _as_names(names)
+    if prior is not None and bounds is not None:
+        raise ValueError("Give prior or bounds, not both. To cut a prior, truncate it.")
+    if isinstance(prior, Prior):
+        return prior
+    factors = _flat_factors(bounds, x0, names) if prior is None else _factors(prior, names)
+    periodic = () if periodic is None else _as_names(periodic)
+    built = Prior(factors, periodic, flat=prior is None)
+    if len(set(built.names)) < len(built.names):
+        twice = next(name for name in built.names if built.names.count(name) > 1)
+        raise ValueError(f"The parameter name {twice!r} appears twice.")
+    if names is not None and names != built.names:
+        raise ValueError(f"names is {names}, but the parameters are {built.names}. Leave it out.")
+    if not built.dimension:
+        raise ValueError("There is no free parameter to sample: give at least one a distribution.")
+    for name in periodic:
+        if name not in built.names:
+            raise ValueError(f"periodic names {name!r}, but the parameters are {built.names}.")
+        column = built.names.index(name)
+        if not 0 < built.high[column] - built.low[column] < np.inf:
+            raise ValueError(f"The periodic parameter {name!r} needs finite limits: its period.")
+    return built
+
+
+def _as_names(names: Any) -> Names:
+    listed = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
+    if not all(isinstance(name, str) for name in listed):
+        raise TypeError(f"Parameter names must be strings, not {names!r}.")
+    return tuple(map(str, listed))
+
+
+def _named(names: Names | None, count: int, source: str) -> Names:
+    if names is not None and len(names) != count:
+        raise ValueError(f"names has {len(names)} entries, but {source} has {count}.")
+    return names or tuple(f"x{i}" for i in range(count))
+
+
+def _flat_factors(bounds: Any, x0: Any, names: Names | None) -> list[Factor]:
+    if isinstance(bounds, Mapping):
+        names, bounds = _as_names(bounds), list(bounds.values())
+    if isinstance(x0, Mapping):
+        names = names or _as_names(x0)
+        x0 = [x0.get(name, np.nan) for name in names]
+    if bounds is None and x0 is None:
+        raise ValueError(
+            "Say where the parameters live: give prior={name: distribution}, "
+            "bounds=[(low, high), ...] or a rough starting point x0=[...]."
+        )
+    limits = np.tile([-np.inf, np.inf], (np.size(x0), 1)) if bounds is None else as_limits(bounds)
+    guesses = np.full(len(limits), np.nan) if x0 is None else np.ravel(np.asarray(x0, float))
+    if len(guesses) != len(limits):
+        raise ValueError(f"x0 has {len(guesses)} values, but bounds has {len(limits)} pairs.")
+    names = _named(names, len(limits), "x0" if bounds is None else "bounds")
+    return [
+        _flat_factor(name, low, high, guess)
+        for name, (low, high), guess in zip(names, limits, guesses, strict=True)
+    ]
+
+
+def as_limits(bounds: Any) -> Array:
+    """A (d, 2) array from pairs (low, high), in which None stands for no limit."""
+    try:
+        pairs = [bounds] if isinstance(bounds[0], numbers.Real) else bounds
+        return np.array(
+            [(-np.inf if a is None else a, np.inf if b is None else b) for a, b in pairs], float
+        )
+    except (TypeError, ValueError, IndexError, KeyError):
+        raise ValueError(
+            f"bounds must hold one pair (low, high) per parameter, not {bounds!r}."
+        ) from None
+
+
+def _flat_factor(name: str, low: float, high: float, guess: float) -> Factor:
+    if not low < high:
+        raise ValueError(
+            f"The bounds of {name!r} are ({low:g}, {high:g}): the lower must come first and be "
+            "below the upper."
+        )
+    if np.isfinite(low) and np.isfinite(high):
+        interval = Interval(low, high)
+        return Factor((name,), interval, interval.log_jacobian)
+    if np.isfinite(low) or np.isfinite(high):
+        ray = HalfLine(low, 1) if np.isfinite(low) else HalfLine(high, -1)
+        centre = float(ray.from_user(np.array(guess)))
+        centre = centre if np.isfinite(centre) else 0.0
+        return Factor((name,), ray, ray.log_jacobian, None, centre, 2.0, proper=False)
+    line, centre = Identity(1), float(guess) if np.isfinite(guess) else 0.0
+    scale = abs(centre) or 1.0
+    return Factor((name,), line, line.log_jacobian, None, centre, scale, proper=False)
+
+
+def _factors(prior: Any, names: Names | None) -> list[Factor]:
+    if isinstance(prior, Mapping):
+        return [_factor(_as_names(key), value) for key, value in prior.items()]
+    if isinstance(prior, Sequence) and not isinstance(prior, str):
+        names = _named(names, len(prior), "prior")
+        return [_factor((name,), value) for name, value in zip(names, prior, strict=True)]
+    if hasattr(prior, "as_prior_factor"):
+        return [prior.as_prior_factor(names)]
+    if hasattr(prior, "logpdf"):
+        return [_factor(_named(names, getattr(prior, "dim", 1), "prior"), prior)]
+    if not callable(prior):
+        raise TypeError(
+            "prior must be a dict of scipy.stats distributions, a list of them, a Mixture or a "
+            f"function from the unit cube, not {type(prior).__name__}."
+        )
+    if names is None:
+        raise ValueError("A prior transform does not tell its dimension: also give names=[...].")
+    return [Factor(names, UnitCube(prior, len(names)))]
+
+
+def _factor(names: Names, value: Any) -> Factor:
+    if hasattr(value, "as_prior_factor"):
+        return value.as_prior_factor(names)
+    if isinstance(value, Ordered):
+        single = _single_factor(names[0], value.distribution)
+        each = SideBySide([single.coordinates] * len(names))
+        return Factor(names, Chain(Ascending(len(names)), each))
+    if len(names) > 1 or hasattr(value, "dim"):
+        return _joint_factor(names, value)
+    if isinstance(value, numbers.Real):
+        if not np.isfinite(float(value)):
+            raise ValueError(f"The fixed value of {names[0]!r} must be finite, not {value}.")
+        return Factor(names, Fixed(float(value)))
+    return _single_factor(names[0], value)
+
+
+def _single_factor(name: str, distribution: Any) -> Factor:
+    from scipy import stats
+
+    generator = getattr(distribution, "dist", distribution)
+    kinds = [kind.__name__ for kind in type(distribution).__mro__]
+    if isinstance(generator, stats.rv_discrete) or "DiscreteDistribution" in kinds:
+        raise ValueError(
+            f"The prior of {name!r} is discrete, and only continuous parameters can be sampled. "
+            "Sum over its values inside the function, or run once per value and compare evidences."
+        )
+    shipped = distribution is getattr(stats, getattr(distribution, "name", None) or "", None)
+    if shipped or isinstance(distribution, type):
+        raise TypeError(
+            f"The prior of {name!r} is an unfrozen distribution. Call it with its parameters, "
+            "as in stats.norm(0, 1)."
+        )
+    if not hasattr(distribution, "support") or not hasattr(distribution, "logpdf"):
+        raise TypeError(
+            f"The prior of {name!r} must be a scipy.stats distribution or a fixed number, not "
+            f"{distribution!r}. For a range, use stats.uniform(low, high - low)."
+        )
+    low, high = distribution.support()
+    if np.ndim(low) or not low < high:
+        raise ValueError(
+            f"The prior of {name!r} has invalid parameters: each must be one number, and the "
+            "scale must be positive."
+        )
+    return Factor((name,), quantile_map(distribution))
+
+
+def _joint_factor(names: Names, distribution: Any) -> Factor:
+    kind = type(distribution).__name__
+    if callable(distribution) and not hasattr(distribution, "logpdf"):
+        return Factor(names, UnitCube(distribution, len(names)))
+    if kind not in ("multivariate_normal_frozen", "multivariate_t_frozen"):
+        raise TypeError(
+            f"The prior of {names} must be a frozen multivariate_normal or multivariate_t, "
+            f"wb.Ordered(...), a Mixture or a function from the unit cube, not {kind}."
+        )
+    if distribution.dim != len(names):
+        raise ValueError(f"The prior of {names} has {distribution.dim} dimensions.")
+    normal = kind == "multivariate_normal_frozen"
+    try:
+        root = np.linalg.cholesky(distribution.cov if normal else distribution.shape)
+    except np.linalg.LinAlgError:
+        raise ValueError(f"The prior of {names} needs a positive definite covariance.") from None
+    if normal:
+        return Factor(names, Affine(distribution.mean, root))
+    student = _StandardStudent(len(names), distribution.df)
+    affine = Affine(distribution.loc, root)
+    return Factor(names, affine, log_density=student.log_density, draw=student.draw)
+
+
+class _StandardStudent:
+    def __init__(self, dimension: int, freedom: float) -> None:
+        from scipy import stats
+
+        self._distribution = stats.multivariate_t(np.zeros(dimension), df=freedom)
+
+    def log_density(self, z: Array) -> Array:
+        return np.reshape(self._distribution.logpdf(z), len(z))
+
+    def draw(self, n: int, rng: np.random.Generator) -> Array:
+        return np.reshape(self._distribution.rvs(n, random_state=rng), (n, -1))
