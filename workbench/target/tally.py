@@ -1,0 +1,76 @@
+"""Watch the function's values for signs of trouble."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.errors import EvaluationError
+from workbench.target.calls import Values, describe_point
+
+_ENOUGH_TO_TELL = 100
+_MANY_ZEROS = 0.05
+
+
+class Tally:
+    """Counts NaNs and tolerated exceptions over one run, and turns them into warnings."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._seen = self._nans = self._failures = self._zeros = self._negatives = 0
+        self._first_nan = self._first_failure = ""
+        self._varied = False
+
+    def check(self, points: Array, values: Values) -> Values:
+        """Return the values with NaN as -inf. A value of +inf is an error."""
+        numbers = values.log_likelihood
+        if (numbers == np.inf).any():
+            point = points[np.argmax(numbers == np.inf)]
+            raise EvaluationError(
+                f"The function returned +inf at {describe_point(self._names, point)}. A log "
+                "density must be finite or -inf: mend the overflow, or keep the prior away from "
+                "that point.",
+                point,
+            )
+        nans = np.isnan(numbers)
+        if nans.any() and not self._nans:
+            self._first_nan = describe_point(self._names, points[nans.argmax()])
+        if values.failures and not self._failures:
+            row = min(values.failures)
+            where = describe_point(self._names, points[row])
+            self._first_failure = f"{values.failures[row]} at {where}"
+        positive = numbers[numbers > 0]
+        self._varied |= len(positive) > 1 and bool(np.ptp(positive))
+        self._seen += len(numbers)
+        self._nans += int(nans.sum())
+        self._failures += len(values.failures)
+        self._zeros += int((numbers == 0).sum())
+        self._negatives += int((numbers < 0).sum())
+        return Values(np.where(nans, -np.inf, numbers), values.extras)
+
+    def notes(self) -> list[str]:
+        """What the user should know, though the answer may well be right."""
+        notes = []
+        if self._nans:
+            notes.append(
+                f"The function returned NaN at {self._nans:,} of {self._seen:,} points, such as "
+                f"{self._first_nan}. They count as zero density. If that is what you mean, return "
+                "-inf there; if not, mend the function."
+            )
+        if self._failures:
+            notes.append(
+                f"The function raised an error at {self._failures:,} of {self._seen:,} points, "
+                f"such as {self._first_failure}. They count as zero density: check that the "
+                "posterior has no mass there."
+            )
+        return notes
+
+    def faults(self) -> list[str]:
+        """What makes the answer untrustworthy."""
+        enough_zeros = self._seen >= _ENOUGH_TO_TELL and self._zeros >= _MANY_ZEROS * self._seen
+        if self._negatives or not self._varied or not enough_zeros:
+            return []
+        return [
+            f"The function was never negative, and exactly 0 at {self._zeros:,} of {self._seen:,} "
+            "points: it looks like a density, not a log density. Return its logarithm."
+        ]
