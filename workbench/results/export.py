@@ -1,0 +1,64 @@
+"""Hand a result's draws and extras to other libraries."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from workbench._typing import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from workbench.results.result import Result
+
+
+def stack_extras(extras: Array | None) -> Array | dict[str, Array] | None:
+    """Turn one object per point into arrays with one row per point. Gaps become NaN or None."""
+    if extras is None or all(extra is None for extra in extras):
+        return None
+    if all(extra is None or isinstance(extra, Mapping) for extra in extras):
+        keys = dict.fromkeys(key for extra in extras for key in extra or ())
+        return {str(key): _stacked([(extra or {}).get(key) for extra in extras]) for key in keys}
+    return _stacked(list(extras))
+
+
+def _stacked(items: list[Any]) -> Array:
+    present = np.array([item is not None for item in items])
+    try:
+        stack = np.array([item for item in items if item is not None])
+    except ValueError:
+        return np.fromiter(items, object, len(items))
+    mixed_with_text = stack.dtype.kind == "U" and stack.ndim > 1
+    if present.all() and not mixed_with_text:
+        return stack
+    if stack.dtype.kind not in "biuf":
+        return np.fromiter(items, object, len(items))
+    filled = np.full((len(items), *stack.shape[1:]), np.nan)
+    filled[present] = stack
+    return filled
+
+
+def named_extras(extras: Array | dict[str, Array] | None) -> dict[str, Array]:
+    if extras is None:
+        return {}
+    return extras if isinstance(extras, dict) else {"extras": extras}
+
+
+def extras_beside_draws(result: "Result") -> dict[str, Array]:
+    """The extras of each draw, renamed where a parameter has the same name."""
+    return {
+        f"extra_{name}" if name in result.names else name: values[result.weighting.draw_indices]
+        for name, values in named_extras(result.extras).items()
+    }
+
+
+def to_dataframe(result: "Result") -> "pd.DataFrame":
+    import pandas as pd
+
+    columns = dict(zip(result.names, result.draws.T, strict=True))
+    for name, values in extras_beside_draws(result).items():
+        for index in np.ndindex(values.shape[1:]):
+            label = f"{name}[{', '.join(map(str, index))}]" if index else name
+            columns[label] = values[(slice(None), *index)]
+    return pd.DataFrame(columns)

@@ -1,0 +1,153 @@
+"""The one result type that every sampler returns."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from workbench._typing import Array
+from workbench.kernels.logspace import normalise
+from workbench.mixture import Mixture
+from workbench.results import export, summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """One way to weigh a result's points, with the equal-weight draws and verdict it leads to.
+
+    Attributes
+    ----------
+    log_weights
+        Normalised, one per point.
+    draw_indices
+        The rows of the points that make up the draws.
+    faults
+        Reasons not to trust this weighting.
+    """
+
+    log_weights: Array
+    draw_indices: Array
+    faults: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """A sample, the evidence and a verdict. A field that does not apply is None.
+
+    `points` with `log_weights`, and `draws`, are one distribution. For WGMA, LMA and EM-GMA it is
+    the fitted mixture, and `corrected()` turns it into the target.
+
+    Attributes
+    ----------
+    names
+        The columns of `points` and `draws`, as the function sees them.
+    points
+        The weighted sample, as (n, d). Points of zero density are left out.
+    log_likelihood, log_prior
+        The function's value and the log prior density at each point.
+    extras
+        What the function returned beside its value, one row per point: an array, or a dict of
+        arrays if it returned a dict.
+    log_evidence, log_evidence_error
+        The log of the target's integral, and its standard error.
+    ess, pareto_k
+        The effective sample size and tail shape of the importance weights.
+    mixture
+        The fitted density. It can start any sampler.
+    history
+        For each recorded quantity, an array with one entry per iteration.
+    n_evaluations, seconds, settings
+        The cost of the run, and the sampler's settings with the seed.
+    finished
+        False if a budget or an interruption ended the run early.
+    limits, periodic
+        The support of each column, as (d, 2), and the names of the periodic ones.
+    details
+        Further numbers that the sampler measured.
+    """
+
+    names: tuple[str, ...]
+    points: Array
+    weighting: Weighting
+    limits: Array
+    correction: Weighting | None = None
+    log_likelihood: Array | None = None
+    log_prior: Array | None = None
+    extras: Array | dict[str, Array] | None = None
+    log_evidence: float | None = None
+    log_evidence_error: float | None = None
+    ess: float | None = None
+    pareto_k: float | None = None
+    mixture: Mixture | None = None
+    history: dict[str, Array] = field(default_factory=dict)
+    periodic: tuple[str, ...] = ()
+    details: dict[str, float] = field(default_factory=dict)
+    n_evaluations: int = 0
+    seconds: float = 0.0
+    settings: dict[str, Any] = field(default_factory=dict)
+    finished: bool = True
+    run_faults: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def log_weights(self) -> Array:
+        """The normalised log weight of each point."""
+        return self.weighting.log_weights
+
+    @property
+    def weights(self) -> Array:
+        return normalise(self.log_weights)
+
+    @cached_property
+    def draws(self) -> Array:
+        """Equal-weight draws, as (n, d), in random order: their plain mean is the mean."""
+        return self.points[self.weighting.draw_indices]
+
+    @property
+    def reliable(self) -> bool:
+        """Whether the run finished and no check failed. `warnings` says why not."""
+        return self.finished and not self.run_faults and not self.weighting.faults
+
+    @property
+    def warnings(self) -> list[str]:
+        """The failed checks, followed by notes that leave the verdict as it is."""
+        return [*self.run_faults, *self.weighting.faults, *self.notes]
+
+    def __getitem__(self, name: str) -> Array:
+        """The draws of one parameter, or of one named extra."""
+        if name in self.names:
+            return self.draws[:, self.names.index(name)]
+        extras = export.named_extras(self.extras)
+        if name in extras:
+            return extras[name][self.weighting.draw_indices]
+        raise KeyError(f"{name!r} is not in this result, which has {(*self.names, *extras)}.")
+
+    __iter__ = None
+
+    def corrected(self) -> "Result":
+        """The same points, importance-weighted to follow the target, with a verdict of their own.
+
+        It costs no evaluation. A result that is already corrected returns itself.
+        """
+        if self.correction is None:
+            return self
+        return replace(self, weighting=self.correction, correction=None)
+
+    def summary(self) -> summary.Summary:
+        """Means, intervals and Monte Carlo errors, the best fit, the cost and the verdict."""
+        return summary.summarise(self)
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """The draws, with a column for each parameter and each extra."""
+        return export.to_dataframe(self)
+
+    def __repr__(self) -> str:
+        evidence = "" if self.log_evidence is None else f", log evidence {self.log_evidence:.3f}"
+        verdict = "reliable" if self.reliable else "NOT reliable"
+        size = f"{len(self.draws):,} draws of {len(self.names)} parameters"
+        return f"<Result: {size}{evidence}, {verdict}>"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

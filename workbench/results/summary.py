@@ -1,0 +1,116 @@
+"""A result in a few lines, as text and as HTML."""
+
+import html
+import textwrap
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from workbench.results.moments import mean_and_sd, quantiles, unwrapped
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from workbench.results.result import Result
+
+_LEVELS = {"2.5%": 0.025, "50%": 0.5, "97.5%": 0.975}
+_NOTABLE_ZERO_SHARE = 0.002
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Prints as a report, and shows as one in a notebook.
+
+    Attributes
+    ----------
+    table
+        One row per parameter: mean, sd, quantiles, the mean's Monte Carlo error and the best fit.
+    facts
+        The evidence, the diagnostics and the cost, by label.
+    """
+
+    table: "pd.DataFrame"
+    facts: dict[str, str]
+    reliable: bool
+    warnings: list[str]
+
+    @property
+    def _verdict(self) -> str:
+        return "reliable" if self.reliable else "NOT reliable"
+
+    def __repr__(self) -> str:
+        lines = [self._rounded().to_string(), ""]
+        lines += [f"{label}: {fact}" for label, fact in self.facts.items()]
+        lines.append(f"Verdict: {self._verdict}")
+        lines += [textwrap.fill(f"- {text}", 96, subsequent_indent="  ") for text in self.warnings]
+        return "\n".join(lines)
+
+    def __contains__(self, text: str) -> bool:
+        return text in " ".join(repr(self).split())
+
+    def _repr_html_(self) -> str:
+        colour = "#0072b2" if self.reliable else "#d55e00"
+        facts = "<br>".join(f"<b>{k}:</b> {html.escape(v)}" for k, v in self.facts.items())
+        warnings = "".join(f"<li>{html.escape(warning)}</li>" for warning in self.warnings)
+        return (
+            f"<div>{self._rounded().to_html(border=0)}<p>{facts}<br><b>Verdict: "
+            f'<span style="color:{colour}">{self._verdict}</span></b></p><ul>{warnings}</ul></div>'
+        )
+
+    def _rounded(self) -> "pd.DataFrame":
+        """Each row to the third digit of its spread."""
+        rows = {}
+        for name, row in self.table.iterrows():
+            width = min(row["sd"], row["97.5%"] - row["2.5%"])
+            rows[name] = {key: _formatted(value, width) for key, value in row.items()}
+            rows[name]["mc error"] = f"{row['mc error']:.2g}"
+        return type(self.table).from_dict(rows, orient="index")
+
+
+def _formatted(value: float, width: float) -> str:
+    if not 0 < width < np.inf:
+        return f"{value:.6g}"
+    decimals = 2 - int(np.floor(np.log10(width)))
+    if -3 <= decimals <= 8:
+        return f"{value:.{max(decimals, 0)}f}"
+    return f"{value:.{int(np.clip(np.log10(abs(value) / width + 1) + 3, 3, 16))}g}"
+
+
+def summarise(result: "Result") -> Summary:
+    import pandas as pd
+
+    weights = result.weights
+    points = unwrapped(result, result.points, weights)
+    mean, sd = mean_and_sd(points, weights)
+    columns = {"mean": mean, "sd": sd}
+    columns |= zip(_LEVELS, quantiles(points, weights, tuple(_LEVELS.values())), strict=True)
+    columns["mc error"] = np.sqrt(weights**2 @ (points - mean) ** 2)
+    facts = {}
+    if result.log_likelihood is not None:
+        by_posterior = result.log_prior is not None
+        heights = result.log_likelihood + (result.log_prior if result.log_prior is not None else 0)
+        best = int(np.argmax(heights))
+        columns["best fit"] = points[best]
+        facts["Best fit"] = (
+            f"the sampled point of highest {'posterior density' if by_posterior else 'likelihood'}"
+            f", with log-likelihood {result.log_likelihood[best]:.2f}"
+        )
+    facts |= _facts(result)
+    table = pd.DataFrame(columns, index=list(result.names))
+    return Summary(table, facts, result.reliable, result.warnings)
+
+
+def _facts(result: "Result") -> dict[str, str]:
+    facts = {}
+    if result.periodic:
+        facts["Periodic"] = f"{', '.join(result.periodic)}, summarised around the circular mean"
+    if result.log_evidence is not None:
+        facts["Log evidence"] = f"{result.log_evidence:.3f} ± {result.log_evidence_error:.3f}"
+    if result.ess is not None:
+        tail = "" if result.pareto_k is None else f" (Pareto k {result.pareto_k:.2f})"
+        facts["Effective sample size"] = f"{result.ess:,.0f}{tail}"
+    if (share := result.details.get("zero_density_share", 0.0)) > _NOTABLE_ZERO_SHARE:
+        facts["Zero density"] = f"about {share:.0%} of the prior, which the evidence counts as such"
+    facts["Cost"] = f"{result.n_evaluations:,} evaluations in {result.seconds:.3g} s"
+    return facts
