@@ -1,0 +1,31 @@
+"""Sample an unnormalised density, without gradients, by fitting a Gaussian mixture to it."""
+
+from workbench.coordinates import Ordered
+from workbench.errors import EvaluationError, WorkbenchWarning, ZeroDensityError
+from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
+from workbench.results import Result
+from workbench.samplers import schedules
+from workbench.samplers.emgma import EMGMA
+from workbench.samplers.lma import LMA
+from workbench.samplers.multi_stage import MultiStage
+from workbench.samplers.wgma import WGMA
+from workbench.target import Target
+
+__all__ = [
+    "EMGMA",
+    "LMA",
+    "WGMA",
+    "Diagonal",
+    "EvaluationError",
+    "Full",
+    "Isotropic",
+    "LowRank",
+    "Mixture",
+    "MultiStage",
+    "Ordered",
+    "Result",
+    "Target",
+    "WorkbenchWarning",
+    "ZeroDensityError",
+    "schedules",
+]

@@ -1,0 +1,1 @@
+"""The samplers, their schedules, and the driver that runs them."""

@@ -1,0 +1,133 @@
+"""Estimates of the gradient of KL(q ‖ p) with respect to the mixture weights.
+
+Exactly, g_i = 1 + E[log q(s) - log p(s)] for s drawn from component i.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.kernels.logspace import log
+from workbench.mixture.table import DensityTable
+from workbench.samplers.bank import Bank
+from workbench.samplers.plan import Plan
+
+GRADIENTS = ("monte_carlo", "density_weighted", "single_draw", "mean_draw", "mini_batch")
+
+_RELATIVE_DENSITY_FLOOR, _RELATIVE_TARGET_FLOOR = 1e-9, 1e-12
+
+
+@dataclass(frozen=True)
+class Shaping:
+    """How one iteration alters the densities inside its gradient. See `WGMA`."""
+
+    tempering: float
+    standardise: float
+    density_floor: float | None
+    target_floor: float | None
+
+
+class Gradient:
+    """Averages log q - log p over all live draws, or over `batch_size` of them at a time."""
+
+    def __init__(
+        self, bank: Bank, batch_size: int | None, exact_entropy: bool, rng: np.random.Generator
+    ) -> None:
+        self._bank, self._batch_size, self._rng = bank, batch_size, rng
+        self._alive, self._log_target = bank.alive, bank.log_target
+        self._finite_target = np.where(bank.alive, bank.log_target, 0.0)
+        self._averaging = bank.alive / np.maximum(bank.live_counts, 1)[:, None]
+        self._latest = np.zeros(len(bank.gaussians))
+        self._entropy_noise: Array | None = None
+        if exact_entropy:
+            expected = bank.gaussians.log_peaks - bank.gaussians.dimension / 2
+            whole = bank.alive.all(1, keepdims=True)
+            self._entropy_noise = whole * (bank.log_own - expected[:, None])
+
+    def measure(self, log_shares: Array) -> float:
+        """Evaluate the mixture for the next gradient, and return KL(q ‖ p) - log evidence."""
+        self._columns: Array | slice = slice(None)
+        self._coefficients = self._averaging
+        if self._batch_size is not None:
+            self._columns = self._rng.choice(self._alive.shape[1], self._batch_size, replace=False)
+            alive = self._alive[:, self._columns]
+            self._coefficients = alive / np.maximum(alive.sum(1, keepdims=True), 1)
+        self._log_mixture = self._mixture_at(log_shares)
+        self._gaps = self._average(self._log_mixture - self._finite_target[:, self._columns])
+        shares = np.exp(log_shares) * self._coefficients.any(1)
+        return float(shares @ self._gaps / shares.sum()) if shares.any() else np.nan
+
+    def estimate(self, shaping: Shaping) -> Array:
+        """The gradient at the weights last measured."""
+        log_mixture, log_target = self._log_mixture, self._shaped_target(shaping)
+        if shaping.density_floor is None:
+            floor = self._bank.gaussians.log_peaks.max() + np.log(_RELATIVE_DENSITY_FLOOR)
+            log_mixture = np.logaddexp(log_mixture, floor)
+        elif shaping.density_floor:
+            log_mixture = np.logaddexp(log_mixture, np.log(shaping.density_floor))
+        return self._from_gaps(log_mixture - log_target[:, self._columns])
+
+    def _from_gaps(self, gaps: Array) -> Array:
+        seen = self._coefficients.any(1)
+        if not self._latest.any():
+            self._latest += gaps[self._alive[:, self._columns]].max(initial=0.0) + 1
+        # A component whose chosen draws are all dead keeps its previous gradient.
+        self._latest = np.where(seen, 1 + self._average(gaps), self._latest)
+        return self._latest
+
+    def _mixture_at(self, log_shares: Array) -> Array:
+        columns = self._columns
+        return self._bank.log_mixture(log_shares, None if isinstance(columns, slice) else columns)
+
+    def _average(self, values: Array) -> Array:
+        if self._entropy_noise is not None:
+            values = values - self._entropy_noise[:, self._columns]
+        return np.einsum("nm,nm->n", self._coefficients, values)
+
+    def _shaped_target(self, shaping: Shaping) -> Array:
+        values = self._finite_target
+        if shaping.target_floor is None:
+            floor = self._log_target.max() + np.log(_RELATIVE_TARGET_FLOOR)
+            values = np.logaddexp(values, floor)
+        elif shaping.target_floor:
+            values = np.logaddexp(values, log(shaping.target_floor))
+        if not shaping.standardise:
+            return values if shaping.tempering == 1 else shaping.tempering * values
+        living = values[self._alive]
+        sd = living.std() or 1.0
+        return (shaping.tempering * values - living.mean()) / sd**shaping.standardise
+
+
+class DensityWeightedGradient(Gradient):
+    """1 + Σ_j N_i(s_ij) (log q - log p), the sum as Algorithm 1 of the paper prints it.
+
+    The draws already follow N_i, so this counts that density twice and depends on the target's
+    constant. It is here to be studied; the paper's experiments use the Monte Carlo average.
+    """
+
+    def _from_gaps(self, gaps: Array) -> Array:
+        densities = np.exp(np.minimum(self._bank.log_own, 600.0)) * self._alive
+        return 1 + np.einsum("nm,nm->n", densities, gaps)
+
+
+class MeanDrawGradient(Gradient):
+    """log q - log p at one point per component: the mean of its live draws."""
+
+    def prepare(self, cutoff: float) -> Plan[None]:
+        bank = self._bank
+        living = bank.live_counts > 0
+        points = bank.gaussians.means.copy()
+        points[living] = np.einsum("nm,nmd->nd", self._averaging, bank.draws)[living]
+        values = np.full(len(points), -np.inf)
+        values[living] = (yield from bank.surface.evaluate(points[living])).log_density
+        # Where the support is not convex, a mean can fall outside it.
+        lost, best = np.flatnonzero(living & (values == -np.inf)), bank.log_target.argmax(1)
+        points[lost], values[lost] = bank.draws[lost, best[lost]], bank.log_target[lost, best[lost]]
+        self._table = DensityTable(bank.gaussians, points[:, None], cutoff, precompute=True)
+        self._alive, self._log_target = living[:, None], values[:, None]
+        self._finite_target = np.where(self._alive, self._log_target, 0.0)
+        self._averaging, self._entropy_noise = self._alive.astype(float), None
+
+    def _mixture_at(self, log_shares: Array) -> Array:
+        return self._table.log_mixture(self._bank.log_whole_weights(log_shares))

@@ -1,0 +1,119 @@
+"""Multi-stage GMA: run WGMA, place narrower components where the weight went, and run again."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from workbench._checks import check_choice, check_range
+from workbench._typing import Array
+from workbench.kernels.logspace import normalise
+from workbench.kernels.resampling import RESAMPLERS
+from workbench.mixture.gaussians import Gaussians
+from workbench.results import Result
+from workbench.results.diagnostics import clip_largest
+from workbench.samplers.bank import Bank
+from workbench.samplers.base import Sampler
+from workbench.samplers.plan import Plan, Step, history_of
+from workbench.samplers.starts import adopt
+from workbench.samplers.wgma import WGMA
+from workbench.target import Target
+
+
+@dataclass(frozen=True, eq=False)
+class MultiStage(Sampler):
+    """Progressive refinement of WGMA. The history gains a `stage` column.
+
+    Parameters
+    ----------
+    sampler
+        The WGMA of the first stage, whose settings serve every stage.
+    stages
+        The number of WGMA runs. Each costs as much as the first.
+    shrink
+        ρ: each stage's standard deviations over those of the stage before.
+    centres
+        Where new components go: on "draws" of the last bank, picked by importance weight, or on
+        the "components" themselves, picked by their fitted weight.
+    keep
+        The share of the components, by weight, that may have offspring.
+    jitter
+        ζ: the scatter added to each new centre, in the new standard deviations.
+    preset
+        "paper": offspring of the top fifth of the components, with ρ = 0.35 and ζ = 0.15. Give
+        `sampler` its own preset.
+    """
+
+    sampler: WGMA
+    _: KW_ONLY
+    stages: int = 2
+    shrink: float = 0.6
+    centres: str = "draws"
+    keep: float = 1.0
+    jitter: float = 1.5
+    preset: str | None = None
+
+    _presets: ClassVar = {
+        "paper": {"shrink": 0.35, "centres": "components", "keep": 0.2, "jitter": 0.15}
+    }
+
+    def _check(self) -> None:
+        if not isinstance(self.sampler, WGMA):
+            raise TypeError(
+                f"sampler must be a WGMA, as in wb.WGMA(start), not {type(self.sampler).__name__}."
+            )
+        self._check_counts(stages=1)
+        check_range("shrink", self.shrink, 0, 1, above=True)
+        check_choice("centres", self.centres, ("draws", "components"))
+        check_range("keep", self.keep, 0, 1, above=True)
+        check_range("jitter", self.jitter)
+
+    def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
+        surface, gaussians = adopt(target, self.sampler.start)
+        records: list[dict[str, float]] = []
+        for stage in range(1, self.stages + 1):
+            plan = self.sampler.fit_weights(surface, gaussians, rng)
+            bank, log_shares = yield from _as_stage(plan, stage, records)
+            gaussians = self._offspring(bank, normalise(log_shares), rng)
+
+    def _offspring(self, bank: Bank, shares: Array, rng: np.random.Generator) -> Gaussians:
+        gaussians, count = bank.gaussians, len(shares)
+        fertile = np.zeros(count, bool)
+        fertile[np.argsort(-shares)[: max(1, round(self.keep * count))]] = True
+        resample = RESAMPLERS[self.sampler.resampling]
+        if self.centres == "components":
+            parents = resample(shares * fertile, count, rng)
+            centres = gaussians.means[parents]
+        else:
+            log_ratios = np.where(fertile[:, None], bank.log_ratios, -np.inf).ravel()
+            picks = resample(clip_largest(log_ratios, int(np.sqrt(count))), count, rng)
+            parents, centres = picks // bank.alive.shape[1], bank.evaluated.z[picks]
+        form = gaussians.form.take(parents, self.shrink)
+        scatter = self.jitter * form.offsets(np.arange(count), gaussians.dimension, rng)
+        return Gaussians(centres + scatter, form, np.full(count, 1 / count))
+
+
+def _as_stage(
+    plan: Plan[tuple[Bank, Array]], stage: int, records: list[dict[str, float]]
+) -> Plan[tuple[Bank, Array]]:
+    """Pass a stage's plan on, with its steps labelled and their history joined to the earlier."""
+    reply = None
+    while True:
+        try:
+            event = plan.send(reply)
+        except StopIteration as end:
+            return end.value
+        reply = None
+        if not isinstance(event, Step):
+            reply = yield event
+        elif event.record:
+            records.append({"stage": stage, **event.record})
+            result = partial(_with_history, event, records, len(records))
+            yield replace(event, stage=f"stage {stage}", record=records[-1], result=result)
+        elif stage == 1:
+            yield event
+
+
+def _with_history(step: Step, records: list[dict[str, float]], length: int) -> Result:
+    return replace(step.result(), history=history_of(records[:length]))

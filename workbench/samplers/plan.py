@@ -1,0 +1,66 @@
+"""How a sampler speaks to the driver.
+
+A sampler never calls the function. Its plan is a generator that yields a `Batch` and is sent the
+values, and yields a `Step` whenever it has something to show. The last step holds the answer.
+"""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.mixture import Mixture
+from workbench.results import Result
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Points in the user's coordinates that need values.
+
+    If `divisible`, the leading points are of use without the rest, and a run that must stop
+    sends back just their values.
+    """
+
+    points: Array
+    divisible: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    """A sampler's state after one iteration.
+
+    Attributes
+    ----------
+    stage
+        What the sampler is doing, in a word or two.
+    mixture
+        The present fit.
+    result
+        Call it for the `Result` that stopping here would give.
+    record
+        This iteration's row of the history.
+    positions
+        Where the climbs of a mode search stand, in the user's coordinates.
+    iteration, n_evaluations
+        The number of this step from 0, and the cost so far.
+    """
+
+    stage: str
+    mixture: Mixture | None
+    result: Callable[[], Result] = field(repr=False)
+    record: dict[str, float] = field(default_factory=dict)
+    positions: Array | None = field(default=None, repr=False)
+    iteration: int = 0
+    n_evaluations: int = 0
+
+
+Plan: TypeAlias = Generator[Batch | Step, Any, Outcome]
+
+
+def history_of(records: Sequence[dict[str, float]]) -> dict[str, Array]:
+    keys = dict.fromkeys(key for record in records for key in record)
+    return {key: np.array([record.get(key, np.nan) for record in records]) for key in keys}

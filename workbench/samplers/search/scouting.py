@@ -1,0 +1,64 @@
+"""The first look at a target: well-spread points, from which climbs can start."""
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.kernels.sobol import sobol_normals
+from workbench.mixture import Diagonal
+from workbench.mixture.gaussians import Gaussians
+from workbench.samplers.plan import Plan
+from workbench.samplers.starts import unconstrained
+from workbench.samplers.surface import Evaluated, Surface
+
+_RETRIES = 4
+_REMEDY = (
+    "Check that the function returns a log density, and narrow the prior or give an x0 at which "
+    "the density is positive."
+)
+
+
+def prior_gaussian(surface: Surface) -> Gaussians:
+    """One component over the region that is scouted."""
+    prior = surface.prior
+    return Gaussians(prior.centre[None], Diagonal(prior.scale[None] ** 2), np.ones(1))
+
+
+def guessed_points(surface: Surface) -> Array:
+    """The target's x0, if it has one inside the support."""
+    x0 = surface.target.x0
+    return (
+        np.empty((0, surface.dimension)) if x0 is None else unconstrained(surface.target, x0[None])
+    )
+
+
+def scout(surface: Surface, n: int, rng: np.random.Generator) -> Plan[Evaluated]:
+    """Evaluate x0 and n Sobol points of the prior, and further afield if all have zero density."""
+    prior = surface.prior
+    spread = prior.spread(sobol_normals(n, surface.dimension, rng), rng)
+    scouts = yield from surface.evaluate(np.concatenate([guessed_points(surface), spread]))
+    for retry in range(1, _RETRIES + 1):
+        if scouts.alive.any():
+            break
+        normals = sobol_normals(max(n, 256) * 2 ** (retry - 1), surface.dimension, rng)
+        # An improper prior gives no scale, so try ever wider and narrower ones.
+        widths = np.where(prior.proper, 1.0, 10 ** rng.uniform(-retry, retry, (len(normals), 1)))
+        more = yield from surface.evaluate(prior.spread(normals * widths, rng))
+        scouts = Evaluated.join([scouts, more])
+    surface.require_density(scouts, _REMEDY)
+    return scouts
+
+
+def promising(z: Array, heights: Array, count: int, scale: Array) -> Array:
+    """The rows of up to `count` high points that lie far from any higher one.
+
+    Such a point is likely the best of its own basin, where the highest points of all tend to share
+    one. This is nearest-better clustering (Preuss, 2010).
+    """
+    ranked = np.argsort(-heights, kind="stable")[: int((heights > -np.inf).sum())]
+    ranked = ranked[: max(4 * count, min(len(ranked) // 4, 1024))]
+    points = z[ranked] / scale
+    squares = (points**2).sum(1)
+    gaps = squares[:, None] + squares - 2 * points @ points.T
+    gaps[np.triu_indices(len(points))] = np.inf
+    isolation = gaps.min(1) / np.arange(1, len(points) + 1) ** 0.25
+    return ranked[np.argsort(-isolation, kind="stable")[:count]]

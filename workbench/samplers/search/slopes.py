@@ -1,0 +1,87 @@
+"""Derivatives of the log density along the columns of a matrix `root`.
+
+A climb keeps `root` near a square root of the local covariance, so one relative step suits every
+direction whatever the parameters' scales. A probe is a generator that yields points in z and is
+sent their log densities.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.samplers.surface import Surface
+
+Outcome = TypeVar("Outcome")
+Probe: TypeAlias = Generator[Array, Array, Outcome]
+
+_DOUBLE_PRECISION, _SINGLE_PRECISION = 1e-14, 1e-6
+_COORDINATE_STEP = 1e-4
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How finely the function's values can be trusted."""
+
+    relative: float = _DOUBLE_PRECISION
+    absolute: float = 0.0
+
+    @classmethod
+    def judged_from(cls, log_likelihoods: Array, absolute: float = 0.0) -> "Noise":
+        """Values that all fit in 32 bits were computed in 32 bits."""
+        values = log_likelihoods[np.abs(log_likelihoods) < 1e38]
+        single = bool((values.astype(np.float32) == values).all())
+        return cls(_SINGLE_PRECISION if single else _DOUBLE_PRECISION, absolute)
+
+    def at(self, height: float) -> float:
+        return self.absolute + self.relative * (abs(height) + 10)
+
+
+class Differences:
+    """Forward differences, which turn backward at a wall of zero density."""
+
+    exact = False
+
+    def __init__(self, noise: Noise) -> None:
+        self.noise = noise
+
+    def height_and_slope(self, z: Array, root: Array, guess: float) -> Probe[tuple[float, Array]]:
+        """`guess` is roughly the height at z, which sets the size of the step."""
+        step = min(2 * np.sqrt(self.noise.at(guess)), 1.0)
+        offsets = step * root.T
+        values = yield np.concatenate([z[None], z + offsets])
+        height = float(values[0])
+        if height == -np.inf:
+            return height, np.zeros(len(z))
+        slope = (values[1:] - height) / step
+        if (blocked := slope == -np.inf).any():
+            behind = yield z - offsets[blocked]
+            slope[blocked] = np.where(behind > -np.inf, (height - behind) / step, 0.0)
+        return height, slope
+
+
+class UserGradient(Differences):
+    """The user's gradient, carried through the change of coordinates."""
+
+    exact = True
+
+    def __init__(self, noise: Noise, surface: Surface) -> None:
+        super().__init__(noise)
+        self._surface = surface
+
+    def height_and_slope(self, z: Array, root: Array, guess: float) -> Probe[tuple[float, Array]]:
+        height = float((yield z[None])[0])
+        return height, np.zeros(len(z)) if height == -np.inf else self.slope(z, root)
+
+    def slope(self, z: Array, root: Array) -> Array:
+        """The coordinates and the prior cost no evaluation, so their part is a difference."""
+        offsets, n = _COORDINATE_STEP * root.T, len(z)
+        x, log_prior = self._surface.locate(np.concatenate([z + offsets, z - offsets, z[None]]))
+        if (log_prior == -np.inf).any():
+            return np.zeros(n)
+        free = self._surface.prior.free
+        gradient = self._surface.target.gradient_at(x[-1])[free]
+        change = (x[:n] - x[n:-1])[:, free] @ gradient + log_prior[:n] - log_prior[n:-1]
+        return np.where(np.isfinite(change), change, 0.0) / (2 * _COORDINATE_STEP)

@@ -1,0 +1,90 @@
+"""Line up a starting mixture, or starting points, with a target."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.coordinates import Chain, Coordinates
+from workbench.errors import ZeroDensityError
+from workbench.mixture import Full, Mixture
+from workbench.mixture.em import safe_roots
+from workbench.mixture.gaussians import Gaussians
+from workbench.results import Result
+from workbench.samplers.surface import Surface, inner_part
+from workbench.target import Target
+
+
+def as_mixture(start: Any) -> Mixture:
+    mixture = start.mixture if isinstance(start, Result) else start
+    if not isinstance(mixture, Mixture):
+        raise TypeError(
+            f"start must be a Mixture, or a Result that has one, not {type(start).__name__}. "
+            "Build one with Mixture.grid, Mixture.around or Mixture.from_samples."
+        )
+    return mixture
+
+
+def adopt(target: Target, mixture: Mixture) -> tuple[Surface, Gaussians]:
+    """Line a starting mixture up with a target.
+
+    A mixture fitted under another prior may not reach all of this target's support, so it is
+    carried over to the target's own coordinates.
+    """
+    coordinates, prior = mixture.coordinates, target.prior
+    free_only = coordinates.columns == prior.free.sum() < len(target.names)
+    if free_only:
+        coordinates = Chain(coordinates, prior.plain_coordinates)
+    if (mixture.dimension, coordinates.columns) != (target.dimension, len(target.names)):
+        raise ValueError(
+            f"The mixture has {mixture.dimension} dimensions, but the target has "
+            f"{target.dimension} free parameters {prior.free_names}. Build it over those."
+        )
+    reordered = set(mixture.names or ()) == set(target.names) and mixture.names != target.names
+    if not reordered and (
+        built_on(coordinates, target.coordinates) or built_on(coordinates, prior.plain_coordinates)
+    ):
+        return Surface(target, coordinates), mixture.gaussians
+    return Surface(target), carried_over(mixture, target)
+
+
+def carried_over(mixture: Mixture, target: Target) -> Gaussians:
+    """Match each component's moments in the target's unconstrained coordinates."""
+    gaussians, rng = mixture.gaussians, np.random.default_rng(0)
+    count = 64 + 16 * gaussians.dimension
+    means, matrices, weights = [], [], []
+    for index, weight in enumerate(gaussians.weights):
+        x = mixture.coordinates.to_user(gaussians.draw_from(np.full(count, index), rng))
+        z = unconstrained(target, in_target_order(x, mixture.names, target))
+        if len(z) > gaussians.dimension + 1:
+            means.append(z.mean(0))
+            matrices.append(np.atleast_2d(np.cov(z.T)))
+            weights.append(weight * len(z))
+    if not np.sum(weights):
+        raise ZeroDensityError(
+            "The starting mixture lies outside the target's support. Check that both describe "
+            "the same parameters."
+        )
+    roots = safe_roots(np.array(matrices))
+    return Gaussians(np.array(means), Full.from_roots(roots), np.array(weights) / np.sum(weights))
+
+
+def in_target_order(x: Array, names: Sequence[str] | None, target: Target) -> Array:
+    """Columns as the target orders them, with its fixed values added where they are left out."""
+    if names is not None and set(names) == set(target.names):
+        return x[:, [list(names).index(name) for name in target.names]]
+    return x if x.shape[1] == len(target.names) else target.prior.plain_coordinates.to_user(x)
+
+
+def unconstrained(target: Target, x: Array) -> Array:
+    """Those of the user's points that lie in the support, in the target's own coordinates."""
+    with np.errstate(all="ignore"):
+        z = target.coordinates.from_user(x[target.prior.contains(x)])
+    return z[np.isfinite(z).all(1)]
+
+
+def built_on(coordinates: Coordinates, outer: Coordinates) -> bool:
+    """Whether `coordinates` map onto all of space and then apply `outer`."""
+    inner = inner_part(coordinates, outer)
+    return inner is not None and inner.fills_space

@@ -1,0 +1,288 @@
+"""Weights-only GMA: fix the components, and fit their weights on one bank of draws."""
+
+from collections import deque
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from workbench._checks import check_choice, check_range
+from workbench._typing import Array
+from workbench.kernels.logspace import entropy, log
+from workbench.kernels.resampling import RESAMPLERS
+from workbench.mixture import Mixture
+from workbench.mixture.gaussians import Gaussians
+from workbench.results import Result
+from workbench.samplers import gradients, updates
+from workbench.samplers.assembly import spare_seed, unevaluated_result
+from workbench.samplers.bank import Bank, draw_bank
+from workbench.samplers.base import Sampler
+from workbench.samplers.plan import Plan, Step, history_of
+from workbench.samplers.schedules import Harmonic, Schedule, value_at
+from workbench.samplers.starts import adopt, as_mixture
+from workbench.samplers.surface import Surface
+from workbench.target import Target
+
+# name: (lowest, highest, whether the lowest itself is excluded)
+_SCHEDULE_RANGES = {
+    "step_size": (0.0, np.inf, True),
+    "tempering": (0.0, 1.0, False),
+    "temperature": (0.0, np.inf, True),
+    "entropy_penalty": (0.0, np.inf, False),
+    "mixing": (0.0, 1.0, True),
+    "polyak_window": (1.0, np.inf, False),
+    "standardise": (0.0, 1.0, False),
+    "density_floor": (0.0, np.inf, False),
+    "target_floor": (0.0, np.inf, False),
+    "weight_floor": (0.0, 1.0, False),
+}
+_LOG_SMALLEST_PENALISED_WEIGHT = np.log(1e-12)
+
+
+@dataclass(frozen=True, eq=False)
+class WGMA(Sampler):
+    """Weights-only Gaussian mixture approximation.
+
+    It draws M points from each of N fixed components, evaluates the target there once, and
+    descends KL(q ‖ p) over the weights. The step size and every stabiliser may be a constant or
+    a schedule: any function of the iteration k = 1, 2, ..., such as those of `wb.schedules`.
+
+    Parameters
+    ----------
+    start
+        The components and their first weights.
+    draws_per_component
+        M. The run costs N M evaluations.
+    iterations
+        K, the most iterations.
+    update
+        "mirror", "projected", "clip", or a function `(weights, gradient, step) -> weights`. It
+        sees only the components that reach positive density.
+    gradient
+        "monte_carlo" averages all M draws; "mini_batch" `batch_size` of them, chosen afresh each
+        iteration; "single_draw" one. "mean_draw" uses the draws' mean, for N more evaluations.
+        "density_weighted" is the sum printed in the paper's Algorithm 1, which is biased.
+    step_size
+        η. By default 1 / (1 + λ) for mirror descent, decaying if the gradient is noisy, and
+        0.1 / k for other updates.
+    tolerance, patience
+        Stop once the weights have moved less than `tolerance` in L1 for `patience` iterations
+        running, and every stabiliser has reached its final value. 0 never stops early.
+    tempering
+        β: fit p ** β.
+    temperature
+        τ: raise the updated weights to the power 1 / τ.
+    entropy_penalty
+        λ: add λ Σ w log w to the objective.
+    mixing
+        α: move only this share of the way to the updated weights.
+    polyak_window
+        L: report the mean of the last L iterates.
+    standardise
+        Centre log p over the bank and divide it by its sd, raised to this power (True is 1).
+    density_floor, target_floor
+        Added to q and to p inside the logarithms. By default mirror descent has none, and other
+        updates, which need them, get 1e-9 and 1e-12 of the largest value.
+    weight_floor
+        The share of the weight that is spread evenly after each update.
+    centre_gradient
+        Subtract the gradient's weighted mean, so that "clip" ignores the target's constant.
+    exact_entropy
+        Use each component's exact entropy, not its bank average. It removes noise of sd
+        √(d / 2M) where narrow components do not overlap, as in high dimension.
+    precompute
+        Keep the table of component densities. False rebuilds it each iteration, to save memory.
+    cutoff
+        Densities this many nats below the largest at a draw are left out of the table.
+    resampling
+        How `draws` are taken from the bank: "stratified" or "multinomial".
+    top_k
+        The number of largest weights whose sum the history records.
+    preset
+        "paper": projected descent with step 0.1 / k, its floors, no early stop, and multinomial
+        resampling.
+
+    Notes
+    -----
+    Tempering, temperature, the entropy penalty and standardising all move the optimum. End their
+    schedules at 1, 1, 0 and 0 to fit the target itself.
+    """
+
+    start: Mixture
+    _: KW_ONLY
+    draws_per_component: int = 20
+    iterations: int = 200
+    update: str | updates.UpdateRule = "mirror"
+    gradient: str = "monte_carlo"
+    batch_size: int = 4
+    step_size: Schedule | None = None
+    tolerance: float = 1e-3
+    patience: int = 3
+    tempering: Schedule = 1.0
+    temperature: Schedule = 1.0
+    entropy_penalty: Schedule = 0.0
+    mixing: Schedule = 1.0
+    polyak_window: Schedule = 1
+    standardise: Schedule = False
+    density_floor: Schedule | None = None
+    target_floor: Schedule | None = None
+    weight_floor: Schedule = 0.0
+    centre_gradient: bool = True
+    exact_entropy: bool = False
+    precompute: bool = True
+    cutoff: float = 18.0
+    resampling: str = "stratified"
+    top_k: int = 5
+    preset: str | None = None
+
+    _presets: ClassVar = {
+        "paper": {
+            "update": "projected",
+            "step_size": Harmonic(0.1),
+            "iterations": 800,
+            "tolerance": 0.0,
+            "density_floor": 1e-9,
+            "target_floor": 1e-12,
+            "centre_gradient": False,
+            "cutoff": 36.0,
+            "resampling": "multinomial",
+        }
+    }
+
+    def _check(self) -> None:
+        vars(self)["start"] = as_mixture(self.start)
+        self._check_counts(draws_per_component=1, iterations=1, batch_size=1, patience=1, top_k=1)
+        if not callable(self.update):
+            check_choice("update", self.update, updates.UPDATES)
+        check_choice("gradient", self.gradient, gradients.GRADIENTS)
+        check_choice("resampling", self.resampling, RESAMPLERS)
+        check_range("tolerance", self.tolerance)
+        check_range("cutoff", self.cutoff, 1, 80)
+        if self.gradient == "mini_batch" and self.batch_size > self.draws_per_component:
+            raise ValueError(
+                f"batch_size is {self.batch_size}, but must not exceed draws_per_component, "
+                f"{self.draws_per_component}."
+            )
+        self._scheduled(1)
+        self._scheduled(self.iterations)
+
+    def _scheduled(self, iteration: int) -> dict[str, Any]:
+        """The value of every schedule at one iteration."""
+        values: dict[str, Any] = {}
+        for name, (low, high, above) in _SCHEDULE_RANGES.items():
+            schedule = getattr(self, name)
+            if schedule is None and name in ("step_size", "density_floor", "target_floor"):
+                values[name] = 0.0 if self.update == "mirror" else None
+                continue
+            value = value_at(schedule, iteration)
+            label = f"{name} at iteration {iteration}" if callable(schedule) else name
+            value = float(value) if isinstance(value, bool | np.bool_) else value
+            values[name] = check_range(label, value, low, high, above=above)
+        if self.step_size is None:
+            values["step_size"] = self._default_step(iteration, values["entropy_penalty"])
+        return values
+
+    def _default_step(self, iteration: int, entropy_penalty: float) -> float:
+        if self.update != "mirror":
+            return 0.1 / iteration
+        noisy = self.gradient in ("single_draw", "mini_batch")
+        return (min(1.0, 4 / iteration) if noisy else 1.0) / (1 + entropy_penalty)
+
+    def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
+        yield from self.fit_weights(*adopt(target, self.start), rng)
+
+    def fit_weights(
+        self, surface: Surface, gaussians: Gaussians, rng: np.random.Generator
+    ) -> Plan[tuple[Bank, Array]]:
+        """The plan for given components. It returns the bank and the final log shares."""
+        seed = spare_seed(rng)
+        if self._has_schedule():
+            for iteration in range(2, self.iterations):
+                self._scheduled(iteration)
+        start = partial(unevaluated_result, surface, gaussians, seed)
+        yield Step("drawing the bank", surface.mixture(gaussians), start)
+        bank = yield from draw_bank(
+            surface, gaussians, self.draws_per_component, self.cutoff, self.precompute, rng
+        )
+        gradient = yield from self._gradient_for(bank, rng)
+
+        log_shares = reported = bank.first_log_shares()
+        gradient.measure(log_shares)
+        records: list[dict[str, float]] = []
+        recent: deque[Array] = deque()
+        final, calm = self._scheduled(self.iterations), 0
+        for iteration in range(1, self.iterations + 1):
+            now = self._scheduled(iteration)
+            before, log_shares = log_shares, self._advance(bank, gradient, log_shares, now)
+            shares = np.exp(log_shares)
+            movement = float(np.abs(shares - np.exp(before)).sum())
+            records.append(self._record(gradient.measure(log_shares), shares, movement))
+            reported = self._averaged(recent, log_shares, round(now["polyak_window"]))
+            result = partial(self._result, bank, reported, records, iteration, seed)
+            mixture = surface.mixture(bank.fitted(reported))
+            yield Step("fitting weights", mixture, result, records[-1])
+            settled = all(now[name] == final[name] for name in now if name != "step_size")
+            calm = calm + 1 if settled and movement < self.tolerance else 0
+            if calm >= max(self.patience, now["polyak_window"]):
+                break
+        return bank, reported
+
+    def _has_schedule(self) -> bool:
+        return any(callable(getattr(self, name)) for name in _SCHEDULE_RANGES)
+
+    def _gradient_for(self, bank: Bank, rng: np.random.Generator) -> Plan[gradients.Gradient]:
+        if self.gradient == "mean_draw":
+            at_means = gradients.MeanDrawGradient(bank, None, False, rng)
+            yield from at_means.prepare(self.cutoff)
+            return at_means
+        if self.gradient == "density_weighted":
+            return gradients.DensityWeightedGradient(bank, None, self.exact_entropy, rng)
+        batch_size = {"single_draw": 1, "mini_batch": self.batch_size}.get(self.gradient)
+        return gradients.Gradient(bank, batch_size, self.exact_entropy, rng)
+
+    def _advance(
+        self, bank: Bank, gradient: gradients.Gradient, log_shares: Array, now: dict[str, Any]
+    ) -> Array:
+        living = bank.live_counts > 0
+        shaping = gradients.Shaping(
+            now["tempering"], now["standardise"], now["density_floor"], now["target_floor"]
+        )
+        slope, current = gradient.estimate(shaping)[living], log_shares[living]
+        if now["entropy_penalty"]:
+            slope += now["entropy_penalty"] * (
+                1 + np.maximum(current, _LOG_SMALLEST_PENALISED_WEIGHT)
+            )
+        if self.centre_gradient:
+            slope -= np.exp(current) @ slope
+        moved = updates.propose(self.update, current, slope, now["step_size"], now["temperature"])
+        if now["mixing"] < 1:
+            moved = updates.blend(current, moved, now["mixing"])
+        if now["weight_floor"]:
+            moved = updates.blend(moved, -np.log(len(moved)), now["weight_floor"])
+        advanced = np.full(len(living), -np.inf)
+        advanced[living] = moved
+        return advanced
+
+    def _averaged(self, recent: deque[Array], log_shares: Array, window: int) -> Array:
+        if not callable(self.polyak_window) and window == 1:
+            return log_shares
+        recent.append(np.exp(log_shares))
+        # A schedule may widen its window later, so only a constant one forgets.
+        if not callable(self.polyak_window) and len(recent) > window:
+            recent.popleft()
+        return log(np.mean(list(recent)[-window:], axis=0))
+
+    def _record(self, objective: float, shares: Array, movement: float) -> dict[str, float]:
+        top = min(self.top_k, len(shares))
+        return {
+            "objective": objective,
+            "weight_entropy": entropy(shares),
+            "top_k_mass": float(np.partition(shares, -top)[-top:].sum()),
+            "l1_movement": movement,
+        }
+
+    def _result(
+        self, bank: Bank, log_shares: Array, records: list[dict[str, float]], length: int, seed: int
+    ) -> Result:
+        return bank.result(log_shares, history_of(records[:length]), self.resampling, seed)
