@@ -1,0 +1,49 @@
+"""The densities and models of the paper, with their data and, where known, their exact answers.
+
+>>> from workbench import problems
+>>> moon = problems.load("moon")
+>>> result = moon.paper_sampler().run(moon.target(), seed=0)
+"""
+
+from collections.abc import Callable
+
+from workbench._checks import check_choice
+from workbench.problems import (
+    double_banana,
+    four_gaussians,
+    funnel,
+    iris,
+    lotka_volterra,
+    moon,
+    star,
+    trimodal,
+    wave,
+)
+from workbench.problems.problem import Problem
+
+__all__ = ["LINES", "MODELS", "NAMES", "PLANES", "Problem", "load"]
+
+_Builders = dict[str, Callable[[], Problem]]
+
+_LINES: _Builders = {
+    "connected_trimodal": trimodal.connected,
+    "isolated_trimodal": trimodal.isolated,
+}
+_PLANES: _Builders = {
+    "four_gaussians": four_gaussians.problem,
+    "moon": moon.problem,
+    "double_banana": double_banana.problem,
+    "wave": wave.problem,
+    "funnel": funnel.problem,
+    "star": star.problem,
+}
+_MODELS: _Builders = {"iris": iris.problem, "lotka_volterra": lotka_volterra.problem}
+_BUILDERS = _LINES | _PLANES | _MODELS
+
+# The names of the 1-D densities, the 2-D densities, the posteriors of real data, and all of them.
+LINES, PLANES, MODELS, NAMES = tuple(_LINES), tuple(_PLANES), tuple(_MODELS), tuple(_BUILDERS)
+
+
+def load(name: str) -> Problem:
+    """The problem of that name, which is one of `NAMES`."""
+    return _BUILDERS[check_choice("name", name, NAMES)]()

@@ -1,0 +1,35 @@
+"""Pieces of log densities that work with `xp` as `numpy` or as `jax.numpy`."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from workbench.kernels.logspace import LOG_2PI
+from workbench.mixture import Mixture
+
+
+def log_normal(x: Any, mean: Any, sd: Any, xp: ModuleType) -> Any:
+    return -0.5 * (((x - mean) / sd) ** 2 + LOG_2PI) - xp.log(sd)
+
+
+def log_mixture(mixture: Mixture, x: Any, xp: ModuleType) -> Any:
+    """`mixture.logpdf` for full covariances, in a form that JAX can differentiate."""
+    offsets = x[..., None, :] - mixture.means
+    precisions = np.linalg.inv(mixture.covariances)
+    distances = xp.einsum("...ki,kij,...kj->...k", offsets, precisions, offsets)
+    terms = np.log(mixture.weights) + mixture.gaussians.log_peaks - distances / 2
+    top = xp.max(terms, axis=-1)
+    return top + xp.log(xp.sum(xp.exp(terms - top[..., None]), axis=-1))
+
+
+def iterate(step: Callable[[Any], Any], state: Any, times: int, xp: ModuleType) -> Any:
+    """Apply `step` repeatedly. JAX gets a loop of its own, as it would unroll Python's."""
+    if xp is np:
+        for _ in range(times):
+            state = step(state)
+        return state
+    from jax import lax
+
+    return lax.fori_loop(0, times, lambda _, current: step(current), state)
