@@ -91,6 +91,8 @@ class Affine(Coordinates):
     def __init__(self, shift: ArrayLike, scale: ArrayLike) -> None:
         self.shift, self.scale = np.array(shift, float, ndmin=1), np.array(scale, float, ndmin=1)
         self.dimension = self.columns = len(self.shift)
+        if not np.isfinite(self.shift).all():
+            raise ValueError("The centre of a change of coordinates must be finite.")
         if self.scale.shape not in ((self.dimension,), (self.dimension, self.dimension)):
             raise ValueError(
                 f"scale has shape {self.scale.shape}, but there are {self.dimension} parameters: "

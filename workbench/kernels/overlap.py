@@ -181,16 +181,17 @@ def sparsified_block(log_densities: Array, cutoff: float) -> Block:
 def log_mixture(
     block: Block, weights: Array, log_weights: Array, draws: Array, cutoff: float, out: Array
 ) -> None:
-    """out[i, b] = log Σ_l w_l N_l(s), where s is draw `draws[b]` of the block's i-th component.
+    """out[i, b] = log Σ_l w_l N_l(s), where s is draw `draws[i, b]` of the block's i-th component.
 
-    Where every component in the row has weight zero, the value is its upper bound: `cutoff`
-    below the row's largest density.
+    One row of `draws` serves all components. Where every component in a row of the table has
+    weight zero, the value is its upper bound: `cutoff` below the row's largest density.
     """
     starts, columns, ratios, shifts = block
     n_draws = len(shifts) // len(out)
     for i in range(len(out)):
-        for b in range(len(draws)):
-            row = i * n_draws + draws[b]
+        chosen = draws[min(i, len(draws) - 1)]
+        for b in range(len(chosen)):
+            row = i * n_draws + chosen[b]
             first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
             total = 0.0
             for entry in range(first, last):

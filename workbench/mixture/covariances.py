@@ -208,9 +208,14 @@ def as_covariances(given: Any, count: int, dimension: int) -> Covariances:
 
 
 def _from_array(given: ArrayLike, count: int, dimension: int) -> Covariances:
-    array = np.asarray(given, float)
+    try:
+        array = np.asarray([] if given is None else given, float)
+    except (TypeError, ValueError):
+        array = np.empty(0)
+    if not array.size:
+        raise ValueError(f"covariances must be a variance or an array of them, not {given!r:.80}.")
     if array.ndim <= 1:
-        return Diagonal(array) if array.size == dimension != count else Isotropic(array)
+        return Diagonal(array) if 1 < array.size == dimension != count else Isotropic(array)
     if array.ndim > 2:
         return Full(array)
     if array.shape != (dimension, dimension) or dimension == 1:

@@ -24,7 +24,7 @@ class Regularisation:
     form
         One of `FORMS`; "tied" is one full matrix shared by all components.
     ridge
-        Added to every variance.
+        Added to every variance: one number, or one per dimension.
     max_condition
         Small eigenvalues are raised until the largest is at most this many times the least.
     inertia
@@ -32,7 +32,7 @@ class Regularisation:
     """
 
     form: str = "full"
-    ridge: float = 0.0
+    ridge: float | Array = 0.0
     max_condition: float | None = None
     inertia: float = 0.0
 

@@ -19,6 +19,8 @@ from workbench.mixture.em import FORMS, Regularisation, em_step, refit_weights
 from workbench.mixture.gaussians import Gaussians
 from workbench.mixture.priors import mixture_factor
 
+_VARIANCE_FLOOR = 1e-11  # as a share of the samples' own variance
+
 
 class Mixture:
     """A mixture of N Gaussians in d dimensions.
@@ -29,8 +31,9 @@ class Mixture:
         Shape (N, d). A flat list is N components in one dimension.
     covariances
         Variances, never standard deviations. One number or (N,) is isotropic, (N, d) diagonal
-        and (N, d, d) full. (d,) and (d, d) are shared by all components; where N equals d, say
-        which you mean with `Isotropic`, `Diagonal` or `Full`. `LowRank` is the fourth form.
+        and (N, d, d) full. (d,) and (d, d) are shared by all components. Where N equals d, a flat
+        list is isotropic; `Isotropic`, `Diagonal` and `Full` say which form you mean. `LowRank`
+        is the fourth form.
     weights
         N non-negative numbers, rescaled to sum to one. Equal by default.
     coordinates
@@ -124,7 +127,14 @@ class Mixture:
         `precisions` are the (N, d, d) negative Hessians H of the log density at the modes. The
         covariances are inflation² H⁻¹ + floor I.
         """
-        curvature = cls(modes, Full(precisions)).gaussians
+        try:
+            form = Full(precisions)
+        except ValueError as error:
+            raise ValueError(
+                "precisions must be (N, d, d), symmetric and positive definite: the negative "
+                "Hessians of the log density at its maxima. Drop any saddle point."
+            ) from error
+        curvature = cls(modes, form).gaussians
         heights = np.array(log_densities, float, ndmin=1)
         if heights.shape != (len(curvature),) or not np.isfinite(heights).all():
             raise ValueError(f"log_densities must hold {len(curvature)} finite values.")
@@ -174,7 +184,8 @@ class Mixture:
         if check_choice("refine", refine, ("all", "weights")) == "weights":
             gaussians = refit_weights(gaussians, points, masses, steps)
         else:
-            rules = Regularisation(form, ridge, inertia=1.0)
+            # Without a floor, a component on one repeated sample shrinks to nothing.
+            rules = Regularisation(form, ridge + _VARIANCE_FLOOR * sds**2, inertia=1.0)
             for _ in range(steps):
                 gaussians = em_step(gaussians, points, masses, rules)
         return cls.wrap(gaussians, Identity(gaussians.dimension))

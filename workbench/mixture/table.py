@@ -49,16 +49,18 @@ class DensityTable:
         )
 
     def log_mixture(self, log_weights: Array, draws: Array | None = None) -> Array:
-        """log q as (N, M), or as (N, B) at B chosen `draws` of each component."""
-        chosen = np.arange(self._bank.shape[1]) if draws is None else draws
+        """log q as (N, M), or at (N, B) chosen `draws`: B indices for each component."""
+        in_order = np.arange(self._bank.shape[1] if draws is None else draws.shape[1])[None]
         # Subnormal weights would slow every product they enter.
         weights = np.where(log_weights > -660, np.exp(np.maximum(log_weights, -660)), 0.0)
-        values = np.empty((len(self._bank), len(chosen)))
+        values = np.empty((len(self._bank), in_order.size))
 
         def fill(index: int) -> None:
             piece = self._pieces[index]
+            chosen = in_order if draws is None else np.ascontiguousarray(draws[piece])
             if self._blocks is None:
-                block, rows = self._block(self._bank[piece][:, chosen]), np.arange(len(chosen))
+                bank = np.take_along_axis(self._bank[piece], chosen[..., None], axis=1)
+                block, rows = self._block(bank), in_order
             else:
                 block, rows = self._blocks[index], chosen
             overlap.log_mixture(block, weights, log_weights, rows, self._cutoff, values[piece])

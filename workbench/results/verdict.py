@@ -1,5 +1,7 @@
 """Reasons not to trust a result. Each names its cause and the next step."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from workbench._typing import Array
@@ -12,7 +14,12 @@ MAX_TOTAL_VARIATION = 0.1
 
 # A heavy-looking tail is harmless while no single weight matters.
 _NEGLIGIBLE_SHARE = 0.005
+# Between 0.5 and the limit above, averages converge, but their error bars are too small.
+_INFINITE_VARIANCE_K, _NOTABLE_SHARE = 0.5, 0.01
+_DOMINANT_SHARE_OF_SQUARES = 0.1
 _COLLAPSE_RATIO = 3.0
+# A Gaussian target too wide for the weights to have a variance gives a ratio of about 3.
+_SPILL_RATIO, _NEGLIGIBLE_SPILL = 2.5, 0.002
 
 
 def importance_faults(importance: Importance, remedy: str) -> list[str]:
@@ -22,14 +29,53 @@ def importance_faults(importance: Importance, remedy: str) -> list[str]:
             f"The importance weights have an effective sample size of only {importance.ess:.3g}: "
             f"the mixture misses the target, or the draws are too few. {remedy}"
         ]
-    shape = importance.pareto_k
-    if shape is not None and shape > MAX_PARETO_K and importance.largest_share > _NEGLIGIBLE_SHARE:
+    if _heavy_tailed(importance):
         return [
-            f"The importance weights are heavy-tailed (Pareto k = {shape:.2f}, and one draw holds "
-            f"{importance.largest_share:.1%} of the weight): the mixture misses part of the "
-            f"target. {remedy}"
+            f"The importance weights are heavy-tailed (Pareto k = {importance.pareto_k:.2f}, and "
+            f"one draw holds {importance.largest_share:.1%} of the weight): the mixture misses "
+            f"part of the target. {remedy}"
         ]
     return []
+
+
+def luck_faults(earlier: Sequence[Importance], distance: float, remedy: str) -> list[str]:
+    """Whether healthy weights from an ill-fitting mixture only failed to meet its heavy tail.
+
+    `earlier` assesses the last few banks before this one.
+    """
+    heavy = sum(map(_heavy_tailed, earlier))
+    if distance <= MAX_TOTAL_VARIATION or heavy < max(2, len(earlier) / 2):
+        return []
+    return [
+        f"The importance weights were heavy-tailed in {heavy} of the {len(earlier)} banks before "
+        f"the last: the mixture misses a part of the target that these draws did not hit. {remedy}"
+    ]
+
+
+def _heavy_tailed(importance: Importance) -> bool:
+    shape, share = importance.pareto_k, importance.largest_share
+    if shape is None:
+        return False
+    if share > _NOTABLE_SHARE:
+        # One outlier barely moves the fitted shape, so it is looked for separately.
+        outlier = share**2 * importance.ess > _DOMINANT_SHARE_OF_SQUARES
+        return outlier or shape > _INFINITE_VARIANCE_K
+    return share > _NEGLIGIBLE_SHARE and shape > MAX_PARETO_K
+
+
+def spill_faults(found: float, expected: float, remedy: str) -> list[str]:
+    """Whether the target runs on past the components, where no draw can measure it.
+
+    `found` is the target's mass at the components' outer fringe, and `expected` what would lie
+    there if the target fell away as they do.
+    """
+    if found <= max(_SPILL_RATIO * expected, _NEGLIGIBLE_SPILL):
+        return []
+    return [
+        f"The mixture misses part of the target: {found:.1%} of the mass lies at the outer fringe "
+        "of the components and is not falling away there. What lies beyond is absent from the "
+        f"draws and the evidence. {remedy}"
+    ]
 
 
 def total_variation(log_mixture_weights: Array, log_target_weights: Array) -> float:
@@ -59,6 +105,7 @@ def collapse_faults(weights: Array, target_masses: Array) -> list[str]:
         return []
     return [
         f"Weight collapse: in effect {held:.3g} of {len(weights):,} components hold the weight, "
-        f"and the largest has {weights.max():.0%}. Widen the components or place them closer to "
-        "the target; with projected descent, also try a smaller step or mirror descent."
+        f"and the largest has {weights.max():.0%}. Place the components closer to the target and "
+        "match their width to its own; with projected descent, also try a smaller step or mirror "
+        "descent."
     ]

@@ -1,5 +1,6 @@
 """Build a `Result` from evaluated draws."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -48,14 +49,22 @@ def evaluated_result(
 
 
 def mixture_result(
-    surface: Surface, gaussians: Gaussians, draws: Evaluated, seed: int, remedy: str, **fields: Any
+    surface: Surface,
+    gaussians: Gaussians,
+    draws: Evaluated,
+    seed: int,
+    remedy: str,
+    *,
+    earlier: Sequence[Importance] = (),
+    **fields: Any,
 ) -> Result:
-    """The result for a mixture, given evaluated draws from it."""
+    """The result for a mixture, given draws from it and any `earlier` banks' diagnostics."""
     log_ratios = draws.log_density - gaussians.log_density(draws.z)
     importance, alive = assess(log_ratios), draws.alive
-    faults = verdict.importance_faults(importance, remedy)
     equal = np.zeros(alive.sum())
     distance = verdict.total_variation(equal, log_ratios[alive])
+    faults = verdict.importance_faults(importance, remedy)
+    faults = faults or verdict.luck_faults(earlier, distance, remedy)
     own_faults = verdict.fit_faults(distance, correctable=not faults) + faults
     own = Weighting(equal - np.log(len(equal)), np.arange(len(equal)), tuple(own_faults))
     return evaluated_result(

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.special import gammainccinv
 
 from workbench._checks import check_fits_in_memory
 from workbench._typing import Array
@@ -17,6 +18,8 @@ from workbench.samplers.surface import Evaluated, Surface
 
 _COPIES_HELD, _NUMBERS_PER_DRAW = 3, 12
 _REMEDY = "Cover the target with more or wider components, or take more draws per component."
+_SPILL_REMEDY = "Spread the components over a larger region, or let EMGMA move them."
+_FRINGE_SHARE = 0.1
 
 
 class Bank:
@@ -77,11 +80,26 @@ class Bank:
     def importance(self) -> Importance:
         return assess(self.log_ratios)
 
+    @cached_property
+    def fringe_masses(self) -> tuple[float, float]:
+        """The target's mass at the fringe, and what it would be if shaped like the components.
+
+        A draw is at the fringe if all components together are thinner there than its own
+        component is over its outermost tenth.
+        """
+        gaussians = self.gaussians
+        contours = gaussians.log_peaks - gammainccinv(gaussians.dimension / 2, _FRINGE_SHARE)
+        fringe = self.alive & (self.log_source + np.log(len(gaussians)) < contours[:, None])
+        weights = normalise(self.log_ratios)
+        expected = weights.sum(1) @ (fringe.sum(1) / np.maximum(self.live_counts, 1))
+        return float(weights[fringe].sum()), float(expected)
+
     def result(
         self, log_shares: Array, history: dict[str, Array], resampling: str, seed: int
     ) -> Result:
         alive, size = self.alive, self.alive.size
         faults = verdict.importance_faults(self.importance, _REMEDY)
+        faults += verdict.spill_faults(*self.fringe_masses, _SPILL_REMEDY)
         log_fit = (self.log_mixture(log_shares) - self.log_source)[alive]
         distance = verdict.total_variation(log_fit, self.log_ratios[alive])
         own_faults = verdict.fit_faults(distance, correctable=not faults) + faults

@@ -16,18 +16,18 @@ from workbench.mixture.em import FORMS, Regularisation, em_step
 from workbench.mixture.gaussians import Gaussians
 from workbench.mixture.mixture import as_rows, as_weights
 from workbench.results import Result
-from workbench.results.diagnostics import clip_largest, effective_size
+from workbench.results.diagnostics import Importance, assess, clip_largest, effective_size
 from workbench.results.result import Weighting
 from workbench.samplers.assembly import mixture_result, spare_seed, unevaluated_result
 from workbench.samplers.base import Sampler
 from workbench.samplers.plan import Plan, Step, history_of
 from workbench.samplers.schedules import Schedule, value_at
-from workbench.samplers.starts import adopt, as_mixture
+from workbench.samplers.starts import MAX_DIMENSION_MADE_FULL, adopt, as_mixture
 from workbench.samplers.surface import Evaluated, Surface
 from workbench.target import Target
 
-_MAX_DIMENSION_MADE_FULL = 50
 _TOP_K = 5
+_BANKS_RECALLED = 6
 _REMEDY = "Use more sweeps, draws or components, or start from LMA's mixture."
 
 
@@ -132,7 +132,7 @@ class EMGMA(Sampler):
 
     def _rules(self, gaussians: Gaussians, n: int) -> Regularisation:
         count, dimension = len(gaussians), gaussians.dimension
-        small = dimension <= _MAX_DIMENSION_MADE_FULL or isinstance(gaussians.form, Full)
+        small = dimension <= MAX_DIMENSION_MADE_FULL or isinstance(gaussians.form, Full)
         form = self.covariance or ("full" if small else "diagonal")
         per_component = dimension**2 if form in ("full", "tied") else dimension
         check_fits_in_memory(
@@ -149,6 +149,7 @@ class EMGMA(Sampler):
         start = partial(unevaluated_result, surface, gaussians, seed)
         yield Step("drawing the bank", surface.mixture(gaussians), start)
         records: list[dict[str, float]] = []
+        assessed: list[Importance] = []
         before = gaussians.weights
         for sweep in range(self.sweeps + 1):
             z = gaussians.draw(self.draws_per_sweep, rng)
@@ -157,8 +158,11 @@ class EMGMA(Sampler):
             log_mixture = gaussians.log_density(z)
             log_ratios = bank.log_density - log_mixture
             record = _record(-normalise(log_ratios) @ log_mixture, gaussians.weights, before)
-            records.append(record | {"ess": effective_size(log_ratios)})
-            result = partial(_result, surface, gaussians, bank, list(records), seed)
+            # The first half of a run says more about the start than about the fit.
+            earlier = assessed[sweep // 2 :][-_BANKS_RECALLED:]
+            assessed.append(assess(log_ratios))
+            records.append(record | {"ess": assessed[-1].ess})
+            result = partial(_result, surface, gaussians, bank, list(records), earlier, seed)
             yield Step("EM sweeps", surface.mixture(gaussians), result, records[-1])
             if sweep < self.sweeps:
                 tempered = value_at(self.tempering, sweep + 1) * bank.log_density - log_mixture
@@ -187,6 +191,8 @@ def _result(
     gaussians: Gaussians,
     bank: Evaluated,
     records: list[dict[str, float]],
+    earlier: list[Importance],
     seed: int,
 ) -> Result:
-    return mixture_result(surface, gaussians, bank, seed, _REMEDY, history=history_of(records))
+    history = history_of(records)
+    return mixture_result(surface, gaussians, bank, seed, _REMEDY, earlier=earlier, history=history)

@@ -4,6 +4,7 @@ Exactly, g_i = 1 + E[log q(s) - log p(s)] for s drawn from component i.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from workbench.samplers.plan import Plan
 
 GRADIENTS = ("monte_carlo", "density_weighted", "single_draw", "mean_draw", "mini_batch")
 
+# Relative to the bank's own density at each draw: in high dimension every draw lies far below
+# any peak, so one level for all would drown both densities.
 _RELATIVE_DENSITY_FLOOR, _RELATIVE_TARGET_FLOOR = 1e-9, 1e-12
 
 
@@ -36,9 +39,9 @@ class Gradient:
     ) -> None:
         self._bank, self._batch_size, self._rng = bank, batch_size, rng
         self._alive, self._log_target = bank.alive, bank.log_target
+        self._log_source = bank.log_source
         self._finite_target = np.where(bank.alive, bank.log_target, 0.0)
         self._averaging = bank.alive / np.maximum(bank.live_counts, 1)[:, None]
-        self._latest = np.zeros(len(bank.gaussians))
         self._entropy_noise: Array | None = None
         if exact_entropy:
             expected = bank.gaussians.log_peaks - bank.gaussians.dimension / 2
@@ -47,48 +50,57 @@ class Gradient:
 
     def measure(self, log_shares: Array) -> float:
         """Evaluate the mixture for the next gradient, and return KL(q ‖ p) - log evidence."""
-        self._columns: Array | slice = slice(None)
-        self._coefficients = self._averaging
-        if self._batch_size is not None:
-            self._columns = self._rng.choice(self._alive.shape[1], self._batch_size, replace=False)
-            alive = self._alive[:, self._columns]
-            self._coefficients = alive / np.maximum(alive.sum(1, keepdims=True), 1)
+        self._draws = None if self._batch_size is None else self._batch(self._batch_size)
         self._log_mixture = self._mixture_at(log_shares)
-        self._gaps = self._average(self._log_mixture - self._finite_target[:, self._columns])
-        shares = np.exp(log_shares) * self._coefficients.any(1)
-        return float(shares @ self._gaps / shares.sum()) if shares.any() else np.nan
+        gaps = self._average(self._log_mixture - self._chosen(self._finite_target))
+        return float(np.exp(log_shares) @ gaps)
+
+    @property
+    def scale(self) -> float:
+        """Roughly how many times larger than the true gradient the estimate is."""
+        return 1.0
 
     def estimate(self, shaping: Shaping) -> Array:
         """The gradient at the weights last measured."""
         log_mixture, log_target = self._log_mixture, self._shaped_target(shaping)
         if shaping.density_floor is None:
-            floor = self._bank.gaussians.log_peaks.max() + np.log(_RELATIVE_DENSITY_FLOOR)
+            floor = self._chosen(self._log_source) + np.log(_RELATIVE_DENSITY_FLOOR)
             log_mixture = np.logaddexp(log_mixture, floor)
         elif shaping.density_floor:
             log_mixture = np.logaddexp(log_mixture, np.log(shaping.density_floor))
-        return self._from_gaps(log_mixture - log_target[:, self._columns])
+        return self._from_gaps(log_mixture - self._chosen(log_target))
 
     def _from_gaps(self, gaps: Array) -> Array:
-        seen = self._coefficients.any(1)
-        if not self._latest.any():
-            self._latest += gaps[self._alive[:, self._columns]].max(initial=0.0) + 1
-        # A component whose chosen draws are all dead keeps its previous gradient.
-        self._latest = np.where(seen, 1 + self._average(gaps), self._latest)
-        return self._latest
+        return 1 + self._average(gaps)
+
+    @cached_property
+    def _live_first(self) -> Array:
+        return np.argsort(~self._alive, axis=1, kind="stable")
+
+    def _batch(self, size: int) -> Array:
+        """The same random positions in every component, wrapped around its live draws."""
+        positions = self._rng.choice(self._alive.shape[1], size, replace=False)
+        wrapped = positions % np.maximum(self._bank.live_counts, 1)[:, None]
+        return np.take_along_axis(self._live_first, wrapped, axis=1)
+
+    def _chosen(self, values: Array) -> Array:
+        return values if self._draws is None else np.take_along_axis(values, self._draws, axis=1)
 
     def _mixture_at(self, log_shares: Array) -> Array:
-        columns = self._columns
-        return self._bank.log_mixture(log_shares, None if isinstance(columns, slice) else columns)
+        return self._bank.log_mixture(log_shares, self._draws)
 
     def _average(self, values: Array) -> Array:
         if self._entropy_noise is not None:
-            values = values - self._entropy_noise[:, self._columns]
-        return np.einsum("nm,nm->n", self._coefficients, values)
+            values = values - self._chosen(self._entropy_noise)
+        if self._draws is not None:
+            return values.mean(1)
+        return np.einsum("nm,nm->n", self._averaging, values)
 
     def _shaped_target(self, shaping: Shaping) -> Array:
         values = self._finite_target
         if shaping.target_floor is None:
-            floor = self._log_target.max() + np.log(_RELATIVE_TARGET_FLOOR)
+            top = (self._log_target - self._log_source).max()
+            floor = self._log_source + top + np.log(_RELATIVE_TARGET_FLOOR)
             values = np.logaddexp(values, floor)
         elif shaping.target_floor:
             values = np.logaddexp(values, log(shaping.target_floor))
@@ -106,9 +118,16 @@ class DensityWeightedGradient(Gradient):
     constant. It is here to be studied; the paper's experiments use the Monte Carlo average.
     """
 
+    @cached_property
+    def _densities(self) -> Array:
+        return np.exp(np.minimum(self._bank.log_own, 600.0)) * self._alive
+
+    @property
+    def scale(self) -> float:
+        return max(float(self._densities.sum(1).max()), 1.0)
+
     def _from_gaps(self, gaps: Array) -> Array:
-        densities = np.exp(np.minimum(self._bank.log_own, 600.0)) * self._alive
-        return 1 + np.einsum("nm,nm->n", densities, gaps)
+        return 1 + np.einsum("nm,nm->n", self._densities, gaps)
 
 
 class MeanDrawGradient(Gradient):
@@ -125,6 +144,7 @@ class MeanDrawGradient(Gradient):
         lost, best = np.flatnonzero(living & (values == -np.inf)), bank.log_target.argmax(1)
         points[lost], values[lost] = bank.draws[lost, best[lost]], bank.log_target[lost, best[lost]]
         self._table = DensityTable(bank.gaussians, points[:, None], cutoff, precompute=True)
+        self._log_source = self._table.log_mixture(np.full(len(points), -np.log(len(points))))
         self._alive, self._log_target = living[:, None], values[:, None]
         self._finite_target = np.where(self._alive, self._log_target, 0.0)
         self._averaging, self._entropy_noise = self._alive.astype(float), None

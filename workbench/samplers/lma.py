@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench._checks import check_range
+from workbench._checks import check_fits_in_memory, check_range
 from workbench._typing import Array
 from workbench.kernels.logspace import entropy
 from workbench.kernels.resampling import stratified
@@ -89,6 +89,11 @@ class LMA(Sampler):
         check_range("min_weight", self.min_weight, 0, 1)
 
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
+        check_fits_in_memory(
+            f"A sample of {self.draws:,} draws in {target.dimension:,} dimensions",
+            32.0 * self.draws * (target.dimension + 3),
+            "Use fewer draws.",
+        )
         surface, seed = Surface(target), spare_seed(rng)
         nothing = partial(unevaluated_result, surface, prior_gaussian(surface), seed)
         yield Step("scouting", None, nothing)
@@ -107,7 +112,7 @@ class LMA(Sampler):
             positions = surface.coordinates.to_user(np.array([climb.z for climb in climbs]))
             if not len(peaks):
                 return Step("climbing", None, nothing, records[-1], positions)
-            found = as_gaussians(list(peaks))  # type: ignore[call-overload]
+            found = as_gaussians(list(peaks))
             result = partial(unevaluated_result, surface, found, seed)
             return Step("climbing", surface.mixture(found), result, records[-1], positions)
 
@@ -136,9 +141,12 @@ class LMA(Sampler):
             return scouts.take(rows), Noise.judged_from(scouts.log_likelihood)
         mixture = self.starts if isinstance(self.starts, Mixture) else None
         x = np.asarray(self.starts) if mixture is None else mixture.centres
+        names = mixture.names if mixture else None
+        if mixture is not None and mixture.dimension == target.dimension:
+            x, names = in_target_order(x, names, target), None
         if x.shape[1] not in (len(target.names), target.dimension):
             raise ValueError(f"starts has {x.shape[1]} columns, but a point is {target.names}.")
-        z = unconstrained(target, in_target_order(x, mixture.names if mixture else None, target))
+        z = unconstrained(target, in_target_order(x, names, target))
         if not len(z):
             raise ValueError("Every one of the starts lies on or outside the edge of the support.")
         # Starts are often round numbers, whose values say nothing of the function's precision.

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench._checks import check_choice, check_range
 from workbench._typing import Array
-from workbench.kernels.logspace import normalise
+from workbench.kernels.logspace import log_sum, normalise
 from workbench.kernels.resampling import RESAMPLERS
 from workbench.mixture.gaussians import Gaussians
 from workbench.results import Result
@@ -19,6 +19,9 @@ from workbench.samplers.plan import Plan, Step, history_of
 from workbench.samplers.starts import adopt
 from workbench.samplers.wgma import WGMA
 from workbench.target import Target
+
+_STRONGEST_SHRINK = 0.6
+_LEAST_OVERLAP = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +35,11 @@ class MultiStage(Sampler):
     stages
         The number of WGMA runs. Each costs as much as the first.
     shrink
-        ρ: each stage's standard deviations over those of the stage before.
+        ρ: each stage's standard deviations over those of the stage before. By default 0.6, or
+        nearer 1 where narrower components would leave gaps in the target.
     centres
-        Where new components go: on "draws" of the last bank, picked by importance weight, or on
-        the "components" themselves, picked by their fitted weight.
+        Where new components go: on "draws" of the last bank, picked to follow a flattened
+        target, or on the "components" themselves, picked by their fitted weight.
     keep
         The share of the components, by weight, that may have offspring.
     jitter
@@ -48,7 +52,7 @@ class MultiStage(Sampler):
     sampler: WGMA
     _: KW_ONLY
     stages: int = 2
-    shrink: float = 0.6
+    shrink: float | None = None
     centres: str = "draws"
     keep: float = 1.0
     jitter: float = 1.5
@@ -64,7 +68,8 @@ class MultiStage(Sampler):
                 f"sampler must be a WGMA, as in wb.WGMA(start), not {type(self.sampler).__name__}."
             )
         self._check_counts(stages=1)
-        check_range("shrink", self.shrink, 0, 1, above=True)
+        if self.shrink is not None:
+            check_range("shrink", self.shrink, 0, 1, above=True)
         check_choice("centres", self.centres, ("draws", "components"))
         check_range("keep", self.keep, 0, 1, above=True)
         check_range("jitter", self.jitter)
@@ -82,16 +87,28 @@ class MultiStage(Sampler):
         fertile = np.zeros(count, bool)
         fertile[np.argsort(-shares)[: max(1, round(self.keep * count))]] = True
         resample = RESAMPLERS[self.sampler.resampling]
+        # A fixed number of points covers p best at density p^(d / (d + 2)), which keeps the tails.
+        flattened = bank.log_target * gaussians.dimension / (gaussians.dimension + 2)
         if self.centres == "components":
             parents = resample(shares * fertile, count, rng)
             centres = gaussians.means[parents]
         else:
-            log_ratios = np.where(fertile[:, None], bank.log_ratios, -np.inf).ravel()
+            log_ratios = np.where(fertile[:, None], flattened - bank.log_source, -np.inf).ravel()
             picks = resample(clip_largest(log_ratios, int(np.sqrt(count))), count, rng)
             parents, centres = picks // bank.alive.shape[1], bank.evaluated.z[picks]
-        form = gaussians.form.take(parents, self.shrink)
+        form = gaussians.form.take(parents, self.shrink or _shrink_without_gaps(bank, flattened))
         scatter = self.jitter * form.offsets(np.arange(count), gaussians.dimension, rng)
         return Gaussians(centres + scatter, form, np.full(count, 1 / count))
+
+
+def _shrink_without_gaps(bank: Bank, log_placement: Array) -> float:
+    """N components placed with density c overlap N c / (their peak density) deep."""
+    gaussians, weights = bank.gaussians, normalise(bank.log_ratios)
+    log_total = log_sum((log_placement - bank.log_source).ravel()) - np.log(weights.size)
+    log_depths = log_placement - log_total - gaussians.log_peaks[:, None]
+    log_overlap = np.log(len(gaussians)) + weights[bank.alive] @ log_depths[bank.alive]
+    log_shrink = (np.log(_LEAST_OVERLAP) - log_overlap) / gaussians.dimension
+    return max(float(np.exp(min(log_shrink, 0.0))), _STRONGEST_SHRINK)
 
 
 def _as_stage(

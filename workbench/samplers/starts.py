@@ -8,12 +8,14 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates import Chain, Coordinates
 from workbench.errors import ZeroDensityError
-from workbench.mixture import Full, Mixture
+from workbench.mixture import Diagonal, Full, Mixture
 from workbench.mixture.em import safe_roots
 from workbench.mixture.gaussians import Gaussians
 from workbench.results import Result
 from workbench.samplers.surface import Surface, inner_part
 from workbench.target import Target
+
+MAX_DIMENSION_MADE_FULL = 50
 
 
 def as_mixture(start: Any) -> Mixture:
@@ -33,6 +35,16 @@ def adopt(target: Target, mixture: Mixture) -> tuple[Surface, Gaussians]:
     carried over to the target's own coordinates.
     """
     coordinates, prior = mixture.coordinates, target.prior
+    if mixture.dimension == target.dimension and _matched_by_name(mixture.names, target):
+        held = coordinates.limits()
+        for name, (low, high) in zip(mixture.names or (), held, strict=True):
+            if low == high and name in prior.free_names:
+                raise ValueError(
+                    f"The mixture holds {name!r} fixed, but the target samples it. Build a start "
+                    f"over {prior.free_names}."
+                )
+        if mixture.names != target.names:
+            return Surface(target), carried_over(mixture, target)
     free_only = coordinates.columns == prior.free.sum() < len(target.names)
     if free_only:
         coordinates = Chain(coordinates, prior.plain_coordinates)
@@ -41,10 +53,7 @@ def adopt(target: Target, mixture: Mixture) -> tuple[Surface, Gaussians]:
             f"The mixture has {mixture.dimension} dimensions, but the target has "
             f"{target.dimension} free parameters {prior.free_names}. Build it over those."
         )
-    reordered = set(mixture.names or ()) == set(target.names) and mixture.names != target.names
-    if not reordered and (
-        built_on(coordinates, target.coordinates) or built_on(coordinates, prior.plain_coordinates)
-    ):
+    if built_on(coordinates, target.coordinates) or built_on(coordinates, prior.plain_coordinates):
         return Surface(target, coordinates), mixture.gaussians
     return Surface(target), carried_over(mixture, target)
 
@@ -52,29 +61,35 @@ def adopt(target: Target, mixture: Mixture) -> tuple[Surface, Gaussians]:
 def carried_over(mixture: Mixture, target: Target) -> Gaussians:
     """Match each component's moments in the target's unconstrained coordinates."""
     gaussians, rng = mixture.gaussians, np.random.default_rng(0)
-    count = 64 + 16 * gaussians.dimension
-    means, matrices, weights = [], [], []
+    full = gaussians.dimension <= MAX_DIMENSION_MADE_FULL or isinstance(gaussians.form, Full)
+    count, fewest = (64 + 16 * gaussians.dimension, gaussians.dimension + 1) if full else (1000, 2)
+    means, spreads, weights = [], [], []
     for index, weight in enumerate(gaussians.weights):
         x = mixture.coordinates.to_user(gaussians.draw_from(np.full(count, index), rng))
         z = unconstrained(target, in_target_order(x, mixture.names, target))
-        if len(z) > gaussians.dimension + 1:
+        if len(z) > fewest:
             means.append(z.mean(0))
-            matrices.append(np.atleast_2d(np.cov(z.T)))
+            spreads.append(np.atleast_2d(np.cov(z.T)) if full else z.var(0, ddof=1))
             weights.append(weight * len(z))
     if not np.sum(weights):
         raise ZeroDensityError(
             "The starting mixture lies outside the target's support. Check that both describe "
             "the same parameters."
         )
-    roots = safe_roots(np.array(matrices))
-    return Gaussians(np.array(means), Full.from_roots(roots), np.array(weights) / np.sum(weights))
+    form = Full.from_roots(safe_roots(np.array(spreads))) if full else Diagonal(spreads)
+    return Gaussians(np.array(means), form, np.array(weights) / np.sum(weights))
 
 
 def in_target_order(x: Array, names: Sequence[str] | None, target: Target) -> Array:
     """Columns as the target orders them, with its fixed values added where they are left out."""
-    if names is not None and set(names) == set(target.names):
-        return x[:, [list(names).index(name) for name in target.names]]
+    if names is not None and _matched_by_name(names, target):
+        free = x[:, [list(names).index(name) for name in target.prior.free_names]]
+        return target.prior.plain_coordinates.to_user(free)
     return x if x.shape[1] == len(target.names) else target.prior.plain_coordinates.to_user(x)
+
+
+def _matched_by_name(names: Sequence[str] | None, target: Target) -> bool:
+    return set(target.prior.free_names) <= set(names or ())
 
 
 def unconstrained(target: Target, x: Array) -> Array:

@@ -65,10 +65,12 @@ class WGMA(Sampler):
         "density_weighted" is the sum printed in the paper's Algorithm 1, which is biased.
     step_size
         η. By default 1 / (1 + λ) for mirror descent, decaying if the gradient is noisy, and
-        0.1 / k for other updates.
+        1 / (N √k) for other updates. For "density_weighted" it is divided by the size of the sum.
     tolerance, patience
         Stop once the weights have moved less than `tolerance` in L1 for `patience` iterations
-        running, and every stabiliser has reached its final value. 0 never stops early.
+        running, and every stabiliser has reached its final value. An iteration also counts if the
+        Monte Carlo estimate of the divergence is below zero, since further descent only fits the
+        bank's noise. 0 never stops early.
     tempering
         β: fit p ** β.
     temperature
@@ -83,7 +85,8 @@ class WGMA(Sampler):
         Centre log p over the bank and divide it by its sd, raised to this power (True is 1).
     density_floor, target_floor
         Added to q and to p inside the logarithms. By default mirror descent has none, and other
-        updates, which need them, get 1e-9 and 1e-12 of the largest value.
+        updates, which need them, get floors that follow the bank's own density and so suit any
+        scale and dimension.
     weight_floor
         The share of the weight that is spread evenly after each update.
     centre_gradient
@@ -179,13 +182,12 @@ class WGMA(Sampler):
             label = f"{name} at iteration {iteration}" if callable(schedule) else name
             value = float(value) if isinstance(value, bool | np.bool_) else value
             values[name] = check_range(label, value, low, high, above=above)
-        if self.step_size is None:
-            values["step_size"] = self._default_step(iteration, values["entropy_penalty"])
         return values
 
-    def _default_step(self, iteration: int, entropy_penalty: float) -> float:
+    def _default_step(self, iteration: int, count: int, entropy_penalty: float) -> float:
         if self.update != "mirror":
-            return 0.1 / iteration
+            # The objective's curvature along a weight w is about 1 / w.
+            return 1 / (count * iteration**0.5)
         noisy = self.gradient in ("single_draw", "mini_batch")
         return (min(1.0, 4 / iteration) if noisy else 1.0) / (1 + entropy_penalty)
 
@@ -214,6 +216,9 @@ class WGMA(Sampler):
         final, calm = self._scheduled(self.iterations), 0
         for iteration in range(1, self.iterations + 1):
             now = self._scheduled(iteration)
+            if self.step_size is None:
+                step = self._default_step(iteration, len(gaussians), now["entropy_penalty"])
+                now["step_size"] = step / gradient.scale
             before, log_shares = log_shares, self._advance(bank, gradient, log_shares, now)
             shares = np.exp(log_shares)
             movement = float(np.abs(shares - np.exp(before)).sum())
@@ -223,10 +228,16 @@ class WGMA(Sampler):
             mixture = surface.mixture(bank.fitted(reported))
             yield Step("fitting weights", mixture, result, records[-1])
             settled = all(now[name] == final[name] for name in now if name != "step_size")
-            calm = calm + 1 if settled and movement < self.tolerance else 0
+            resting = movement < self.tolerance or self._fits_noise(bank, records[-1]["objective"])
+            calm = calm + 1 if settled and resting else 0
             if calm >= max(self.patience, now["polyak_window"]):
                 break
         return bank, reported
+
+    def _fits_noise(self, bank: Bank, objective: float) -> bool:
+        """No true divergence is negative. Fitting on would pile the weight on lucky components."""
+        comparable = self.gradient == "monte_carlo" and not self.exact_entropy
+        return comparable and self.tolerance > 0 and objective < -bank.importance.log_evidence
 
     def _has_schedule(self) -> bool:
         return any(callable(getattr(self, name)) for name in _SCHEDULE_RANGES)
