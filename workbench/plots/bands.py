@@ -1,0 +1,37 @@
+"""The spread of many curves, such as a model's predictions under posterior draws."""
+
+import holoviews as hv
+import numpy as np
+from numpy.typing import ArrayLike
+
+from workbench._checks import check_range
+from workbench.plots.style import BLUE, dots, framed, line, styled
+
+
+def band(
+    x: ArrayLike,
+    curves: ArrayLike,
+    *,
+    observed: tuple[ArrayLike, ArrayLike] | None = None,
+    mass: float = 0.9,
+    axes: tuple[str, str] = ("x", "y"),
+    label: str = "",
+    colour: str = BLUE,
+) -> hv.Overlay:
+    """The median of `curves`, one per row, in a band that holds `mass` of them at each x.
+
+    `observed` is a pair (x, y) of data to draw as dots.
+    """
+    x, curves = np.asarray(x, float), np.asarray(curves, float)
+    if curves.ndim != 2 or curves.shape[1:] != x.shape:
+        raise ValueError(f"curves has shape {curves.shape}, but needs one column for each x.")
+    tail = (1 - check_range("mass", mass, 0, 1)) / 2
+    low, median, high = np.quantile(curves, [tail, 0.5, 1 - tail], axis=0)
+    area = hv.Area((x, low, high), axes[0], [axes[1], "upper"])
+    layers = [
+        styled(area, color=colour, alpha=0.2, bokeh={"line_width": 0}, matplotlib={"linewidth": 0}),
+        line(hv.Curve((x, median), *axes, label=label), colour),
+    ]
+    if observed is not None:
+        layers.append(dots(hv.Scatter(tuple(map(np.asarray, observed)), *axes), colour, 6))
+    return framed(hv.Overlay(layers), aspect=2.2, width=640)
