@@ -1,0 +1,93 @@
+"""Default WGMA against the paper's dense algorithm: time, and total variation error."""
+
+import argparse
+import time
+from collections.abc import Callable
+
+import machine
+import numpy as np
+import pandas as pd
+from dense import dense_wgma
+
+import workbench as wb
+from workbench import problems
+from workbench._typing import Array
+
+_NAMES = ("moon", "double_banana", "wave", "funnel")
+_BINS, _EXACT_DRAWS = 20, 2_000_000
+
+
+def bin_masses(problem: problems.Problem, draws: Array) -> Array:
+    """The shares of the draws in each bin of the paper's box, and outside it."""
+    inside = np.histogramdd(draws, _BINS, problem.plot_bounds)[0].ravel() / len(draws)
+    return np.append(inside, 1 - inside.sum())
+
+
+def timed(run: Callable[[int], Array], seeds: int) -> tuple[float, list[Array]]:
+    """The median seconds of a run, and each seed's draws."""
+    seconds, samples = [], []
+    for seed in range(seeds):
+        started = time.perf_counter()
+        samples.append(run(seed))
+        seconds.append(time.perf_counter() - started)
+    return float(np.median(seconds)), samples
+
+
+def compare(problem: problems.Problem, seeds: int) -> dict[str, object]:
+    paper = problem.paper_sampler()
+    assert isinstance(paper, wb.WGMA) and isinstance(paper.step_size, wb.schedules.Harmonic)
+    means, variance, step = paper.start.means, paper.start.covariances[0], paper.step_size.scale
+    size = paper.draws_per_component
+
+    def fit(seed: int) -> wb.Result:
+        sampler = wb.WGMA(wb.Mixture(means, variance), draws_per_component=size)
+        return sampler.run(problem.target(), seed=seed, progress=False)
+
+    def dense(seed: int) -> Array:
+        return dense_wgma(
+            lambda x: problem.formula(x, np),
+            means,
+            variance,
+            draws_per_component=size,
+            iterations=paper.iterations,
+            step=step,
+            seed=seed,
+        )
+
+    exact = bin_masses(problem, problem.exact_draws(_EXACT_DRAWS, seed=seeds))
+
+    def error(samples: list[Array]) -> str:
+        # The dense algorithm knows no walls, so its draws beyond the wave's are forgiven.
+        allowed = [draws[np.isfinite(problem.log_density(draws))] for draws in samples]
+        errors = [np.abs(bin_masses(problem, draws) - exact).sum() / 2 for draws in allowed]
+        return f"{np.mean(errors):.3f} ± {np.std(errors, ddof=1):.3f}"
+
+    corrected = [fit(seed).corrected().draws for seed in range(seeds)]  # also loads the kernels
+    seconds, samples = timed(lambda seed: fit(seed).draws, seeds)
+    dense_seconds, dense_samples = timed(dense, seeds)
+    return {
+        "dense s": round(dense_seconds, 2),
+        "default ms": round(1000 * seconds, 1),
+        "speed-up": round(dense_seconds / seconds, 1),
+        "TV dense": error(dense_samples),
+        "TV default": error(samples),
+        "TV corrected": error(corrected),
+        "TV exact": error([problem.exact_draws(len(means) * size, s) for s in range(seeds)]),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=5, help="at least 2")
+    seeds = parser.parse_args().seeds
+    if seeds < 2:
+        parser.error("a spread needs at least 2 seeds")
+    print(machine.describe())
+    rows = {name: compare(problems.load(name), seeds) for name in _NAMES}
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    print(table.to_string())
+    print(f"\nGeometric mean speed-up: {np.exp(np.log(table['speed-up']).mean()):.0f}")
+
+
+if __name__ == "__main__":
+    main()
