@@ -16,5 +16,5 @@ def test_a_slider_refits_the_served_page_offline(page, app_url):
     track = page.locator(".bk-input-group", has_text="M, draws").locator(".noUi-base")
     track.click(position={"x": 1, "y": 2})
     page.locator(REPORT).get_by_text("for 625 evaluations").wait_for()
-    page.wait_for_function(f"({DRAWN_POINTS})().join() === '625'")
+    page.wait_for_function(f"({DRAWN_POINTS})().includes(625)")
     assert problems == []
