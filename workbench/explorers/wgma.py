@@ -56,10 +56,11 @@ class WGMAExplorer(pn.viewable.Viewer):
         self._report = pn.pane.Markdown("Fitting…", width=390, css_classes=["report"])
         self._fit = pn.pane.HoloViews(backend="bokeh", linked_axes=False)
         self._convergence = pn.pane.HoloViews(backend="bokeh", linked_axes=False)
-        self._figures = pn.Row(self._fit, pn.Column(self._convergence, self._report))
+        beside = pn.Column(self._convergence, self._report, width=410)
+        self._figures = pn.FlexBox(self._fit, beside, sizing_mode="stretch_width")
         self.layout = pn.Column(
             pn.pane.Markdown(_INTRODUCTION, max_width=1100),
-            pn.Row(self._controls(), self._figures),
+            pn.Row(self._controls(), self._figures, sizing_mode="stretch_width"),
             sizing_mode="stretch_width",
         )
 
