@@ -5,6 +5,7 @@ from workbench.errors import EvaluationError, WorkbenchWarning, ZeroDensityError
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
 from workbench.results import Result
 from workbench.samplers import schedules
+from workbench.samplers.automatic.sampler import Automatic, sample
 from workbench.samplers.emgma import EMGMA
 from workbench.samplers.lma import LMA
 from workbench.samplers.multi_stage import MultiStage
@@ -15,6 +16,7 @@ __all__ = [
     "EMGMA",
     "LMA",
     "WGMA",
+    "Automatic",
     "Diagonal",
     "EvaluationError",
     "Full",
@@ -27,5 +29,6 @@ __all__ = [
     "Target",
     "WorkbenchWarning",
     "ZeroDensityError",
+    "sample",
     "schedules",
 ]

@@ -40,12 +40,22 @@ class Mixture:
         The coordinates in which the mixture is Gaussian, such as a target's unconstrained
         `target.coordinates`. By default they are the user's own.
 
+    Attributes
+    ----------
+    names
+        The parameters' names, if a sampler fitted it.
+    searched
+        True if `sample` fitted it after a full search for modes. A warm start from such a mixture
+        repeats only a little of that search.
+
     Examples
     --------
     >>> mixture = Mixture([[0, 0], [3, 1]], 0.5, weights=[3, 1])
     >>> mixture.sample(1000, seed=0).shape
     (1000, 2)
     """
+
+    searched = False
 
     def __init__(
         self,

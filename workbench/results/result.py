@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from workbench._typing import Array
 from workbench.kernels.logspace import normalise
 from workbench.mixture import Mixture
-from workbench.results import export, summary
+from workbench.results import export, modes, summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,6 +64,8 @@ class Result:
         False if a budget or an interruption ended the run early.
     limits, periodic
         The support of each column, as (d, 2), and the names of the periodic ones.
+    mode_labels
+        The mode of each point, where the sampler worked it out. See `modes`.
     details
         Further numbers that the sampler measured.
     """
@@ -83,6 +85,7 @@ class Result:
     mixture: Mixture | None = None
     history: dict[str, Array] = field(default_factory=dict)
     periodic: tuple[str, ...] = ()
+    mode_labels: Array | None = None
     details: dict[str, float] = field(default_factory=dict)
     n_evaluations: int = 0
     seconds: float = 0.0
@@ -138,6 +141,18 @@ class Result:
     def summary(self) -> summary.Summary:
         """Means, intervals and Monte Carlo errors, the best fit, the cost and the verdict."""
         return summary.summarise(self)
+
+    def modes(self) -> "pd.DataFrame":
+        """One row per mode of the target, heaviest first: its mass, and each mean and sd.
+
+        Modes are parted by valleys in the target's density, however many components fit each.
+        `mode(i)` gives the draws of row i.
+        """
+        return modes.table(self)
+
+    def mode(self, index: int) -> "Result":
+        """The part of this result that lies in one row of `modes()`, with that part's evidence."""
+        return modes.restricted(self, index)
 
     def to_dataframe(self) -> "pd.DataFrame":
         """The draws, with a column for each parameter and each extra."""

@@ -1,10 +1,12 @@
 """The distinct peaks found so far."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from workbench._typing import Array
+from workbench.kernels.gaussian import full_distances
 from workbench.kernels.logspace import LOG_2PI, log_sum
 from workbench.kernels.moments import invert_triangular, triangular_root
 from workbench.mixture.gaussians import Gaussians
@@ -47,6 +49,9 @@ class Peaks:
     def __len__(self) -> int:
         return len(self._peaks)
 
+    def __iter__(self) -> Iterator[Peak]:
+        return iter(self._peaks)
+
     def __getitem__(self, index: int) -> Peak:
         return self._peaks[index]
 
@@ -75,6 +80,10 @@ class Peaks:
         """The squared Mahalanobis distance of one point from each peak."""
         white = (self._whiteners @ (z - self.positions)[..., None])[..., 0]
         return np.einsum("nd,nd->n", white, white)
+
+    def all_distances(self, z: Array) -> Array:
+        """The same for many points, as (n, peaks)."""
+        return full_distances(z, self.positions, self._whiteners)
 
     def distinct(self, within: float) -> list[Peak]:
         """The peaks from the highest down, less any within `within` sds of a higher one."""

@@ -31,11 +31,14 @@ def guessed_points(surface: Surface) -> Array:
     )
 
 
-def scout(surface: Surface, n: int, rng: np.random.Generator) -> Plan[Evaluated]:
+def scout(
+    surface: Surface, n: int, rng: np.random.Generator, divisible: bool = False
+) -> Plan[Evaluated]:
     """Evaluate x0 and n Sobol points of the prior, and further afield if all have zero density."""
     prior = surface.prior
     spread = prior.spread(sobol_normals(n, surface.dimension, rng), rng)
-    scouts = yield from surface.evaluate(np.concatenate([guessed_points(surface), spread]))
+    z = np.concatenate([guessed_points(surface), spread])
+    scouts = yield from surface.evaluate(z, divisible)
     for retry in range(1, _RETRIES + 1):
         if scouts.alive.any():
             break
@@ -55,6 +58,8 @@ def promising(z: Array, heights: Array, count: int, scale: Array) -> Array:
     one. This is nearest-better clustering (Preuss, 2010).
     """
     ranked = np.argsort(-heights, kind="stable")[: int((heights > -np.inf).sum())]
+    if not len(ranked):
+        return ranked
     ranked = ranked[: max(4 * count, min(len(ranked) // 4, 1024))]
     points = z[ranked] / scale
     squares = (points**2).sum(1)

@@ -1,0 +1,1 @@
+"""The automatic sampler: scout, climb, fit in rounds, pool the draws, and judge them."""

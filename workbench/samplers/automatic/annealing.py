@@ -1,0 +1,58 @@
+"""The second route to a fit: cool from the prior, with no climbing."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from workbench.mixture.clustering import cluster_gaussians
+from workbench.results.diagnostics import effective_size
+from workbench.samplers.automatic.archive import Archive
+from workbench.samplers.automatic.fit import Fit
+from workbench.samplers.automatic.frame import Frame
+from workbench.samplers.automatic.proposal import Proposal
+from workbench.samplers.automatic.rounds import Rounds
+from workbench.samplers.plan import Plan, Step
+
+_MAX_ROUNDS = 150
+_ROUNDS_AT_THE_TARGET = 4
+_KEPT_PER_STEP = 0.4
+
+
+def anneal(frame: Frame, rng: np.random.Generator, report: Callable[[], Step]) -> Plan[Rounds]:
+    """Fit prior^(1 - β) target^β while β rises to 1, each step as long as the draws can bear.
+
+    It follows the mass, not the height, so it is not lured into the neck of a funnel.
+    """
+    size = 400 + 40 * frame.dimension
+    draws = yield from frame.evaluate(frame.draw_prior(size, rng))
+    gaussians = cluster_gaussians(draws.z, np.full(size, 1 / size), np.zeros(size, int))
+    rounds = Rounds(frame, Fit(gaussians), rng)
+    rounds.absorb(Proposal(frame, None), draws)
+    beta, at_the_target = 0.0, 0
+    while at_the_target < _ROUNDS_AT_THE_TARGET and rounds.count < _MAX_ROUNDS:
+        beta = _next_beta(rounds.archive, beta, size)
+        rounds.refit(beta)
+        rounds.open(max(size, rounds.least_size))
+        yield from rounds.evaluate()
+        rounds.close(beta)
+        at_the_target += beta == 1
+        yield report()
+    rounds.refit()
+    return rounds
+
+
+def _next_beta(archive: Archive, beta: float, size: int) -> float:
+    if not archive.has_density:
+        return beta
+
+    def ess(at: float) -> float:
+        return effective_size(archive.tempered(at) - archive.log_source)
+
+    least = min(_KEPT_PER_STEP * ess(beta), 0.3 * size)
+    if ess(1.0) >= least:
+        return 1.0
+    low, high = np.log(max(beta, 1e-300)), 0.0
+    for _ in range(16):
+        middle = (low + high) / 2
+        low, high = (middle, high) if ess(np.exp(middle)) >= least else (low, middle)
+    return float(np.exp(low))

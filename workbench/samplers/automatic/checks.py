@@ -1,0 +1,106 @@
+"""The automatic sampler's verdict. Each message names its cause and the next step."""
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.coordinates import Prior
+from workbench.results import verdict
+from workbench.results.moments import mean_and_sd
+from workbench.samplers.automatic.pooling import Pool
+
+MAX_OUTLYING_SHARE = 0.003
+
+_MAX_DRIFT, _DRIFT_SDS = 0.02, 3.5
+_HARMLESS_NOISE = 0.05
+_RUNAWAY, _SUSPICIOUSLY_WIDE = 1e30, 1e6
+_LEAST_SPREAD_IN_ULPS = 1000
+_REMEDY = (
+    "Allow more evaluations, or reparameterise: a hierarchical model is easier in its non-centred "
+    "form, and a long curved ridge in coordinates that straighten it."
+)
+
+UNSETTLED_SEARCH = (
+    "The search was still finding new modes when it reached its budget, so others may be missing. "
+    "Narrow the prior, break any symmetry (see wb.Ordered), or pass likely places as start=."
+)
+
+
+def weight_faults(pool: Pool) -> list[str]:
+    """What the importance weights reveal."""
+    if faults := verdict.importance_faults(pool.importance, _REMEDY):
+        return faults
+    if pool.outlying_share > MAX_OUTLYING_SHARE:
+        return [
+            f"Draws with outlying weights hold {pool.outlying_share:.1%} of the mass: the mixture "
+            f"misses part of the target, and more may lie beyond them. {_REMEDY}"
+        ]
+    drift, error = pool.drift()
+    if abs(drift) > max(_MAX_DRIFT, _DRIFT_SDS * error):
+        return [
+            f"The log evidence still drifts, by {drift:+.3f} ± {error:.3f} between the earlier and "
+            f"the later draws. {_REMEDY}"
+        ]
+    return []
+
+
+def noise_messages(sd: float) -> tuple[list[str], list[str]]:
+    """Faults and notes for a function whose values scatter by `sd` at one and the same point."""
+    if not sd:
+        return [], []
+    message = (
+        f"The function is not deterministic: repeated calls at one point scatter by about "
+        f"{sd:.2g}. The result is for the average of exp(fn), which is the likelihood only if "
+        "that estimate is unbiased. Fix the function's random seed, or average more simulations."
+    )
+    return ([message], []) if sd > _HARMLESS_NOISE else ([], [message])
+
+
+def improper_faults(prior: Prior, x: Array, sure: bool) -> list[str]:
+    """Whether points `x` have run off along a parameter that has no prior to hold it.
+
+    Unless `sure`, the run has failed for some reason already, and a hint is worth giving sooner.
+    """
+    if prior.proper.all():
+        return []
+    guess = prior.coordinates.to_user(prior.centre[None])[0]
+    reach = np.abs(np.nan_to_num(x, nan=0.0) - guess).max(0) / np.where(guess, np.abs(guess), 1.0)
+    reach[np.isfinite(prior.high - prior.low)] = 0.0
+    lost = np.array(prior.names)[reach > (_RUNAWAY if sure else _SUSPICIOUSLY_WIDE)].tolist()
+    if not lost:
+        return []
+    return [
+        f"The target {'is' if sure else 'may be'} improper: its density does not fall away along "
+        f"{', '.join(lost)}, so it has no evidence and no posterior. Give finite bounds or a prior."
+    ]
+
+
+def resolution_faults(prior: Prior, x: Array, z: Array, weights: Array) -> list[str]:
+    """Whether a mode, with points x or z, is too narrow for floating-point numbers."""
+    blurred = [
+        sd < _LEAST_SPREAD_IN_ULPS * np.spacing(np.abs(mean))
+        for mean, sd in (mean_and_sd(x, weights), mean_and_sd(z, weights))
+    ]
+    if not (blurred[0] & prior.free).any() and not blurred[1].any():
+        return []
+    names = np.array(prior.names)[blurred[0] & prior.free].tolist() or ["one parameter"]
+    return [
+        f"The posterior of {', '.join(names)} is too narrow to resolve in floating point, or is a "
+        "single value. Fix it, or sample its offset from the peak under a much narrower prior."
+    ]
+
+
+def edge_notes(prior: Prior, x: Array, weights: Array, prior_draws: Array) -> list[str]:
+    """Name the limits beside which the posterior is dense, and far denser than the prior."""
+    strips, pressed = mean_and_sd(x, weights)[1] / 4, []
+    for column in np.flatnonzero(prior.free & ~prior.periodic):
+        for side, limit in (("lower", prior.low[column]), ("upper", prior.high[column])):
+            mass = weights @ (np.abs(x[:, column] - limit) < strips[column])
+            expected = np.mean(np.abs(prior_draws[:, column] - limit) < strips[column])
+            if mass > max(0.025, 2 * expected):
+                pressed.append(f"{prior.names[column]} at its {side} limit {limit:g}")
+    if not pressed:
+        return []
+    return [
+        f"The posterior presses on the prior's edge: {', '.join(pressed)}. The answer is right for "
+        "this prior; if the limit is not a natural one, widen it."
+    ]

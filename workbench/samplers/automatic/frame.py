@@ -1,0 +1,117 @@
+"""The coordinates in which the automatic sampler works."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from workbench._typing import Array
+from workbench.coordinates import Chain
+from workbench.coordinates.bounds import Interval
+from workbench.coordinates.straightening import UNCHANGED, Straightening
+from workbench.kernels.moments import invert_triangular
+from workbench.mixture import Mixture
+from workbench.samplers.automatic.fit import Fit
+from workbench.samplers.search.peaks import Peak
+from workbench.samplers.surface import Surface
+from workbench.target import Target
+
+_SEARCH_MARGIN = 0.02
+_MARGIN_PER_SD = 6.0
+_WIDEST_MARGIN = 0.25
+
+
+class Frame(Surface):
+    """The target's unconstrained coordinates z, straightened to v."""
+
+    def __init__(self, target: Target, straightening: Straightening) -> None:
+        plain = (straightening.margins == UNCHANGED).all() and not straightening.seams.any()
+        super().__init__(target, None if plain else Chain(straightening, target.coordinates))
+        self.straightening = straightening
+
+    @classmethod
+    def plain(cls, target: Target) -> "Frame":
+        return cls(target, Straightening(np.full(target.dimension, UNCHANGED)))
+
+    @classmethod
+    def suited_to(cls, target: Target, peaks: list[Peak]) -> "Frame":
+        """Straight where the peaks, given in z, are thin, and cut open where they are not."""
+        z, roots = np.array([p.z for p in peaks]), np.array([p.root for p in peaks])
+        thinnest = 1 / np.linalg.norm(invert_triangular(roots), axis=1)
+        margins = _MARGIN_PER_SD * (thinnest * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)).max(0)
+        depths = np.abs(z[0])
+        on_edge = (depths > 5) | ((depths > 2) & (depths * np.linalg.norm(roots[0], axis=1) > 0.3))
+        straight = _uniform(target) & (margins < _WIDEST_MARGIN) & (~on_edge | _periodic(target))
+        seams = np.zeros(target.dimension)
+        for axis in np.flatnonzero(_periodic(target)):
+            turns = np.sort(ndtr(z[:, axis]))
+            gaps = np.diff(turns, append=turns[0] + 1)
+            seams[axis] = (turns[gaps.argmax()] + gaps.max() / 2) % 1
+        margins = np.where(straight, np.maximum(margins, 1e-12), UNCHANGED)
+        return cls(target, Straightening(margins, seams))
+
+    @property
+    def edge_margins(self) -> Array:
+        """The margins of the coordinates that may be scale parameters, and NaN for the rest."""
+        factors = self.prior.factors
+        lows = [
+            f.coordinates.limits()[0, 0] for f in factors for _ in range(f.coordinates.dimension)
+        ]
+        scale_like = (np.array(lows) >= 0) & ~_periodic(self.target)
+        return np.where(scale_like, self.straightening.margins, np.nan)
+
+    def present(self, fit: Fit) -> Mixture:
+        warped = self.coordinates if fit.warp is None else Chain(fit.warp, self.coordinates)
+        return Mixture.wrap(fit.gaussians, warped, self.target.names)
+
+    def draw_prior(self, n: int, rng: np.random.Generator) -> Array:
+        z = self.prior.spread(rng.standard_normal((n, self.dimension)), rng) if n else None
+        return np.empty((0, self.dimension)) if z is None else self.straightening.from_user(z)
+
+    def log_prior_density(self, v: Array) -> Array:
+        """The log density of `draw_prior`: the prior, or if that is improper, a stand-in."""
+        with np.errstate(all="ignore"):
+            z = self.straightening.to_user(v)
+            values = self.prior.log_spread_density(z) + self.straightening.log_jacobian(v)
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    def peak_from_z(self, peak: Peak) -> Peak:
+        v = self.straightening.from_user(peak.z[None])
+        log_slopes = self.straightening.log_slopes(v)[0]
+        root = peak.root * np.exp(-log_slopes)[:, None]
+        return Peak(v[0], peak.height + log_slopes.sum(), root, peak.hits, peak.regular)
+
+
+class SearchFrame(Frame):
+    """Straight coordinates for climbing, in which a likelihood is closest to quadratic.
+
+    The height is still the density in z, so the prior gives every peak a finite width.
+    """
+
+    def __init__(self, target: Target) -> None:
+        margins = np.where(_uniform(target), _SEARCH_MARGIN, UNCHANGED)
+        super().__init__(target, Straightening(margins))
+        self._unbent = Surface(target)
+
+    def locate(self, z: Array) -> tuple[Array, Array]:
+        with np.errstate(all="ignore"):
+            return self._unbent.locate(self.straightening.to_user(z))
+
+    def peak_in_z(self, peak: Peak) -> Peak:
+        slopes = np.exp(self.straightening.log_slopes(peak.z[None])[0])
+        z = self.straightening.to_user(peak.z[None])[0]
+        return Peak(z, peak.height, peak.root * slopes[:, None], peak.hits, peak.regular)
+
+
+def _uniform(target: Target) -> Array:
+    maps = [factor.coordinates for factor in target.prior.factors]
+    return np.array([isinstance(m, Interval) for m in maps for _ in range(m.dimension)])
+
+
+def _periodic(target: Target) -> Array:
+    """Only a parameter with a prior of its own has a coordinate that can be turned."""
+    prior = target.prior
+    names = [
+        factor.names[0] if len(factor.names) == 1 and factor.draw is None else ""
+        for factor in prior.factors
+        for _ in range(factor.coordinates.dimension)
+    ]
+    return np.isin(names, np.array(prior.names)[prior.periodic])

@@ -1,0 +1,190 @@
+"""Improve a mixture on points whose density is known.
+
+Plain weighted EM uses a point's density only as its weight, so even a perfect fit is disturbed by
+sampling noise. Here each step is the target's sample moments less the mixture's own on the same
+points. That difference vanishes as the fit becomes exact, so small rounds are enough.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.kernels.logspace import log
+from workbench.kernels.misfit import misfit_moments
+from workbench.kernels.moments import triangular_root
+from workbench.mixture import Full
+from workbench.mixture.gaussians import Gaussians
+
+_PHANTOM_DRAWS = 30
+_SMALLEST_WEIGHT = 1e-6
+
+
+@dataclass(frozen=True)
+class Training:
+    """Points with their normalised target weights, and the log of their density as a sample."""
+
+    points: Array
+    weights: Array
+    log_source: Array
+
+    @property
+    def ess(self) -> float:
+        return float(1 / (self.weights @ self.weights))
+
+
+class Comparison:
+    """A mixture beside the target, on the training points.
+
+    Attributes
+    ----------
+    shares
+        The responsibilities, as (N, n).
+    own_weights
+        The weights that the points would have if the mixture were the target.
+    log_excess
+        log p - log q at each point.
+    """
+
+    def __init__(self, gaussians: Gaussians, training: Training) -> None:
+        self.gaussians, self.training = gaussians, training
+        joint = gaussians.log_joint(training.points).T
+        top = joint.max(0)
+        self.shares = np.exp(np.maximum(joint - top, -60.0).astype(np.float32))
+        totals = self.shares.sum(0)
+        self.shares /= totals
+        self.log_mixture = top + np.log(totals)
+        own = np.exp(np.minimum(self.log_mixture - training.log_source, 50.0))
+        # Where the mixture has moved beyond the points, the few there must not speak for it.
+        damping = 1 / np.maximum(1, own * _PHANTOM_DRAWS)
+        self.weights, self.own_weights = training.weights * damping, own * damping
+        log_target = log(training.weights) + training.log_source
+        self.log_excess = log_target - self.log_mixture
+
+    @cached_property
+    def divergence(self) -> float:
+        """An estimate of KL(p ‖ q) whose noise vanishes with it. No one point counts for much."""
+        gaps = self.weights @ (np.clip(self.log_excess, -50, 12) - 1)
+        return float(gaps + self.own_weights.sum())
+
+
+def improved(comparison: Comparison) -> Gaussians:
+    """One EM step, shrunk towards no change by as much of it as is noise."""
+    gaussians, training = comparison.gaussians, comparison.training
+    form, dimension = gaussians.form, gaussians.dimension
+    assert isinstance(form, Full)
+    masses, own_masses, shifts, stretches, noises = misfit_moments(
+        training.points,
+        comparison.shares,
+        comparison.weights,
+        comparison.own_weights,
+        gaussians.means,
+        form.whiteners,
+    )
+    # In many dimensions the noise has a sure size, and all of it can be taken off.
+    discount = dimension / (dimension + 2)
+    signals = np.einsum("kd,kd->k", shifts, shifts) + 1e-300
+    shifts *= np.maximum(1 - discount * noises[:, 0] / signals, 0.0)[:, None]
+    # The overall size is one number, and so is known long before the shape is.
+    swellings = np.trace(stretches, axis1=1, axis2=2) / dimension
+    values, axes = np.linalg.eigh(stretches)
+    values -= swellings[:, None]
+    values /= np.maximum(1 + swellings, 0.2)[:, None]
+    noises[:, 1] /= np.maximum(1 + swellings, 1.0) ** 2
+    overall = 1 - discount * noises[:, 1:] / ((values**2).sum(1, keepdims=True) + 1e-300)
+    # An eigenvalue beyond the edge of the noise's spectrum is real, however noisy the rest.
+    alone = 1 - 4 * noises[:, 1:] / dimension / (values**2 + 1e-300)
+    values *= np.maximum(np.maximum(overall, alone), 0.0)
+    lengths = np.sqrt(
+        np.clip((1 + values) * np.maximum(1 + 0.8 * swellings, 0.2)[:, None], 0.2, 25.0)
+    )
+    means = gaussians.means + (form.roots @ shifts[..., None])[..., 0]
+    roots = triangular_root(form.roots @ axes * lengths[:, None, :])
+    ratios = (masses / masses.sum() + 1e-12) / (own_masses / (own_masses.sum() + 1e-300) + 1e-12)
+    weights = gaussians.weights * np.clip(ratios, 0.03, 30.0)
+    return Gaussians(means, Full.from_roots(roots), weights / weights.sum())
+
+
+def polished(gaussians: Gaussians, training: Training, steps: int) -> Comparison:
+    """Take EM steps until they stop paying."""
+    best = Comparison(gaussians, training)
+    for _ in range(steps):
+        trial = Comparison(improved(best), training)
+        gain = best.divergence - trial.divergence
+        if gain > -0.1 * abs(best.divergence):
+            best = trial
+        if gain < 0.002 + 0.01 * abs(best.divergence):
+            break
+    return best
+
+
+def pruned(gaussians: Gaussians) -> Gaussians:
+    return gaussians.take(np.flatnonzero(gaussians.weights > _SMALLEST_WEIGHT))
+
+
+def grown(comparison: Comparison, count: int) -> Gaussians:
+    """Add up to `count` components where the target most exceeds the mixture."""
+    gaussians, training = comparison.gaussians, comparison.training
+    form, dimension = gaussians.form, gaussians.dimension
+    assert isinstance(form, Full)
+    excess = np.clip(comparison.log_excess, 0.0, 30.0)
+    need = np.sqrt(training.weights) * excess
+    surplus = training.weights * -np.expm1(-excess)
+    narrowing = np.sqrt(dimension / (dimension + 2))
+    means, roots, weights = [], [], []
+    for parent, variance, rows in _radial_gaps(comparison, surplus)[: (count + 1) // 2]:
+        means.append(gaussians.means[parent])
+        roots.append(np.sqrt(variance) * form.roots[parent])
+        weights.append(surplus[rows].sum())
+        need[rows] = surplus[rows] = 0.0
+    for _ in range(count - len(means)):
+        seed = int(need.argmax())
+        if need[seed] <= 0:
+            break
+        parent = int(comparison.shares[:, seed].argmax())
+        white = (training.points - gaussians.means[parent]) @ form.whiteners[parent].T
+        # In many dimensions most of a point's offset is noise, not the way to the missing mass.
+        reach = np.clip(1 - (dimension - 3) / (white[seed] @ white[seed] + 1e-9), 0.4, 1.0)
+        gaps = ((white - reach * white[seed]) ** 2).sum(1) / narrowing**2
+        covered = gaps < np.minimum((white**2).sum(1), dimension + 4 * np.sqrt(2 * dimension))
+        covered[seed] = True
+        means.append(gaussians.means[parent] + form.roots[parent] @ (reach * white[seed]))
+        roots.append(narrowing * form.roots[parent])
+        weights.append(surplus[covered].sum())
+        need[covered] = surplus[covered] = 0.0
+    if not means:
+        return gaussians
+    added = np.array(weights) * min(1.0, 0.7 / sum(weights))
+    return Gaussians(
+        np.concatenate([gaussians.means, means]),
+        Full.from_roots(np.concatenate([form.roots, roots])),
+        np.concatenate([gaussians.weights * (1 - added.sum()), added]),
+    )
+
+
+def _radial_gaps(comparison: Comparison, surplus: Array) -> list[tuple[int, float, Array]]:
+    """Components that want a wider or narrower copy: (component, variance ratio, points served).
+
+    That is so where the missing mass lies all around, far out or close in.
+    """
+    gaussians, points = comparison.gaussians, comparison.training.points
+    assert isinstance(gaussians.form, Full)
+    dimension, owners = gaussians.dimension, comparison.shares.argmax(0)
+    lacking = np.bincount(owners, surplus, len(gaussians))
+    gaps = []
+    for parent in np.argsort(-lacking)[:4]:
+        rows = np.flatnonzero((owners == parent) & (surplus > 0))
+        white = (points[rows] - gaussians.means[parent]) @ gaussians.form.whiteners[parent].T
+        variances = (white**2).mean(1)
+        scores = np.log(variances + 1e-300) * np.sqrt(dimension / 2)
+        for side in (scores > 1.5, scores < -2.0):
+            masses = surplus[rows[side]]
+            if len(masses) < 3 or masses.sum() < 0.3 * lacking[parent]:
+                continue
+            directions = white[side] / np.sqrt(dimension * variances[side, None])
+            spectrum = np.linalg.eigvalsh((directions.T * masses) @ directions) / masses.sum()
+            if dimension > 2 and spectrum[-1] < 0.5 + (masses @ masses) / masses.sum() ** 2:
+                variance = np.exp(masses @ np.log(variances[side]) / masses.sum())
+                gaps.append((int(parent), float(variance), rows[side]))
+    return gaps

@@ -1,0 +1,130 @@
+"""The loop at the heart of the automatic sampler: draw a round, then refit."""
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.results.diagnostics import clip_largest, effective_size
+from workbench.samplers.automatic import fitting
+from workbench.samplers.automatic.archive import Archive
+from workbench.samplers.automatic.fit import Fit
+from workbench.samplers.automatic.frame import Frame
+from workbench.samplers.automatic.proposal import Proposal
+from workbench.samplers.plan import Plan
+from workbench.samplers.surface import Evaluated
+
+_WORTH_A_RIVAL = 0.06
+_LARGEST_ROUND_WHILE_POOR = 20_000
+
+
+class Rounds:
+    """A fit and the draws that it learns from.
+
+    Now and then a rival fit is built from scratch. It shares the next round with the present one,
+    and whichever explains those fresh draws better carries on.
+
+    A round's points are drawn at once but may be evaluated in parts. So the requested ESS decides
+    only where a run stops, and a longer run repeats a shorter one before it goes on.
+
+    Attributes
+    ----------
+    archive
+        Everything evaluated, including the open round's part.
+    divergence
+        The latest estimate of KL(p ‖ q).
+    """
+
+    def __init__(self, frame: Frame, fit: Fit, rng: np.random.Generator) -> None:
+        self.frame, self.fit, self._rng = frame, fit, rng
+        self.archive = self._closed = Archive.empty(frame.dimension)
+        self.divergence, self.count = np.inf, 0
+        self._rival: Fit | None = None
+        self._next_rival_at, self._rival_round = 0.0, 0
+        self._proposals: list[Proposal] = []
+        self._waiting: Array = np.empty((0, frame.dimension))
+        self._parts: list[Evaluated] = []
+
+    @property
+    def least_size(self) -> int:
+        dimension = self.frame.dimension
+        per_component = fitting.parameters_per_component(dimension)
+        count = len(self.fit.gaussians)
+        return 200 + 20 * dimension + 4 * count + min(per_component * min(count, 20) // 2, 6000)
+
+    @property
+    def efficiency(self) -> float:
+        """Of the better of the latest two proposals."""
+        return float(self.archive.efficiencies[-2:].max(initial=0.0))
+
+    @property
+    def waiting(self) -> int:
+        """The points of the open round that are still to be evaluated."""
+        return len(self._waiting)
+
+    def next_size(self) -> int:
+        """Rounds grow with what has been spent, and faster once there is little left to learn."""
+        size = (0.12 + self.efficiency) * self.archive.size
+        if self.efficiency < 0.1:
+            size = min(size, _LARGEST_ROUND_WHILE_POOR)
+        return int(max(self.least_size, size))
+
+    def open(self, n: int) -> None:
+        fits = [self.fit] if self._rival is None else [self.fit, self._rival]
+        self._proposals = [Proposal(self.frame, fit) for fit in fits]
+        points = [proposal.draw(-(-n // len(fits)), self._rng) for proposal in self._proposals]
+        self._waiting = np.stack(points, axis=1).reshape(-1, self.frame.dimension)
+        self._parts, self._rival = [], None
+
+    def evaluate(self, n: int | None = None) -> Plan[None]:
+        """Evaluate n more of the open round's points, or as many as the budget allows."""
+        part = yield from self.frame.evaluate(self._waiting[:n], divisible=True)
+        self._waiting = self._waiting[len(part) :]
+        self._parts.append(part)
+        draws, archive, stride = Evaluated.join(self._parts), self._closed, len(self._proposals)
+        for index, proposal in enumerate(self._proposals[: len(draws)]):
+            archive = archive.plus(proposal, draws.take(slice(index, None, stride)))
+        self.archive = archive
+
+    def close(self, beta: float = 1.0) -> None:
+        """End the open round, and keep the better of its fits."""
+        fresh = sum(each.remembered for each in self.archive.rounds[len(self._closed.rounds) :])
+        if len(self._proposals) > 1:
+            self.fit = self._winner(fresh, beta)
+        self._closed, self._proposals = self.archive, []
+        self._waiting = self._waiting[:0]
+        self.count += 1
+
+    def absorb(self, proposal: Proposal, draws: Evaluated) -> None:
+        """Between rounds, add draws that were evaluated elsewhere."""
+        self.archive = self._closed = self._closed.plus(proposal, draws)
+
+    def adopt(self, fit: Fit) -> None:
+        """Between rounds, go on from another fit."""
+        self.fit, self._rival, self._next_rival_at = fit, None, 0.0
+
+    def challenge(self, fit: Fit) -> None:
+        self._rival = fit
+
+    def refit(self, beta: float = 1.0) -> None:
+        if not self.archive.has_density:
+            return
+        training = fitting.training_set(self.archive, self.fit, beta, self._rng)
+        self.fit, self.divergence = fitting.refitted(self.fit, training)
+        ess = effective_size(self.archive.tempered(beta) - self.archive.log_source)
+        due = ess > self._next_rival_at or self.count >= self._rival_round + 3
+        if due and self.count > 1 and (self.divergence > _WORTH_A_RIVAL or self.efficiency < 0.6):
+            self._next_rival_at, self._rival_round = 2 * ess, self.count
+            found = fitting.rival(self.fit, training, self.frame.edge_margins, self._rng)
+            if found is not None and found[1] < 1.5 * self.divergence + 0.1:
+                self._rival = found[0]
+
+    def _winner(self, fresh: int, beta: float) -> Fit:
+        archive, rows = self.archive, slice(-fresh, None)
+        old, new = (proposal.fit for proposal in self._proposals)
+        assert old is not None and new is not None
+        log_ratios = (archive.tempered(beta) - archive.log_source)[rows]
+        if not (log_ratios > -np.inf).any():
+            return old
+        advantage = np.clip(
+            archive.log_proposals[-1, rows] - archive.log_proposals[-2, rows], -8, 8
+        )
+        return new if clip_largest(log_ratios, 5) @ advantage > 0 else old

@@ -1,0 +1,291 @@
+"""One run of the automatic sampler, as a sequence of named stages."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.kernels.resampling import stratified
+from workbench.mixture import Mixture
+from workbench.results import Result
+from workbench.results.basins import mode_labels
+from workbench.samplers.assembly import spare_seed
+from workbench.samplers.automatic import checks, extension, fitting, warm_start
+from workbench.samplers.automatic.annealing import anneal
+from workbench.samplers.automatic.archive import Archive
+from workbench.samplers.automatic.fit import Fit
+from workbench.samplers.automatic.frame import Frame, SearchFrame
+from workbench.samplers.automatic.known import Known
+from workbench.samplers.automatic.mode_search import ModeSearch
+from workbench.samplers.automatic.pooling import Pool
+from workbench.samplers.automatic.proposal import Proposal
+from workbench.samplers.automatic.rounds import Rounds
+from workbench.samplers.automatic.snapshot import Snapshot
+from workbench.samplers.plan import Plan, Step
+from workbench.samplers.search.peaks import as_gaussians
+from workbench.samplers.search.scouting import guessed_points, prior_gaussian, scout
+from workbench.samplers.search.slopes import Noise
+from workbench.samplers.surface import Evaluated
+from workbench.target import Target
+
+_SCOUTS = 256
+_REPEATS = 4
+_ROUGH_ESS, _ROUGH_ROUNDS = 250, 7
+_POOR_EFFICIENCY = 0.02
+_LEAST_ESS = 300
+# A target that took many rounds to fit may hide mass that only a large sample would meet.
+_MANY_ROUNDS, _ESS_WHEN_IN_DOUBT = 16, 5000
+_MAX_FOLLOW_UPS = 4
+_LOG_DORMANT = -25.0
+_BRIEF_WAVE = 100
+
+
+class Run:
+    """Holds what the stages share. `plan` is the whole algorithm."""
+
+    rounds: Rounds
+    search: ModeSearch
+
+    def __init__(self, target: Target, ess: int, start: Any, rng: np.random.Generator) -> None:
+        self.target, self.ess, self.start, self.rng = target, ess, start, rng
+        frame = Frame.plain(target)
+        self.state = Snapshot(frame, Fit(prior_gaussian(frame)), spare_seed(rng))
+        self.guesses = np.empty((0, target.dimension))
+        self.trusts_start = self.annealed = False
+        self.fruitless_follow_ups = 0
+
+    def plan(self) -> Plan[None]:
+        yield self.step("starting")
+        warm = yield from self.start_warm()
+        if not warm:
+            scouts = yield from self.scout()
+            proper = yield from self.climb(scouts)
+            if not proper:
+                return
+            yield from self.fit_roughly()
+        if self.rounds.efficiency < _POOR_EFFICIENCY:
+            yield from self.anneal()
+        yield from self.search_for_more()
+        yield from self.draw_until_sound()
+
+    def start_warm(self) -> Plan[bool]:
+        """Begin from `start`, if it shows a shape and that shape is near the target's."""
+        start, target = self.start, self.target
+        if start is None:
+            return False
+        mixture = start.mixture if isinstance(start, Result) else start
+        found = warm_start.own_fit(target, mixture) if isinstance(mixture, Mixture) else None
+        extending = found is not None and isinstance(start, Result)
+        if extending and (yield from extension.can_extend(start, target)):
+            self.state = replace(self.state, earlier=start, details=start.details)
+        if found is None:
+            self.guesses = warm_start.starting_points(target, start, self.rng)
+            if not warm_start.is_a_sample(self.guesses):
+                return False
+            found = warm_start.fit_to_sample(target, self.guesses, self.rng)
+        self.rounds = Rounds(*found, self.rng)
+        self.state = replace(self.state, frame=found[0], fit=found[1])
+        yield self.step("fitting")
+        yield from self.next_round("fitting", self.rounds.least_size)
+        self.trusts_start = getattr(mixture, "searched", False) and self.rounds.efficiency > 0.03
+        yield from self.fit_roughly(rounds=4)
+        draws = self.rounds.archive.rounds[-1].draws
+        if self.rounds.efficiency < _POOR_EFFICIENCY or not draws.alive.any():
+            self.guesses = found[0].straightening.to_user(
+                draws.z[np.argsort(-draws.log_density)[:4]]
+            )
+            self.state, self.trusts_start = replace(self.state, earlier=None), False
+            return False
+        yield from self.prepare_search(self.rounds.frame, draws)
+        return True
+
+    def scout(self) -> Plan[Evaluated]:
+        """Evaluate well-spread points of the prior, which are a first, crude importance sample."""
+        frame, first = Frame.plain(self.target), len(guessed_points(self.state.frame))
+        scouts = yield from scout(frame, _SCOUTS, self.rng, divisible=True)
+        fair = scouts.take(slice(first, first + _SCOUTS))
+        if len(fair):
+            pool = Pool(Archive.empty(frame.dimension).plus(Proposal(frame, None), fair))
+            self.state = replace(self.state, frame=frame, fit=Fit(prior_gaussian(frame)), pool=pool)
+        yield self.step("scouting")
+        yield from self.prepare_search(frame, scouts)
+        return scouts
+
+    def prepare_search(self, frame: Frame, evaluated: Evaluated) -> Plan[None]:
+        """Call the function again at a few points, to learn how far its values can be trusted."""
+        best = evaluated.take(np.argsort(-evaluated.log_density)[:_REPEATS])
+        best = best.take(best.alive)
+        again = yield from frame.evaluate(best.z)
+        gaps = np.abs(again.log_likelihood - best.log_likelihood)
+        noise = Noise.judged_from(evaluated.log_likelihood)
+        gaps = np.minimum(gaps[gaps > 10 * noise.relative * np.abs(best.log_likelihood) + 1e-9], 10)
+        sd = float(np.sqrt((gaps**2).sum() / len(best) / 2))
+        faults, notes = checks.noise_messages(sd)
+        self.state = replace(self.state, faults=tuple(faults), notes=tuple(notes))
+        frame = SearchFrame(self.target)
+
+        def report(v: Array) -> Step:
+            return replace(self.step("searching for modes"), positions=frame.coordinates.to_user(v))
+
+        self.search = ModeSearch(frame, replace(noise, absolute=sd), self.rng, report)
+
+    def climb(self, scouts: Evaluated) -> Plan[bool]:
+        """Put a Laplace approximation on the first peaks. False if the target is improper."""
+        plain = Frame.plain(self.target)
+        given = yield from plain.evaluate(self.guesses[:_SCOUTS])
+        yield from self.search.begin(scouts, given, len(guessed_points(plain)))
+        peaks = self.search.peaks()
+        ends = np.concatenate([peaks[0].z + peaks[0].root.T, peaks[0].z - peaks[0].root.T])
+        if faults := checks.improper_faults(self.target.prior, plain.locate(ends)[0], sure=True):
+            self.state = replace(self.state, faults=(*faults, *self.state.faults))
+            yield self.step("stopping")
+            return False
+        frame = Frame.suited_to(self.target, peaks)
+        fit = Fit(as_gaussians([frame.peak_from_z(peak) for peak in peaks]))
+        self.rounds = Rounds(frame, fit, self.rng)
+        self.state = replace(self.state, frame=frame, fit=fit, pool=None)
+        yield self.step("fitting")
+        return True
+
+    def fit_roughly(self, rounds: int = _ROUGH_ROUNDS) -> Plan[None]:
+        """Draw and refit until the fit is good enough to tell the search what is known."""
+        for _ in range(rounds):
+            if self.state.pool is not None and self.state.pool.ess > _ROUGH_ESS:
+                return
+            yield from self.next_round("fitting", self.rounds.least_size)
+
+    def anneal(self) -> Plan[None]:
+        """Fit again by the second route, and keep whatever mass either route found."""
+        self.annealed, first = True, self.rounds
+        second = yield from anneal(first.frame, self.rng, lambda: self.step("annealing"))
+        if not second.archive.has_density:
+            return
+        gain = second.archive.log_evidence - first.archive.log_evidence
+        if gain > 2 or (gain > -1 and second.efficiency > first.efficiency):
+            first, second = second, first
+        self.rounds = first
+        if abs(gain) < 6:
+            for each in second.archive.rounds[-3:]:
+                first.absorb(each.proposal, each.draws)
+            first.refit()
+        yield from self.next_round("fitting", first.least_size)
+        yield from self.fit_roughly()
+
+    def search_for_more(self) -> Plan[None]:
+        """Look for mass outside the fit, patiently once there is more than one mode."""
+        self.search.compare_with(self.known())
+        found = False
+        if self.trusts_start and self.state.earlier is None:
+            yield from self.search.wave(_BRIEF_WAVE)
+            found = yield from self.take_in_peaks()
+        while (found or not (self.trusts_start or self.state.earlier)) and (
+            allowance := self.search.allowance()
+        ):
+            yield from self.search.wave(allowance)
+            yield from self.take_in_peaks()
+        details = {**self.search.details(), **self.state.details}
+        self.state = replace(
+            self.state,
+            faults=self.state.faults + (() if self.search.settled else (checks.UNSETTLED_SEARCH,)),
+            reusable=self.search.runner_up() < _LOG_DORMANT,
+            details=details | {"search_complete": float(self.search.settled)},
+        )
+
+    def draw_until_sound(self) -> Plan[None]:
+        """Draw and refit until the ESS is reached and no check fails. Only a budget ends it else."""
+        rounds = self.rounds
+        while True:
+            rounds.open(rounds.next_size())
+            while rounds.waiting:
+                yield from rounds.evaluate(self.still_needed())
+                yield self.record("drawing")
+                pool = self.state.pool
+                if pool and not self.still_needed() and not checks.weight_faults(pool):
+                    return
+            rounds.close()
+            yield from self.follow_up_outlier()
+            rounds.refit()
+            if not self.annealed and rounds.count > 20 and rounds.efficiency < _POOR_EFFICIENCY:
+                yield from self.anneal()
+                rounds = self.rounds
+
+    def next_round(self, stage: str, size: int) -> Plan[None]:
+        self.rounds.open(size)
+        yield from self.rounds.evaluate()
+        yield self.record(stage)
+        self.rounds.close()
+        self.rounds.refit()
+
+    def take_in_peaks(self) -> Plan[bool]:
+        """Add the search's new peaks to the fit, and let a few rounds measure their mass."""
+        peaks, rounds = self.search.peaks(), self.rounds
+        if not peaks:
+            return False
+        log_mass = np.logaddexp.reduce([peak.log_mass for peak in peaks])
+        share = np.exp(log_mass - np.logaddexp(log_mass, rounds.archive.log_evidence))
+        new = Fit(as_gaussians([rounds.frame.peak_from_z(peak) for peak in peaks]))
+        rounds.adopt(fitting.joined(rounds.fit, new, float(np.clip(share, 1e-5, 0.999)), self.rng))
+        if notable := share > 1e-3:
+            yield from self.next_round("fitting", rounds.least_size)
+            yield from self.fit_roughly(rounds=3)
+        self.search.compare_with(self.known())
+        return bool(notable)
+
+    def follow_up_outlier(self) -> Plan[None]:
+        """A draw far above the fit may lie on the flank of a spike, which a climb will find."""
+        latest = self.rounds.archive.rounds[-1]
+        row = int(latest.log_ratios.argmax())
+        excess = latest.log_ratios[row] - np.median(np.sort(latest.log_ratios)[-50:])
+        if not excess > np.log(20) or self.fruitless_follow_ups >= _MAX_FOLLOW_UPS:
+            return
+        self.search.compare_with(self.known())
+        yield from self.search.follow_up(
+            self.rounds.frame.straightening.to_user(latest.draws.z[[row]])
+        )
+        self.fruitless_follow_ups += not (yield from self.take_in_peaks())
+
+    def known(self) -> Known:
+        rounds, pool, modes = self.rounds, Pool(self.rounds.archive), 1
+        if pool.ess > 50:
+            rows = np.unique(stratified(pool.weights, 6000, self.rng), return_counts=True)
+            draws, weights = pool.draws.take(rows[0]), rows[1] / rows[1].sum()
+            u = rounds.fit.pull_back(draws.z)[0]
+            labels = mode_labels(rounds.fit.gaussians, u, weights, draws.log_density)
+            modes = int((np.bincount(labels, weights) > 0.004).sum())
+        return Known(rounds.frame, rounds.fit, rounds.archive.log_evidence, modes)
+
+    def still_needed(self) -> int | None:
+        """Roughly how many more draws reach the ESS; None once it is reached."""
+        pool, earlier = self.state.pool, self.state.earlier
+        wanted = self.ess if earlier is None else 1.002 * self.ess - (earlier.ess or 0.0)
+        doubt = self.annealed or self.rounds.count > _MANY_ROUNDS
+        wanted = max(wanted, _ESS_WHEN_IN_DOUBT if doubt else _LEAST_ESS)
+        missing = wanted - (pool.ess if pool else 0.0)
+        if missing <= 0:
+            return None
+        return int((missing + 0.01 * wanted) / max(self.rounds.efficiency, 1e-3)) + 1
+
+    def record(self, stage: str) -> Step:
+        rounds, earlier = self.rounds, self.state.earlier
+        pool = Pool(rounds.archive)
+        row = {"components": len(rounds.fit.gaussians), "efficiency": rounds.efficiency}
+        if pool.ess:
+            error = pool.importance.log_evidence_error
+            row |= {"ess": pool.ess, "log_evidence": pool.log_evidence, "log_evidence_error": error}
+            if earlier and pool.ess > 100 and extension.disagree(earlier, pool.log_evidence, error):
+                earlier = None
+        self.state = replace(
+            self.state,
+            frame=rounds.frame,
+            fit=rounds.fit,
+            pool=pool,
+            earlier=earlier,
+            records=(*self.state.records, row),
+        )
+        return replace(
+            self.step(stage), record=row | {"evaluations_left": self.still_needed() or 0}
+        )
+
+    def step(self, stage: str) -> Step:
+        return Step(stage, self.state.frame.present(self.state.fit), self.state.result)

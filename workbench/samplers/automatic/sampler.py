@@ -1,0 +1,111 @@
+"""`sample`, and the sampler object behind it."""
+
+from collections.abc import Callable, Generator
+from dataclasses import KW_ONLY, dataclass
+from inspect import signature
+from typing import Any, Unpack
+
+import numpy as np
+
+from workbench.results import Result
+from workbench.samplers.automatic.run import Run
+from workbench.samplers.base import Sampler, refuse_unknown
+from workbench.samplers.driver import RunOptions, warn
+from workbench.samplers.plan import Plan, Step
+from workbench.target import Target
+
+DEFAULT_ESS = 4000
+MAX_ESS = 2_000_000
+MAX_DIMENSION = 200
+
+_TARGET_OPTIONS = [name for name in signature(Target).parameters if name not in ("fn", "prior")]
+
+
+@dataclass(frozen=True, eq=False)
+class Automatic(Sampler):
+    """The sampler behind `sample`, which describes its settings. Use it to step through a run."""
+
+    _: KW_ONLY
+    ess: int = DEFAULT_ESS
+    start: Any = None
+
+    def steps(self, target: Target, **options: Unpack[RunOptions]) -> Generator[Step, None, Result]:
+        if isinstance(target, Target):
+            if target.dimension > MAX_DIMENSION:
+                raise ValueError(
+                    f"The target has {target.dimension} free parameters, and the automatic sampler "
+                    f"serves at most {MAX_DIMENSION}. Integrate some out, or use a sampler with "
+                    "gradients, such as NUTS in NumPyro, PyMC or Stan."
+                )
+            if options.get("max_evaluations") is None:
+                options["max_evaluations"] = default_budget(self.ess, target.dimension)
+        return super().steps(target, **options)
+
+    def _check(self) -> None:
+        self._check_counts(ess=1)
+        if self.ess > MAX_ESS:
+            raise ValueError(
+                f"ess is {self.ess:,}, and one run serves at most {MAX_ESS:,}. Make several runs "
+                "with different seeds, each with start=result.mixture, and average them."
+            )
+
+    def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
+        return Run(target, self.ess, self.start, rng).plan()
+
+
+def default_budget(ess: int, dimension: int) -> int:
+    return 300_000 + 10_000 * dimension + min(30 * ess, 300_000 + 4 * ess)
+
+
+def sample(
+    fn: Callable[..., Any] | Target,
+    prior: Any = None,
+    *,
+    ess: int = DEFAULT_ESS,
+    start: Any = None,
+    **options: Any,
+) -> Result:
+    """The posterior and the evidence of a black-box log-likelihood, with nothing to tune.
+
+    Parameters
+    ----------
+    fn
+        The log-likelihood, or without a prior the log density; or a `Target`.
+    prior
+        A dict from names to scipy.stats distributions or fixed numbers. Without one, give
+        `bounds` or `x0`. `Target` describes these and the other forms.
+    ess
+        The effective sample size to reach.
+    start
+        Points to climb from; draws from another sampler, as an array or by name; a `Mixture`; or
+        a `Result`. A result for the same target is extended, and one for a target that has
+        changed a little is a warm start.
+    **options
+        Those of `Target`: `bounds`, `x0`, `names`, `periodic`, `vectorized`, `by_name`,
+        `gradient`, `on_error`, `max_batch`. Those of every run: `seed`, `max_evaluations`,
+        `max_seconds`, `workers`, `executor`, `checkpoint`, `progress`.
+
+    Returns
+    -------
+    Result
+        Importance-weighted already. Check `result.reliable`, and print `result.summary()`.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> result = sample(lambda x: -0.5 * (x[0] - 1) ** 2, {"a": stats.norm(0, 1)}, seed=0)
+    >>> round(float(result["a"].mean()), 1), result.reliable
+    (0.5, True)
+    """
+    refuse_unknown(
+        options, ["prior", "ess", "start", *_TARGET_OPTIONS, *RunOptions.__annotations__]
+    )
+    described = {name: options.pop(name) for name in _TARGET_OPTIONS if name in options}
+    if isinstance(fn, Target) and (described or prior is not None):
+        given = ", ".join(described or ["prior"])
+        raise TypeError(f"A Target is complete already: give {given} to wb.Target instead.")
+    target = fn if isinstance(fn, Target) else Target(fn, prior, **described)
+    result = Automatic(ess=ess, start=start).run(target, **options)
+    if not result.reliable:
+        warn(f"The result is not reliable. {result.warnings[0]}")
+    return result

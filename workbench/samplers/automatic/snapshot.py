@@ -1,0 +1,88 @@
+"""Where an automatic run stands, frozen so that its result can be built later or never."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.results import Result
+from workbench.results.basins import mode_labels
+from workbench.samplers.assembly import evaluated_result, unevaluated_result, weighting
+from workbench.samplers.automatic import checks, extension
+from workbench.samplers.automatic.fit import Fit
+from workbench.samplers.automatic.frame import Frame
+from workbench.samplers.automatic.pooling import Pool
+from workbench.samplers.plan import history_of
+from workbench.samplers.surface import Surface
+
+_LEAST_DRAWS = 1000
+_PRIOR_DRAWS = 2000
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """See `Run`, which fills it in.
+
+    Attributes
+    ----------
+    earlier
+        The result being extended, if any.
+    reusable
+        Whether a warm start from this fit may skip most of the search for modes.
+    """
+
+    frame: Frame
+    fit: Fit
+    seed: int
+    pool: Pool | None = None
+    earlier: Result | None = None
+    reusable: bool = False
+    faults: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    records: tuple[dict[str, float], ...] = ()
+    details: dict[str, float] = field(default_factory=dict)
+
+    def result(self) -> Result:
+        mixture = self.frame.present(self.fit)
+        if self.pool is None or not self.pool.ess:
+            surface = Surface(self.frame.target, mixture.coordinates)
+            result = self.earlier or unevaluated_result(surface, self.fit.gaussians, self.seed)
+            return replace(result, run_faults=self.faults, notes=self.notes)
+        pool, prior = self.pool, self.frame.prior
+        alive = pool.log_weights > -np.inf
+        draws, weights = pool.draws.take(alive), pool.weights[alive]
+        faults = checks.weight_faults(pool)
+        n_draws = max(int(np.ceil(pool.ess)), _LEAST_DRAWS)
+        result = evaluated_result(
+            self.frame,
+            draws,
+            pool.importance,
+            weighting=weighting(pool.log_weights[alive], n_draws, self.seed, faults),
+            mixture=mixture,
+            history=history_of(self.records),
+            details=self.details,
+        )
+        labels = self._labels(result, self.fit.pull_back(draws.z)[0])
+        main = labels == 0
+        run_faults = [*self.faults]
+        run_faults += checks.resolution_faults(
+            prior, draws.x[main], draws.z[main], weights[main] / weights[main].sum()
+        )
+        if faults:
+            run_faults += checks.improper_faults(prior, result.draws, sure=False)
+        mixture.searched = self.reusable and not faults and not run_faults
+        notes = (*self.notes, *self._edge_notes(draws.x, weights))
+        result = replace(result, mode_labels=labels, run_faults=tuple(run_faults), notes=notes)
+        return result if self.earlier is None else extension.merged(self.earlier, result, self.seed)
+
+    def _labels(self, result: Result, u: Array) -> Array:
+        assert result.log_likelihood is not None
+        heights = result.log_likelihood + (0 if result.log_prior is None else result.log_prior)
+        return mode_labels(self.fit.gaussians, u, result.weights, np.nan_to_num(heights))
+
+    def _edge_notes(self, x: Array, weights: Array) -> list[str]:
+        prior, rng = self.frame.prior, np.random.default_rng(self.seed)
+        if not np.isfinite([prior.low[prior.free], prior.high[prior.free]]).any():
+            return []
+        prior_draws = self.frame.locate(self.frame.draw_prior(_PRIOR_DRAWS, rng))[0]
+        return checks.edge_notes(prior, x, weights, prior_draws)

@@ -1,0 +1,263 @@
+"""Fit a `Warp` to weighted points by sparse regression."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.coordinates.straightening import log_quantiles
+from workbench.coordinates.warp import (
+    IMAGE,
+    LOG_QUANTILE,
+    MAX_LOG_SCALE,
+    PLAIN_SHAPE,
+    QUANTILE,
+    SIGNALS,
+    VALUE,
+    Term,
+    Warp,
+    fill_signals,
+    term_values,
+    unskewed,
+)
+from workbench.kernels.moments import invert_triangular, triangular_root
+from workbench.samplers.automatic.ordering import causes_first
+
+# A term must raise the log-likelihood of the effective sample by this many nats.
+_EVIDENCE_PER_TERM = 7.0
+_LEAST_GAIN = 1e-3
+_MAX_TERMS = 12
+_PAIRED_WITH_ALL, _HUBS = 10, 3
+_EXTRAPOLATION = 0.5
+_POWER_RANGE = (0.15, 1.1)
+
+
+def fit_warp(points: Array, weights: Array, belief: Array, margins: Array) -> Warp | None:
+    """None if no curvature, funnel or skew stands out from the noise.
+
+    Parameters
+    ----------
+    belief
+        A square root of the covariance as it is known so far. Its regressions stand wherever the
+        points are too few to estimate them all afresh.
+    margins
+        The straightening margin of each coordinate that has a lower limit, and NaN for the rest.
+    """
+    centre = weights @ points
+    spread = np.sqrt(weights @ (points - centre) ** 2)
+    if not spread.all():
+        return None
+    y = np.ascontiguousarray(((points - centre) / spread).T)
+    order = causes_first(y, weights)
+    root = triangular_root((belief / spread[:, None])[order])
+    believed = np.eye(len(y)) - np.diag(root)[:, None] * invert_triangular(root[None])[0]
+    y, signals = y[order], np.zeros((SIGNALS * len(y), len(weights)))
+    typical = weights > 1e-3 * (weights @ weights)
+    steps: list[dict[str, Any]] = []
+    for k, column in enumerate(order):
+        terms = _candidate_terms(steps)
+        step, images = _fit_step(y[k], y[:k], believed[k, :k], signals, terms, weights)
+        step["column"] = int(column)
+        step["reach"] = [_widened(values[typical]) for values in (y[k], images)]
+        step["margin"] = _margin_if_near_zero(points[typical, column], margins[column])
+        fill_signals(signals[SIGNALS * k :], y[k], images, points[:, column], step)
+        steps.append(step)
+    used = {row for s in steps for term in (*s["shift_terms"], *s["scale_terms"]) for row in term}
+    for k, step in enumerate(steps):
+        if not {SIGNALS * k + QUANTILE, SIGNALS * k + LOG_QUANTILE} & used:
+            step["margin"] = None
+    warp = Warp(centre, spread, steps)
+    return warp if warp.hubs() or any(s["shape"] != list(PLAIN_SHAPE) for s in steps) else None
+
+
+def _margin_if_near_zero(values: Array, margin: float) -> float | None:
+    if np.isnan(margin):
+        return None
+    ends = log_quantiles(np.array([values.min(), values.max()]), margin)
+    return float(margin) if ends[1] - ends[0] > 2 else None
+
+
+def _widened(values: Array) -> list[float]:
+    margin = _EXTRAPOLATION * np.ptp(values)
+    return [float(values.min() - margin), float(values.max() + margin)]
+
+
+def _candidate_terms(steps: list[dict[str, Any]]) -> list[Term]:
+    values = [SIGNALS * k + VALUE for k in range(len(steps))]
+    images = [SIGNALS * k + IMAGE for k, s in enumerate(steps) if s["shape"] != list(PLAIN_SHAPE)]
+    few = len(steps) <= _PAIRED_WITH_ALL
+    terms: list[Term] = [[row] for row in values]
+    terms += [[row] * power for row in values for power in (2, 3)]
+    terms += [[row] * p for row in images[:_PAIRED_WITH_ALL] for p in (1, 2)]
+    terms += [
+        [a, b] for a, b in combinations(values, 2) if few or b < SIGNALS * 2 * _HUBS or a == 0
+    ]
+    for k in [k for k, step in enumerate(steps) if step["margin"] is not None][:_HUBS]:
+        quantile = SIGNALS * k + QUANTILE
+        terms += [[SIGNALS * k + LOG_QUANTILE], [quantile], [quantile] * 2]
+        terms += [[quantile] * p + [row] for row in values[:_PAIRED_WITH_ALL] for p in (1, 2)]
+    return terms
+
+
+def _least_gain(weights: Array) -> float:
+    return max(_EVIDENCE_PER_TERM * float(weights @ weights), _LEAST_GAIN)
+
+
+def _fit_step(
+    y: Array, earlier: Array, believed: Array, signals: Array, terms: list[Term], weights: Array
+) -> tuple[dict[str, Any], Array]:
+    """Alternate between the shift and the scale, then unskew what is left."""
+    features = np.array([term_values(signals, term) for term in terms]).reshape(len(terms), len(y))
+    linear = np.vstack([np.ones(len(y)), earlier])
+    log_scale, stressed = np.zeros(len(y)), weights
+    for _ in range(3):
+        precisions = stressed * np.exp(-2 * (log_scale - log_scale.min()))
+        gain = _least_gain(stressed)
+        shift_rows, shift = _fit_shift(linear, believed, features, y, precisions, gain)
+        residuals = y - shift @ np.vstack([linear, features[shift_rows]])
+        scale_rows, scale = _fit_scale(features, residuals, stressed, gain)
+        log_scale = scale[0] + scale[1:] @ features[scale_rows]
+        log_scale = np.clip(log_scale, -MAX_LOG_SCALE, MAX_LOG_SCALE)
+        if not scale_rows:
+            break
+        stressed = _stressing_extremes(log_scale, weights)
+    residuals *= np.exp(-log_scale)
+    shape = _fit_shape(residuals, weights, _least_gain(weights))
+    step = {
+        "linear": shift[1 : len(linear)].tolist(),
+        "shift_terms": [[], *(terms[row] for row in shift_rows)],
+        "shift": [float(shift[0]), *shift[len(linear) :].tolist()],
+        "scale_terms": [[], *(terms[row] for row in scale_rows)],
+        "scale": scale.tolist(),
+        "shape": list(shape),
+    }
+    return step, unskewed(residuals, shape)[0]
+
+
+def _stressing_extremes(log_scale: Array, weights: Array) -> Array:
+    """More weight on a funnel's neck and mouth, where an error would hide mass.
+
+    The stress depends on earlier coordinates only, so it leaves the conditional unchanged.
+    """
+    order = np.argsort(log_scale)
+    below = np.empty(len(weights))
+    below[order] = np.cumsum(weights[order]) - weights[order] / 2
+    rarity = np.maximum(np.minimum(below, 1 - below), 20 * (weights @ weights))
+    stressed = weights * rarity**-0.6
+    return stressed / stressed.sum()
+
+
+def _fit_shift(
+    linear: Array, believed: Array, features: Array, y: Array, weights: Array, least_gain: float
+) -> tuple[list[int], Array]:
+    """Regress on a chosen few earlier coordinates, on all as believed, or on all afresh."""
+    noise = len(believed) * (weights @ weights) / weights.sum() ** 2
+
+    def error(rows: list[int], coefficients: Array) -> float:
+        fitted = coefficients[: len(linear)] @ linear + coefficients[len(linear) :] @ features[rows]
+        return float(weights @ (y - fitted) ** 2)
+
+    def sparse(slopes: Array) -> tuple[list[int], Array]:
+        rows, found = _select(linear[:1], features, y - slopes @ linear[1:], weights, least_gain)
+        return rows, np.concatenate([found[:1], slopes, found[1:]])
+
+    few = sparse(np.zeros(len(believed)))
+    left = y - few[1] @ np.vstack([linear, features[few[0]]])
+    if not len(believed) or _explained_share(linear, left, weights) < 2 * noise + 10 * noise / len(
+        believed
+    ):
+        return few
+    options = [few, sparse(believed), _select(linear, features, y, weights, least_gain)]
+    costs = [np.log(error(*option) + 1e-300) for option in options] + noise * np.array([0, 1.5, 3])
+    return options[int(costs.argmin())]
+
+
+def _explained_share(linear: Array, y: Array, weights: Array) -> float:
+    weighted = linear * weights
+    moments = weighted @ y
+    explained = moments @ np.linalg.lstsq(weighted @ linear.T, moments, rcond=1e-14)[0]
+    return float(explained / (weights @ y**2 + 1e-300))
+
+
+def _select(
+    always: Array, features: Array, y: Array, weights: Array, least_gain: float
+) -> tuple[list[int], Array]:
+    """Weighted least squares on `always`, adding the best feature while it pays."""
+    root = np.sqrt(weights / weights.sum())
+    basis = np.linalg.qr((always * root).T)[0]
+    left, candidates = y * root, features * root
+    sizes = np.einsum("kn,kn->k", candidates, candidates)
+    left -= basis @ (left @ basis)
+    candidates -= (candidates @ basis) @ basis.T
+    chosen: list[int] = []
+    while len(features) and len(chosen) < _MAX_TERMS:
+        norms = np.einsum("kn,kn->k", candidates, candidates)
+        falls = np.where(norms > 1e-9 * sizes, (candidates @ left) ** 2 / (norms + 1e-300), 0.0)
+        best = int(falls.argmax())
+        unit = candidates[best] / np.sqrt(norms[best] + 1e-300)
+        after = left - unit * (unit @ left)
+        # A high power can owe its whole gain to a few outliers, which this noise reveals.
+        noise = (unit * after) @ (unit * after)
+        if falls[best] <= max(2 * least_gain * (left @ left), 2 * _EVIDENCE_PER_TERM * noise):
+            break
+        chosen.append(best)
+        left = after
+        candidates -= np.outer(candidates @ unit, unit)
+    design = np.vstack([always, features[chosen]]) * root
+    return chosen, np.linalg.lstsq(design.T, y * root, rcond=1e-13)[0]
+
+
+def _fit_scale(
+    features: Array, residuals: Array, weights: Array, least_gain: float
+) -> tuple[list[int], Array]:
+    """Regress the log size of the residuals, which heavy tails do not upset."""
+    sizes = np.abs(residuals) + 1e-300
+    constant = np.ones((1, len(sizes)))
+    log_scale = np.full(len(sizes), weights @ np.log(sizes))
+    rows, coefficients = [], log_scale[:1].copy()
+    for softening in (0.01, 0.5):
+        targets = np.log(np.hypot(sizes, softening * np.exp(log_scale)))
+        rows, coefficients = _select(constant, features, targets, weights, least_gain)
+        log_scale = coefficients[0] + coefficients[1:] @ features[rows]
+        if not rows:
+            break
+    coefficients[0] += np.log(weights @ (sizes * np.exp(-np.clip(log_scale, -300, 300))) ** 2) / 2
+    return rows, coefficients
+
+
+def _fit_shape(residuals: Array, weights: Array, least_gain: float) -> tuple[float, ...]:
+    from scipy.optimize import minimize
+
+    centred = residuals - weights @ residuals
+    squares = centred**2 / (weights @ centred**2 + 1e-300)
+    skewness = weights @ (squares * np.sqrt(squares) * np.sign(centred))
+    kurtosis = weights @ squares**2
+    # Below this line the marginal has two humps, which is the mixture's job.
+    two_humped = kurtosis < skewness**2 + 1.65
+    if two_humped or skewness**2 / 12 + (kurtosis - 3) ** 2 / 48 < least_gain:
+        return PLAIN_SHAPE
+
+    def cost(parameters: Array) -> tuple[float, Array]:
+        middle, log_width, skew, log_power = parameters
+        power, scaled = np.exp(log_power), (residuals - middle) * np.exp(-log_width)
+        angles, stretch = np.arcsinh(scaled), 1 + scaled**2
+        images = np.sinh(np.clip(power * angles - skew, -100, 100))
+        cosh = np.sqrt(1 + images**2)
+        value = weights @ (images**2 / 2 - np.log(cosh / np.sqrt(stretch))) + log_width - log_power
+        by_angle = weights * (images * cosh - images / cosh)
+        by_scaled = by_angle * power / np.sqrt(stretch) + weights * scaled / stretch
+        slopes = [
+            -by_scaled.sum() * np.exp(-log_width),
+            1 - by_scaled @ scaled,
+            -by_angle.sum(),
+            power * (by_angle @ angles) - 1,
+        ]
+        return float(value), np.array(slopes)
+
+    limits = [(-5, 5), (-12, 2), (-3, 3), tuple(np.log(_POWER_RANGE))]
+    found = minimize(cost, np.zeros(4), jac=True, bounds=limits, options={"ftol": 1e-5})
+    if not cost(np.zeros(4))[0] - found.fun > least_gain:
+        return PLAIN_SHAPE
+    middle, log_width, skew, log_power = found.x.tolist()
+    return middle, float(np.exp(log_width)), skew, float(np.exp(log_power))
