@@ -78,7 +78,7 @@ def compare(problem: problems.Problem, seeds: int) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5, help="at least 2")
+    parser.add_argument("--seeds", type=int, default=20, help="at least 2")
     seeds = parser.parse_args().seeds
     if seeds < 2:
         parser.error("a spread needs at least 2 seeds")

@@ -22,6 +22,7 @@ def dense_wgma(
     iterations,
     update="mirror",
     gradient="monte_carlo",
+    divergence_order=0,
     batches=None,
     exact_entropy=False,
     centre_gradient=True,
@@ -54,6 +55,8 @@ def dense_wgma(
             gaps = gaps - own - entropies[:, None]
         if gradient == "density_weighted":
             slope = 1 + (np.exp(own) * gaps).sum(1)
+        elif divergence_order:
+            slope = 1 - np.log(np.exp(-divergence_order * gaps).mean(1)) / divergence_order
         else:
             slope = 1 + (gaps if batches is None else gaps[:, batches[k]]).mean(1)
         slope = slope + now("entropy_penalty", 0) * (1 + np.log(np.maximum(weights, 1e-12)))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from exact_targets import BOX, EDGE, THREE_MODES_1D, TILTED, TWO_MODES, WAVE, standard_normal
+from exact_targets import BOX, EDGE, MOON, THREE_MODES_1D, TILTED, TWO_MODES, WAVE, standard_normal
 from scipy import stats
 
 import workbench as wb
@@ -55,7 +55,7 @@ def test_defaults_ignore_the_targets_constant(update):
     assert shifted.log_evidence == pytest.approx(plain.log_evidence - 1e4, abs=1e-6)
 
 
-@pytest.mark.parametrize("exact", [TWO_MODES, WAVE])
+@pytest.mark.parametrize("exact", [TWO_MODES, WAVE, MOON])
 def test_the_default_is_no_worse_than_the_paper_preset(exact):
     default, paper = (
         wb.WGMA(PLANE, preset=preset).run(exact.target(), seed=0) for preset in (None, "paper")
@@ -63,12 +63,50 @@ def test_the_default_is_no_worse_than_the_paper_preset(exact):
     assert exact.total_variation(default.draws) <= exact.total_variation(paper.draws)
 
 
+@pytest.mark.parametrize(
+    ("settings", "order"),
+    [
+        ({}, 0.5),
+        ({"update": "projected"}, 0),
+        ({"gradient": "mini_batch"}, 0),
+        ({"exact_entropy": True}, 0),
+        ({"preset": "paper", "update": "mirror"}, 0),
+    ],
+)
+def test_the_default_divergence_order(settings, order):
+    implied = fit_line(iterations=5, **settings)
+    stated = fit_line(iterations=5, divergence_order=order, **settings)
+    np.testing.assert_array_equal(implied.weights, stated.weights)
+
+
+def test_the_default_weights_minimise_the_hellinger_distance():
+    start = wb.Mixture([-2.0, 2.0], 2.0)
+    truth = wb.Mixture([-2.0, 2.0], [0.5, 2.0])
+    target = wb.Target(truth.logpdf, x0=[0.0], vectorized=True)
+    x, shares = np.linspace(-12, 12, 1001)[:, None], np.linspace(0.005, 0.995, 199)
+    overlaps = [
+        np.exp((truth.logpdf(x) + start.with_weights([share, 1 - share]).logpdf(x)) / 2).sum()
+        for share in shares
+    ]
+    result = wb.WGMA(start, draws_per_component=20_000).run(target, seed=0)
+    assert result.mixture.weights[0] == pytest.approx(shares[np.argmax(overlaps)], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"divergence_order": 1.5}, {"divergence_order": 0.5, "gradient": "mean_draw"}]
+)
+def test_an_unusable_divergence_order_is_refused(settings):
+    with pytest.raises(ValueError, match="divergence_order"):
+        wb.WGMA(LINE, **settings)
+
+
 def test_an_update_rule_may_be_a_plain_function():
     def multiplicative(weights, gradient, step):
         return weights * np.exp(-step * gradient)
 
     shared = {"step_size": lambda k: 0.5, "density_floor": 0, "target_floor": 0, "iterations": 8}
-    own, mirror = fit_line(update=multiplicative, **shared), fit_line(**shared)
+    own = fit_line(update=multiplicative, divergence_order=0.5, **shared)
+    mirror = fit_line(**shared)
     np.testing.assert_allclose(own.weights, mirror.weights, atol=1e-12)
 
 

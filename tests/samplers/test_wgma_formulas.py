@@ -40,7 +40,8 @@ def start_of(form="full"):
 
 
 def assert_matches_twin(form="full", sampler_only=None, twin_only=None, **options):
-    options = {"iterations": 10, "density_floor": 1e-9, "target_floor": 0.0} | options
+    shared = {"iterations": 10, "divergence_order": 0, "density_floor": 1e-9, "target_floor": 0.0}
+    options = shared | options
     mixture, matrices = start_of(form)
     sampler = wb.WGMA(
         mixture, draws_per_component=DRAWS, tolerance=0, cutoff=60, **options, **sampler_only or {}
@@ -66,6 +67,17 @@ def test_stabilisers(update, stabiliser):
 @pytest.mark.parametrize("gradient", ["monte_carlo", "density_weighted", "mean_draw"])
 def test_gradients(update, gradient):
     assert_matches_twin(update=update, gradient=gradient, step_size=STEPS[update] / 5)
+
+
+@pytest.mark.parametrize("update", STEPS)
+@pytest.mark.parametrize("order", [1e-6, 0.5, 1])
+def test_divergence_orders(update, order):
+    assert_matches_twin(update=update, step_size=STEPS[update], divergence_order=order)
+
+
+@pytest.mark.parametrize("stabiliser", STABILISERS, ids="+".join)
+def test_stabilisers_at_the_hellinger_order(stabiliser):
+    assert_matches_twin(step_size=0.3, divergence_order=0.5, **stabiliser)
 
 
 @pytest.mark.parametrize("update", STEPS)
@@ -115,8 +127,11 @@ def test_the_paper_preset():
     np.testing.assert_allclose(result.mixture.weights, weights, atol=1e-5)
 
 
-def test_the_history_describes_each_iterate():
-    result, path = assert_matches_twin(step_size=0.3, sampler_only={"top_k": 3})
+@pytest.mark.parametrize("order", [0, 0.5])
+def test_the_history_describes_each_iterate(order):
+    result, path = assert_matches_twin(
+        step_size=0.3, divergence_order=order, sampler_only={"top_k": 3}
+    )
     mixture, matrices = start_of()
     table = dense_log_densities(result.points, mixture.means, matrices)
     gaps = logsumexp(table + np.log(path)[:, None], axis=2) - result.log_likelihood

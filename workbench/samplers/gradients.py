@@ -1,6 +1,6 @@
-"""Estimates of the gradient of KL(q ‖ p) with respect to the mixture weights.
+"""Estimates of the gradient of a divergence with respect to the mixture weights.
 
-Exactly, g_i = 1 + E[log q(s) - log p(s)] for s drawn from component i.
+For KL(q ‖ p), g_i = 1 + E[log q(s) - log p(s)] for s drawn from component i.
 """
 
 from dataclasses import dataclass
@@ -109,6 +109,30 @@ class Gradient:
         living = values[self._alive]
         sd = living.std() or 1.0
         return (shaping.tempering * values - living.mean()) / sd**shaping.standardise
+
+
+class PowerMeanGradient(Gradient):
+    """1 - (1/a) log mean (p/q)^a over each component's live draws, for an order a in (0, 1].
+
+    It is equal across components where the mixture maximises ∫ p^a q^(1-a), and tends to the
+    Monte Carlo gradient as a → 0. A draw where p is tiny adds nothing to this mean, whereas in the
+    mean of log(q/p) it can condemn its whole component.
+    """
+
+    def __init__(
+        self, bank: Bank, order: float, exact_entropy: bool, rng: np.random.Generator
+    ) -> None:
+        super().__init__(bank, None, exact_entropy, rng)
+        self._order = order
+
+    def _from_gaps(self, gaps: Array) -> Array:
+        if self._entropy_noise is not None:
+            gaps = gaps - self._entropy_noise
+        least = gaps.min(1, where=self._alive, initial=np.inf)
+        least[self._bank.live_counts == 0] = 0.0
+        # expm1 and log1p keep the precision at small orders; the cap only touches dead draws.
+        powers = np.expm1(np.minimum(self._order * (least[:, None] - gaps), 0.0))
+        return 1 + least - np.log1p(np.einsum("nm,nm->n", self._averaging, powers)) / self._order
 
 
 class DensityWeightedGradient(Gradient):

@@ -38,6 +38,7 @@ _SCHEDULE_RANGES = {
     "weight_floor": (0.0, 1.0, False),
 }
 _LOG_SMALLEST_PENALISED_WEIGHT = np.log(1e-12)
+_HELLINGER_ORDER = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +46,9 @@ class WGMA(Sampler):
     """Weights-only Gaussian mixture approximation.
 
     It draws M points from each of N fixed components, evaluates the target there once, and
-    descends KL(q ‖ p) over the weights. The step size and every stabiliser may be a constant or
-    a schedule: any function of the iteration k = 1, 2, ..., such as those of `wb.schedules`.
+    descends a divergence of the mixture q from the target p over the weights. The step size and
+    every stabiliser may be a constant or a schedule: any function of the iteration k = 1, 2, ...,
+    such as those of `wb.schedules`.
 
     Parameters
     ----------
@@ -63,20 +65,25 @@ class WGMA(Sampler):
         "monte_carlo" averages all M draws; "mini_batch" `batch_size` of them, chosen afresh each
         iteration; "single_draw" one. "mean_draw" uses the draws' mean, for N more evaluations.
         "density_weighted" is the sum printed in the paper's Algorithm 1, which is biased.
+    divergence_order
+        a in [0, 1]: each component's mean of log(q/p) becomes -(1/a) log mean (p/q)^a. 0 fits the
+        paper's KL(q ‖ p), 0.5 the Hellinger distance, and 1 KL(p ‖ q). Orders above 0 need the
+        "monte_carlo" gradient. By default it is 0.5 for mirror descent on that gradient without
+        `exact_entropy`, and otherwise 0. The history's objective is KL(q ‖ p) at every order.
     step_size
         η. By default 1 / (1 + λ) for mirror descent, decaying if the gradient is noisy, and
         1 / (N √k) for other updates. For "density_weighted" it is divided by the size of the sum.
     tolerance, patience
         Stop once the weights have moved less than `tolerance` in L1 for `patience` iterations
         running, and every stabiliser has reached its final value. An iteration also counts if the
-        Monte Carlo estimate of the divergence is below zero, since further descent only fits the
+        Monte Carlo estimate of KL(q ‖ p) is below zero, since further descent only fits the
         bank's noise. 0 never stops early.
     tempering
         β: fit p ** β.
     temperature
         τ: raise the updated weights to the power 1 / τ.
     entropy_penalty
-        λ: add λ Σ w log w to the objective.
+        λ: add the gradient of λ Σ w log w, which favours even weights.
     mixing
         α: move only this share of the way to the updated weights.
     polyak_window
@@ -103,8 +110,8 @@ class WGMA(Sampler):
     top_k
         The number of largest weights whose sum the history records.
     preset
-        "paper": projected descent with step 0.1 / k, its floors, no early stop, and multinomial
-        resampling.
+        "paper": projected descent on KL(q ‖ p) with step 0.1 / k, its floors, no early stop, and
+        multinomial resampling.
 
     Notes
     -----
@@ -119,6 +126,7 @@ class WGMA(Sampler):
     update: str | updates.UpdateRule = "mirror"
     gradient: str = "monte_carlo"
     batch_size: int = 4
+    divergence_order: float | None = None
     step_size: Schedule | None = None
     tolerance: float = 1e-3
     patience: int = 3
@@ -142,6 +150,7 @@ class WGMA(Sampler):
     _presets: ClassVar = {
         "paper": {
             "update": "projected",
+            "divergence_order": 0.0,
             "step_size": Harmonic(0.1),
             "iterations": 800,
             "tolerance": 0.0,
@@ -166,6 +175,13 @@ class WGMA(Sampler):
             raise ValueError(
                 f"batch_size is {self.batch_size}, but must not exceed draws_per_component, "
                 f"{self.draws_per_component}."
+            )
+        if self.divergence_order is not None:
+            check_range("divergence_order", self.divergence_order, 0, 1)
+        if self.divergence_order and self.gradient != "monte_carlo":
+            raise ValueError(
+                f"divergence_order is {self.divergence_order}, but gradient={self.gradient!r} "
+                "works only at order 0. Leave the order out, or use gradient='monte_carlo'."
             )
         self._scheduled(1)
         self._scheduled(self.iterations)
@@ -242,7 +258,15 @@ class WGMA(Sampler):
     def _has_schedule(self) -> bool:
         return any(callable(getattr(self, name)) for name in _SCHEDULE_RANGES)
 
+    def _order(self) -> float:
+        if self.divergence_order is not None:
+            return self.divergence_order
+        plain = self.update == "mirror" and self.gradient == "monte_carlo"
+        return _HELLINGER_ORDER if plain and not self.exact_entropy else 0.0
+
     def _gradient_for(self, bank: Bank, rng: np.random.Generator) -> Plan[gradients.Gradient]:
+        if order := self._order():
+            return gradients.PowerMeanGradient(bank, order, self.exact_entropy, rng)
         if self.gradient == "mean_draw":
             at_means = gradients.MeanDrawGradient(bank, None, False, rng)
             yield from at_means.prepare(self.cutoff)
