@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.coordinates.base import Coordinates
+from workbench.coordinates.base import Affine, Coordinates
 from workbench.coordinates.straightening import log_quantiles
 
 MAX_LOG_SCALE = 25.0
@@ -31,7 +31,7 @@ class Warp(Coordinates):
     Parameters
     ----------
     centre, spread
-        Standardise the outer coordinates.
+        The outer point is centre + spread y, where `spread` is a matrix or one factor each.
     steps
         One mapping per coordinate, in order, with keys `column`, `linear`, `shift_terms`,
         `shift`, `scale_terms`, `scale`, `shape` (middle, width, skew, power), `margin` (of the
@@ -43,6 +43,7 @@ class Warp(Coordinates):
 
     def __init__(self, centre: Any, spread: Any, steps: Sequence[Mapping[str, Any]]) -> None:
         self.centre, self.spread = np.array(centre, float), np.array(spread, float)
+        self._standard = Affine(centre, spread)
         self.steps = [dict(step) for step in steps]
         self.dimension = self.columns = len(self.centre)
         self._order = np.array([step["column"] for step in steps])
@@ -58,7 +59,7 @@ class Warp(Coordinates):
 
     def pull_back(self, x: Array) -> tuple[Array, Array]:
         """The inner points, and the log Jacobian there, in one pass."""
-        return self._sweep((x - self.centre) / self.spread, forward=False)
+        return self._sweep(self._standard.from_user(x), forward=False)
 
     def hubs(self) -> list[int]:
         """The columns that bend or scale others, the most influential first."""
@@ -81,7 +82,7 @@ class Warp(Coordinates):
         known = np.ascontiguousarray(given.T[self._order])
         found, signals = np.empty(known.shape), np.empty((SIGNALS * len(known), len(given)))
         y, u = (found, known) if forward else (known, found)
-        log_jacobian = np.full(len(given), np.log(self.spread).sum())
+        log_jacobian = self._standard.log_jacobian(given)
         for k, step in enumerate(self.steps):
             shift = step["linear"] @ y[:k] + polynomial(signals, step["shift_terms"], step["shift"])
             log_scale = polynomial(signals, step["scale_terms"], step["scale"])
@@ -93,11 +94,13 @@ class Warp(Coordinates):
             else:
                 u[k], log_slopes = unskewed((y[k] - shift) * np.exp(-log_scale), step["shape"])
             log_jacobian += log_scale - log_slopes
-            outer = self.centre[step["column"]] + self.spread[step["column"]] * y[k]
+            column, outer = step["column"], y[k]
+            if step["margin"] is not None:
+                outer = self.centre[column] + self.spread[column] * y[k]
             fill_signals(signals[SIGNALS * k :], y[k], u[k], outer, step)
         points = np.empty(given.shape)
         points[:, self._order] = found.T
-        return (self.centre + self.spread * points if forward else points), log_jacobian
+        return (self._standard.to_user(points) if forward else points), log_jacobian
 
 
 def fill_signals(rows: Array, y: Array, u: Array, outer: Array, step: Mapping[str, Any]) -> None:

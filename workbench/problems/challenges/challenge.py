@@ -75,11 +75,11 @@ class Challenge:
 def in_box(
     log_density: LogDensity, draw: Draw, half_width: float, modes: int | None = None
 ) -> Challenge:
-    """A normalised density under a uniform prior on [-half_width, half_width] in each coordinate."""
+    """A normalised density under a uniform prior on ±half_width in each coordinate."""
     from scipy import stats
 
     def inside(x: Array) -> Array:
-        return (np.abs(x) < half_width).all(1)
+        return np.abs(x).max(1) < half_width
 
     def draw_inside(n: int, rng: np.random.Generator) -> Array:
         x = draw(n, rng)

@@ -28,15 +28,16 @@ def anneal(frame: Frame, rng: np.random.Generator, report: Callable[[], Step]) -
     gaussians = cluster_gaussians(draws.z, np.full(size, 1 / size), np.zeros(size, int))
     rounds = Rounds(frame, Fit(gaussians), rng)
     rounds.absorb(Proposal(frame, None), draws)
-    beta, at_the_target = 0.0, 0
+    rounds.beta, at_the_target = 0.0, 0
     while at_the_target < _ROUNDS_AT_THE_TARGET and rounds.count < _MAX_ROUNDS:
-        beta = _next_beta(rounds.archive, beta, size)
-        rounds.refit(beta)
+        rounds.beta = _next_beta(rounds.archive, rounds.beta, size)
+        rounds.refit()
         rounds.open(max(size, rounds.least_size))
         yield from rounds.evaluate()
-        rounds.close(beta)
-        at_the_target += beta == 1
+        rounds.close()
+        at_the_target += rounds.beta == 1
         yield report()
+    rounds.beta = 1.0
     rounds.refit()
     return rounds
 

@@ -8,8 +8,7 @@ from workbench.results import verdict
 from workbench.results.moments import mean_and_sd
 from workbench.samplers.automatic.pooling import Pool
 
-MAX_OUTLYING_SHARE = 0.003
-
+_MAX_OUTLYING, _MAX_OUTLYING_IN_DOUBT, _MAX_OUTLYING_INWARD = 0.02, 0.006, 0.002
 _MAX_DRIFT, _DRIFT_SDS = 0.02, 3.5
 _HARMLESS_NOISE = 0.05
 _RUNAWAY, _SUSPICIOUSLY_WIDE = 1e30, 1e6
@@ -25,13 +24,23 @@ UNSETTLED_SEARCH = (
 )
 
 
-def weight_faults(pool: Pool) -> list[str]:
+def weight_faults(pool: Pool, in_doubt: bool) -> list[str]:
     """What the importance weights reveal."""
+    if not pool.ess:
+        return [
+            "Every recent draw had zero density. Narrow the prior to where the density is positive."
+        ]
     if faults := verdict.importance_faults(pool.importance, _REMEDY):
         return faults
-    if pool.outlying_share > MAX_OUTLYING_SHARE:
+    outlying = pool.outlying_shares[0]
+    limit = (
+        _MAX_OUTLYING_IN_DOUBT
+        if in_doubt and (pool.importance.pareto_k or 0) > 0.6
+        else _MAX_OUTLYING
+    )
+    if outlying > limit or shows_a_neck(pool):
         return [
-            f"Draws with outlying weights hold {pool.outlying_share:.1%} of the mass: the mixture "
+            f"Draws with outlying weights hold {outlying:.1%} of the mass: the mixture "
             f"misses part of the target, and more may lie beyond them. {_REMEDY}"
         ]
     drift, error = pool.drift()
@@ -41,6 +50,10 @@ def weight_faults(pool: Pool) -> list[str]:
             f"the later draws. {_REMEDY}"
         ]
     return []
+
+
+def shows_a_neck(pool: Pool) -> bool:
+    return bool(pool.ess) and pool.outlying_shares[1] > _MAX_OUTLYING_INWARD
 
 
 def noise_messages(sd: float) -> tuple[list[str], list[str]]:

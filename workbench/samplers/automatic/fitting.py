@@ -12,7 +12,8 @@ from workbench.mixture.gaussians import Gaussians
 from workbench.results.basins import mode_labels
 from workbench.samplers.automatic.archive import Archive
 from workbench.samplers.automatic.fit import Fit
-from workbench.samplers.automatic.refit import Comparison, Training, grown, polished, pruned
+from workbench.samplers.automatic.growth import grown, split
+from workbench.samplers.automatic.refit import Comparison, Training, polished, pruned
 from workbench.samplers.automatic.warp_fit import fit_warp
 
 _GOOD_ENOUGH = 0.03
@@ -23,10 +24,12 @@ def parameters_per_component(dimension: int) -> int:
     return (dimension + 1) * (dimension + 2) // 2
 
 
-def training_set(archive: Archive, fit: Fit, beta: float, rng: np.random.Generator) -> Training:
+def training_set(
+    archive: Archive, fit: Fit, log_target: Array, rng: np.random.Generator
+) -> Training:
     """The points that matter to the target or to the fit, thinned to what the fit can use."""
     dimension = archive.v.shape[1]
-    log_target, log_source = archive.tempered(beta), archive.log_source
+    log_source = archive.log_source
     log_ratios = log_target - log_source
     # Capping the largest weights by raising their source density keeps p / q true at each point.
     enough = min(20 + 3 * dimension, int((log_ratios > -np.inf).sum()))
@@ -58,8 +61,8 @@ def refitted(fit: Fit, training: Training, growths: int = 1) -> tuple[Fit, float
         outliers = _uncovered_share(best) > 0.002
         if room < 1 or (best.divergence < _GOOD_ENOUGH and not outliers):
             break
-        added = int(min(room, 2 + count / 3))
-        trial = polished(grown(best, added), training, steps=6)
+        added = int(min(room, 2 + count / (3 if best.divergence > 2 * _GOOD_ENOUGH else 10)))
+        trial = polished(split(best) or grown(best, added), training, steps=6)
         price = 0.5 * added * per_component / training.ess * min(best.divergence, 1.0)
         if trial.divergence > best.divergence - price and not outliers:
             break
@@ -68,12 +71,15 @@ def refitted(fit: Fit, training: Training, growths: int = 1) -> tuple[Fit, float
 
 
 def rival(
-    fit: Fit, training: Training, margins: Array, rng: np.random.Generator
+    fit: Fit, training: Training, margins: Array, turn: bool, rng: np.random.Generator
 ) -> tuple[Fit, float] | None:
     """A fresh start: a new warp, and in it one component per mode, grown as far as it pays."""
     alive = training.weights > 0
     v, weights = training.points[alive], training.weights[alive]
-    warp = fit_warp(v, weights, _overall_root(fit, rng), margins)
+    chances = np.minimum(1.0, (3000 + 50 * v.shape[1]) * (weights + 1 / len(weights)) / 2)
+    few = rng.random(len(v)) < chances
+    thinned = weights[few] / chances[few]
+    warp = fit_warp(v[few], thinned / thinned.sum(), _overall_root(fit, rng), margins, turn)
     if warp is None and fit.warp is None and len(fit.gaussians) < 4:
         return None
     heights = np.log(weights) + training.log_source[alive]
@@ -106,28 +112,6 @@ def _decorrelated(gaussians: Gaussians, labels: Array, weights: Array) -> Gaussi
     trust = np.maximum(1 - 1.5 * noises / np.maximum(signals, 1e-300), 0.0)[:, None, None]
     matrices = trust * matrices + (1 - trust) * variances[..., None] * np.eye(dimension)
     return Gaussians(gaussians.means, Full.from_roots(safe_roots(matrices)), gaussians.weights)
-
-
-def joined(fit: Fit, other: Fit, share: float, rng: np.random.Generator) -> Fit:
-    """`fit` with the components of `other` added at this share of the weight."""
-    first, second = fit.gaussians, other.gaussians
-    assert isinstance(first.form, Full) and isinstance(second.form, Full)
-    means, roots = second.means, second.form.roots
-    if fit.warp is not None or other.warp is not None:
-        count = 100 + 20 * second.dimension
-        v = other.push_forward(second.draw_from(np.repeat(np.arange(len(second)), count), rng))
-        u = fit.pull_back(v)[0].reshape(len(second), count, -1)
-        means = np.median(u, axis=1)
-        offsets = u - means[:, None]
-        limits = 5 * np.median(np.abs(offsets), axis=1, keepdims=True) + 1e-12
-        offsets = np.clip(offsets, -limits, limits) + 1e-12 * rng.standard_normal(u.shape)
-        roots = triangular_root(offsets.transpose(0, 2, 1) / np.sqrt(count))
-    gaussians = Gaussians(
-        np.concatenate([first.means, means]),
-        Full.from_roots(np.concatenate([first.form.roots, roots])),
-        np.concatenate([(1 - share) * first.weights, share * second.weights]),
-    )
-    return Fit(gaussians, fit.warp)
 
 
 def _populous(labels: Array, weights: Array, dimension: int) -> Array:

@@ -9,15 +9,16 @@ from workbench.kernels.logspace import log_sum
 from workbench.samplers.automatic.fit import Fit
 from workbench.samplers.automatic.frame import Frame
 
-_LOG_TOLERATED_EXCESS = 2.5
-
 
 @dataclass(frozen=True)
 class Known:
+    """`tolerance` is the log of how far the target may exceed the fit at a point that it covers."""
+
     frame: Frame
     fit: Fit
     log_evidence: float
     modes: int
+    tolerance: float = 2.5
 
     def covers(self, z: Array, heights: Array) -> Array:
         """Whether each point lies where the fit draws, and is no higher than the fit expects."""
@@ -28,4 +29,4 @@ class Known:
         log_fit = log_sum(gaussians.log_joint(u)) - log_jacobian
         excess = heights + straightening.log_jacobian(v) - self.log_evidence - log_fit
         typical = gaussians.dimension + 4 * np.sqrt(2 * gaussians.dimension)
-        return (distances.min(1) < typical) & (excess < _LOG_TOLERATED_EXCESS)
+        return (distances.min(1) < typical) & (excess < self.tolerance)

@@ -193,7 +193,7 @@ class ModeSearch:
         predicted = np.abs(shortfall - 1) < _WELL_PREDICTED
         # A scout that lies on a peak's own slope confirms the peak as well as a climb would.
         for index in np.flatnonzero(np.bincount(owners[predicted & fair]) >= 3):
-            self._peaks[index].hits += 2
+            self._peaks[int(index)].hits += 2
         v, heights, shortfall = v[~predicted], heights[~predicted], shortfall[~predicted]
         count = int(np.clip(0.6 * allowance * self.climbs / max(self._climbing_cost, 1), 2, 256))
         if len(v):

@@ -1,8 +1,11 @@
-"""The order in which a warp takes the coordinates."""
+"""The axes along which a warp works, and the order in which it takes them."""
 
 import numpy as np
 
 from workbench._typing import Array
+from workbench.mixture.em import safe_roots
+
+_ICA_STEPS, _ICA_CLIP = 40, 5.0
 
 
 def causes_first(y: Array, weights: Array) -> Array:
@@ -30,3 +33,28 @@ def causes_first(y: Array, weights: Array) -> Array:
         lateness = block.sum(0) - 0.1 * block.sum(1) - 0.1 * centrality[waiting]
         order.append(waiting.pop(int(lateness.argmin())))
     return np.array(order)
+
+
+def independent_axes(points: Array, weights: Array) -> Array:
+    """Columns A such that the centred `points` are A y, with y white and as independent as may be.
+
+    This is independent component analysis by skewness and kurtosis. It cannot tell Gaussian
+    directions apart, so those are lined up with the way they bend the skewed ones.
+    """
+    root = safe_roots(((points.T * weights) @ points)[None])[0]
+    white, turn = np.linalg.solve(root, points.T).T, np.eye(points.shape[1])
+    for _ in range(_ICA_STEPS):
+        y = np.clip(white @ turn, -_ICA_CLIP, _ICA_CLIP)
+        squares = y * y
+        skews, excesses = weights @ (squares * y), weights @ (squares * squares) - 3
+        pulls = skews * squares + excesses / 8 * (squares - 3) * y + 0.1 * y
+        left, _, right = np.linalg.svd((white.T * weights) @ pulls)
+        turn = left @ right
+    y = np.clip(white @ turn, -_ICA_CLIP, _ICA_CLIP)
+    skews = weights @ y**3
+    plain = np.abs(skews) < 0.35 * np.abs(skews).max()
+    if plain.sum() > 1:
+        distinct = np.sign(skews[~plain]) * np.linspace(-1, 1.5, (~plain).sum())
+        bends = (y[:, plain].T * (weights * (y[:, ~plain] @ distinct))) @ y[:, plain]
+        turn[:, plain] = turn[:, plain] @ np.linalg.eigh(bends)[1]
+    return root @ turn

@@ -12,6 +12,7 @@ from workbench.samplers.surface import Evaluated
 
 _LEAST_RELATIVE_EFFICIENCY = 0.15
 _OUTLYING_RATIO, _OUTLYING_SDS = 12.0, 3.3
+_OUTLIERS_COUNTED = 10
 
 
 class Pool:
@@ -47,17 +48,22 @@ class Pool:
         return Evaluated.join([each.draws for each in self.rounds])
 
     @cached_property
-    def outlying_share(self) -> float:
-        """The weight of draws far beyond what the spread of the other weights would explain.
+    def outlying_shares(self) -> tuple[float, float]:
+        """The weight of the few draws that lie far beyond what the other weights would explain.
 
         Such draws mark the edge of a region that the proposal misses, and several times their
-        weight may lie deeper inside it.
+        weight may lie deeper inside it. The second share counts only those of unusually high
+        density: they lead into a neck or a spike, which draws rarely enter however many they are.
         """
         excess = np.concatenate([each.log_ratios for each in self.rounds]) - self.log_evidence
         usual = self.weights / np.maximum(1, self.weights * self.ess / 5)
         spread = np.sqrt(2 * max(usual @ np.clip(excess, -10, 10) / usual.sum(), 0.0))
         limit = max(np.log(_OUTLYING_RATIO), spread**2 / 2 + _OUTLYING_SDS * spread)
-        return float(self.weights[excess > limit].sum())
+        rows = np.flatnonzero(excess > limit)
+        rows = rows[np.argsort(-self.weights[rows])[:_OUTLIERS_COUNTED]]
+        heights = np.concatenate([each.draws.log_density for each in self.rounds])
+        high = np.quantile(heights, 0.9, weights=usual, method="inverted_cdf")
+        return float(self.weights[rows].sum()), float(self.weights[rows] @ (heights[rows] > high))
 
     @cached_property
     def importance(self) -> Importance:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from workbench._typing import Array
-from workbench.kernels.logspace import log
+from workbench.kernels.logspace import log, log_sum
 from workbench.kernels.resampling import stratified
 from workbench.kernels.threads import slices
 from workbench.mixture import Full
@@ -16,6 +16,7 @@ from workbench.samplers.automatic.frame import Frame
 
 _TAIL_SHARES = np.array([0.91, 0.07, 0.02])
 _PRIOR_SHARE = 0.01
+_PATCHED, _UNWARPED_SHARE, _UNWARPED_TAIL_SHARES = 8, 0.08, np.array([0.5, 0.4, 0.1])
 _EVEN_SHARE = 0.08
 _FEELER_SHARE, _FEELER_STRETCH, _MAX_HUBS = 0.05, 2.2, 12
 _CHUNK_ENTRIES = 100_000
@@ -23,67 +24,88 @@ _CHUNK_ENTRIES = 100_000
 
 @dataclass(frozen=True)
 class Proposal:
-    """A fit with defences: wider copies of each component, some prior, and no starved component.
+    """A fit with defences: wider tails, some prior, and no starved component.
 
-    Without a fit it is the prior alone.
+    A warp that needs many components to patch it is wrong somewhere, and can wall off mass. So
+    some draws then come from the same components without it. With no fit, this is the prior.
     """
 
     frame: Frame
     fit: Fit | None
 
     @cached_property
-    def _variances(self) -> Array:
-        """In more dimensions, less widening already reaches beyond the typical draw."""
-        return (1 + 3 / np.sqrt(self.frame.dimension)) ** np.array([0, 1, 3])
-
-    @cached_property
-    def _gaussians(self) -> Gaussians:
-        assert self.fit is not None
-        gaussians = self.fit.gaussians
+    def _parts(self) -> list[tuple[float, "_Widened"]]:
+        if self.fit is None:
+            return []
+        gaussians, warp = self.fit.gaussians, self.fit.warp
         evened = gaussians.weights**0.25
         weights = (1 - _EVEN_SHARE) * gaussians.weights + _EVEN_SHARE * evened / evened.sum()
-        gaussians = gaussians.reweighted(weights)
-        hubs = [] if self.fit.warp is None else self.fit.warp.hubs()[:_MAX_HUBS]
-        return _with_feelers(gaussians, hubs) if hubs else gaussians
+        main = even = Fit(gaussians.reweighted(weights), warp)
+        if warp is not None and (hubs := warp.hubs()[:_MAX_HUBS]):
+            main = Fit(_with_feelers(even.gaussians, hubs), warp)
+            if len(gaussians) >= _PATCHED:
+                unwarped = Fit(gaussians.reweighted(evened / evened.sum()), warp).recast(None)
+                return [
+                    (1 - _PRIOR_SHARE - _UNWARPED_SHARE, _Widened(main, _TAIL_SHARES)),
+                    (_UNWARPED_SHARE, _Widened(unwarped, _UNWARPED_TAIL_SHARES)),
+                ]
+        return [(1 - _PRIOR_SHARE, _Widened(main, _TAIL_SHARES))]
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
-        if self.fit is None:
-            return self.frame.draw_prior(n, rng)
-        gaussians = self._gaussians
-        kinds = (1 - _PRIOR_SHARE) * np.outer(_TAIL_SHARES, gaussians.weights).ravel()
-        picks = stratified(np.append(kinds, _PRIOR_SHARE), n, rng)
-        fitted = picks < len(kinds)
-        tails, components = np.divmod(picks[fitted], len(gaussians))
-        offsets = gaussians.form.offsets(components, gaussians.dimension, rng)
-        u = gaussians.means[components] + np.sqrt(self._variances[tails, None]) * offsets
-        v = np.empty((n, gaussians.dimension))
-        v[fitted] = self.fit.push_forward(u)
-        v[~fitted] = self.frame.draw_prior(int((~fitted).sum()), rng)
+        shares = [share for share, _ in self._parts]
+        picks = stratified(np.array([*shares, 1 - sum(shares)]), n, rng)
+        v = np.empty((n, self.frame.dimension))
+        for index, draw in enumerate(
+            [*(part.draw for _, part in self._parts), self.frame.draw_prior]
+        ):
+            if count := int((picks == index).sum()):
+                v[picks == index] = draw(count, rng)
         return v
 
     def log_density(self, v: Array, log_prior: Array) -> Array:
         """`log_prior` is the frame's `log_prior_density` at v."""
-        if self.fit is None:
-            return log_prior
-        u, log_jacobian = self.fit.pull_back(v)
-        chunks = slices(len(u), _CHUNK_ENTRIES // len(self._gaussians))
-        widened = np.concatenate([self._log_widened(u[rows]) for rows in chunks]) - log_jacobian
-        return np.logaddexp(np.log(1 - _PRIOR_SHARE) + widened, np.log(_PRIOR_SHARE) + log_prior)
+        total = log_prior + (np.log(_PRIOR_SHARE) if self._parts else 0.0)
+        for share, part in self._parts:
+            total = np.logaddexp(total, np.log(share) + part.log_density(v))
+        return total
 
-    def _log_widened(self, u: Array) -> Array:
-        gaussians = self._gaussians
+
+class _Widened:
+    """A fit in which each component has two wider copies."""
+
+    def __init__(self, fit: Fit, shares: Array) -> None:
+        self._fit, self._shares = fit, shares
+        # In more dimensions, less widening already reaches beyond the typical draw.
+        self._variances = (1 + 3 / np.sqrt(fit.gaussians.dimension)) ** np.array([0, 1, 3])
+
+    def draw(self, n: int, rng: np.random.Generator) -> Array:
+        gaussians = self._fit.gaussians
+        picks = stratified(np.outer(self._shares, gaussians.weights).ravel(), n, rng)
+        copies, components = np.divmod(picks, len(gaussians))
+        offsets = gaussians.form.offsets(components, gaussians.dimension, rng)
+        u = gaussians.means[components] + np.sqrt(self._variances[copies, None]) * offsets
+        return self._fit.push_forward(u)
+
+    def log_density(self, v: Array) -> Array:
+        u, log_jacobian = self._fit.pull_back(v)
+        chunks = slices(len(u), _CHUNK_ENTRIES // len(self._fit.gaussians))
+        return np.concatenate([self._log_inner_density(u[rows]) for rows in chunks]) - log_jacobian
+
+    def _log_inner_density(self, u: Array) -> Array:
+        """In single precision, whose exp is five times as fast and ample for a weight."""
+        gaussians = self._fit.gaussians
         distances = np.minimum(gaussians.distances(u).T, 1e30).astype(np.float32)
         heights = log(gaussians.weights) + gaussians.log_peaks
         below = np.maximum(heights - heights.max(), -1e30).astype(np.float32)[:, None]
         parts = []
-        for share, variance in zip(_TAIL_SHARES, self._variances.tolist(), strict=True):
+        for share, variance in zip(self._shares, self._variances.tolist(), strict=True):
             terms = below - distances * (0.5 / variance)
             top = terms.max(0)
             terms -= top
             total = np.exp(np.maximum(terms, -60.0, out=terms), out=terms).sum(0)
             constant = heights.max() + np.log(share) - gaussians.dimension * np.log(variance) / 2
             parts.append(top.astype(float) + np.log(total) + constant)
-        return np.logaddexp.reduce(parts, axis=0)
+        return log_sum(np.array(parts), axis=0)
 
 
 def _with_feelers(gaussians: Gaussians, hubs: list[int]) -> Gaussians:

@@ -18,6 +18,8 @@ from workbench.mixture import Full
 from workbench.mixture.gaussians import Gaussians
 
 _PHANTOM_DRAWS = 30
+# Stressing points where p > q moves the goal from KL towards the variance of the weights.
+_COVERING = 0.45
 _SMALLEST_WEIGHT = 1e-6
 
 
@@ -77,7 +79,7 @@ def improved(comparison: Comparison) -> Gaussians:
     masses, own_masses, shifts, stretches, noises = misfit_moments(
         training.points,
         comparison.shares,
-        comparison.weights,
+        comparison.weights * np.exp(_COVERING * np.clip(comparison.log_excess, -3, 3)),
         comparison.own_weights,
         gaussians.means,
         form.whiteners,
@@ -121,70 +123,3 @@ def polished(gaussians: Gaussians, training: Training, steps: int) -> Comparison
 
 def pruned(gaussians: Gaussians) -> Gaussians:
     return gaussians.take(np.flatnonzero(gaussians.weights > _SMALLEST_WEIGHT))
-
-
-def grown(comparison: Comparison, count: int) -> Gaussians:
-    """Add up to `count` components where the target most exceeds the mixture."""
-    gaussians, training = comparison.gaussians, comparison.training
-    form, dimension = gaussians.form, gaussians.dimension
-    assert isinstance(form, Full)
-    excess = np.clip(comparison.log_excess, 0.0, 30.0)
-    need = np.sqrt(training.weights) * excess
-    surplus = training.weights * -np.expm1(-excess)
-    narrowing = np.sqrt(dimension / (dimension + 2))
-    means, roots, weights = [], [], []
-    for parent, variance, rows in _radial_gaps(comparison, surplus)[: (count + 1) // 2]:
-        means.append(gaussians.means[parent])
-        roots.append(np.sqrt(variance) * form.roots[parent])
-        weights.append(surplus[rows].sum())
-        need[rows] = surplus[rows] = 0.0
-    for _ in range(count - len(means)):
-        seed = int(need.argmax())
-        if need[seed] <= 0:
-            break
-        parent = int(comparison.shares[:, seed].argmax())
-        white = (training.points - gaussians.means[parent]) @ form.whiteners[parent].T
-        # In many dimensions most of a point's offset is noise, not the way to the missing mass.
-        reach = np.clip(1 - (dimension - 3) / (white[seed] @ white[seed] + 1e-9), 0.4, 1.0)
-        gaps = ((white - reach * white[seed]) ** 2).sum(1) / narrowing**2
-        covered = gaps < np.minimum((white**2).sum(1), dimension + 4 * np.sqrt(2 * dimension))
-        covered[seed] = True
-        means.append(gaussians.means[parent] + form.roots[parent] @ (reach * white[seed]))
-        roots.append(narrowing * form.roots[parent])
-        weights.append(surplus[covered].sum())
-        need[covered] = surplus[covered] = 0.0
-    if not means:
-        return gaussians
-    added = np.array(weights) * min(1.0, 0.7 / sum(weights))
-    return Gaussians(
-        np.concatenate([gaussians.means, means]),
-        Full.from_roots(np.concatenate([form.roots, roots])),
-        np.concatenate([gaussians.weights * (1 - added.sum()), added]),
-    )
-
-
-def _radial_gaps(comparison: Comparison, surplus: Array) -> list[tuple[int, float, Array]]:
-    """Components that want a wider or narrower copy: (component, variance ratio, points served).
-
-    That is so where the missing mass lies all around, far out or close in.
-    """
-    gaussians, points = comparison.gaussians, comparison.training.points
-    assert isinstance(gaussians.form, Full)
-    dimension, owners = gaussians.dimension, comparison.shares.argmax(0)
-    lacking = np.bincount(owners, surplus, len(gaussians))
-    gaps = []
-    for parent in np.argsort(-lacking)[:4]:
-        rows = np.flatnonzero((owners == parent) & (surplus > 0))
-        white = (points[rows] - gaussians.means[parent]) @ gaussians.form.whiteners[parent].T
-        variances = (white**2).mean(1)
-        scores = np.log(variances + 1e-300) * np.sqrt(dimension / 2)
-        for side in (scores > 1.5, scores < -2.0):
-            masses = surplus[rows[side]]
-            if len(masses) < 3 or masses.sum() < 0.3 * lacking[parent]:
-                continue
-            directions = white[side] / np.sqrt(dimension * variances[side, None])
-            spectrum = np.linalg.eigvalsh((directions.T * masses) @ directions) / masses.sum()
-            if dimension > 2 and spectrum[-1] < 0.5 + (masses @ masses) / masses.sum() ** 2:
-                variance = np.exp(masses @ np.log(variances[side]) / masses.sum())
-                gaps.append((int(parent), float(variance), rows[side]))
-    return gaps

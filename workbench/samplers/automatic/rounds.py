@@ -9,11 +9,15 @@ from workbench.samplers.automatic.archive import Archive
 from workbench.samplers.automatic.fit import Fit
 from workbench.samplers.automatic.frame import Frame
 from workbench.samplers.automatic.proposal import Proposal
+from workbench.samplers.automatic.refit import Training
 from workbench.samplers.plan import Plan
 from workbench.samplers.surface import Evaluated
 
 _WORTH_A_RIVAL = 0.06
+_PATCHED = 16
 _LARGEST_ROUND_WHILE_POOR = 20_000
+# Shares of the mass, counted from the highest density down.
+_DIG_FROM, _DIG_TO, _DIG_POWER = 0.1, 1e-3, 0.9
 
 
 class Rounds:
@@ -31,14 +35,21 @@ class Rounds:
         Everything evaluated, including the open round's part.
     divergence
         The latest estimate of KL(p ‖ q).
+    beta
+        The fit aims at prior^(1 - β) target^β.
+    troubled
+        Whether the latest weights failed a check, which keeps rounds small and rivals frequent.
+    digging
+        Whether it gives extra weight to the highest densities, to reach down a funnel's neck.
     """
 
     def __init__(self, frame: Frame, fit: Fit, rng: np.random.Generator) -> None:
         self.frame, self.fit, self._rng = frame, fit, rng
         self.archive = self._closed = Archive.empty(frame.dimension)
         self.divergence, self.count = np.inf, 0
+        self.beta, self.digging, self.troubled = 1.0, False, False
         self._rival: Fit | None = None
-        self._next_rival_at, self._rival_round = 0.0, 0
+        self._next_rival_at, self._rival_round, self._rivals_beaten = 0.0, 0, 0
         self._proposals: list[Proposal] = []
         self._waiting: Array = np.empty((0, frame.dimension))
         self._parts: list[Evaluated] = []
@@ -62,8 +73,8 @@ class Rounds:
 
     def next_size(self) -> int:
         """Rounds grow with what has been spent, and faster once there is little left to learn."""
-        size = (0.12 + self.efficiency) * self.archive.size
-        if self.efficiency < 0.1:
+        size = (0.12 + (0.0 if self.troubled else self.efficiency)) * self.archive.size
+        if self.troubled or self.efficiency < 0.1:
             size = min(size, _LARGEST_ROUND_WHILE_POOR)
         return int(max(self.least_size, size))
 
@@ -84,11 +95,12 @@ class Rounds:
             archive = archive.plus(proposal, draws.take(slice(index, None, stride)))
         self.archive = archive
 
-    def close(self, beta: float = 1.0) -> None:
+    def close(self) -> None:
         """End the open round, and keep the better of its fits."""
         fresh = sum(each.remembered for each in self.archive.rounds[len(self._closed.rounds) :])
         if len(self._proposals) > 1:
-            self.fit = self._winner(fresh, beta)
+            self.fit = self._winner(fresh)
+            self._rivals_beaten *= self.fit is self._proposals[0].fit
         self._closed, self._proposals = self.archive, []
         self._waiting = self._waiting[:0]
         self.count += 1
@@ -101,27 +113,55 @@ class Rounds:
         """Between rounds, go on from another fit."""
         self.fit, self._rival, self._next_rival_at = fit, None, 0.0
 
-    def challenge(self, fit: Fit) -> None:
-        self._rival = fit
-
-    def refit(self, beta: float = 1.0) -> None:
+    def refit(self) -> None:
         if not self.archive.has_density:
             return
-        training = fitting.training_set(self.archive, self.fit, beta, self._rng)
+        log_goal = self._log_goal()
+        training = fitting.training_set(self.archive, self.fit, log_goal, self._rng)
         self.fit, self.divergence = fitting.refitted(self.fit, training)
-        ess = effective_size(self.archive.tempered(beta) - self.archive.log_source)
-        due = ess > self._next_rival_at or self.count >= self._rival_round + 3
-        if due and self.count > 1 and (self.divergence > _WORTH_A_RIVAL or self.efficiency < 0.6):
+        ess = effective_size(log_goal - self.archive.log_source)
+        wait = 3 + self._rivals_beaten
+        due = ess > self._next_rival_at or self.count >= self._rival_round + wait
+        if (
+            due
+            and self.count > 1
+            and (self.divergence > _WORTH_A_RIVAL or self.efficiency < 0.6 or self.troubled)
+        ):
             self._next_rival_at, self._rival_round = 2 * ess, self.count
-            found = fitting.rival(self.fit, training, self.frame.edge_margins, self._rng)
-            if found is not None and found[1] < 1.5 * self.divergence + 0.1:
-                self._rival = found[0]
+            self._rival = self._best_rival(training)
+            self._rivals_beaten += 1
 
-    def _winner(self, fresh: int, beta: float) -> Fit:
+    def _best_rival(self, training: Training) -> Fit | None:
+        fit, margins = self.fit, self.frame.edge_margins
+        found = [fitting.rival(fit, training, margins, False, self._rng)]
+        turned = fit.warp is not None and fit.warp.spread.ndim == 2
+        plain_fails = found[0] is None or found[0][1] > 2 * _WORTH_A_RIVAL
+        if self.frame.dimension > 1 and self.count > 3 and (turned or plain_fails):
+            found.append(fitting.rival(fit, training, margins, True, self._rng))
+        rival, divergence = min(
+            filter(None, found), key=lambda pair: pair[1], default=(None, np.inf)
+        )
+        if divergence < 1.5 * self.divergence + 0.1:
+            return rival
+        if fit.warp is not None and len(fit.gaussians) >= _PATCHED:
+            return fitting.refitted(fit.recast(None), training)[0]
+        return None
+
+    def _log_goal(self) -> Array:
+        archive = self.archive
+        if not self.digging:
+            return archive.tempered(self.beta)
+        order = np.argsort(-archive.log_target)
+        above = np.empty(len(order))
+        above[order] = np.cumsum(clip_largest(archive.log_target - archive.log_source, 3)[order])
+        depth = np.log(_DIG_FROM / np.clip(above, _DIG_TO, _DIG_FROM))
+        return archive.log_target + _DIG_POWER * depth
+
+    def _winner(self, fresh: int) -> Fit:
         archive, rows = self.archive, slice(-fresh, None)
         old, new = (proposal.fit for proposal in self._proposals)
         assert old is not None and new is not None
-        log_ratios = (archive.tempered(beta) - archive.log_source)[rows]
+        log_ratios = (self._log_goal() - archive.log_source)[rows]
         if not (log_ratios > -np.inf).any():
             return old
         advantage = np.clip(

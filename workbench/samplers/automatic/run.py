@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.kernels.resampling import stratified
+from workbench._typing import Array
 from workbench.mixture import Mixture
 from workbench.results import Result
 from workbench.results.basins import mode_labels
 from workbench.samplers.assembly import spare_seed
-from workbench.samplers.automatic import checks, extension, fitting, warm_start
+from workbench.samplers.automatic import checks, extension, warm_start
 from workbench.samplers.automatic.annealing import anneal
 from workbench.samplers.automatic.archive import Archive
 from workbench.samplers.automatic.fit import Fit
@@ -39,6 +39,7 @@ _MANY_ROUNDS, _ESS_WHEN_IN_DOUBT = 16, 5000
 _MAX_FOLLOW_UPS = 4
 _LOG_DORMANT = -25.0
 _BRIEF_WAVE = 100
+_POINTS_FOR_COUNTING_MODES, _NOTABLE_MASS = 8000, 0.004
 
 
 class Run:
@@ -46,6 +47,7 @@ class Run:
 
     rounds: Rounds
     search: ModeSearch
+    pool: Pool
 
     def __init__(self, target: Target, ess: int, start: Any, rng: np.random.Generator) -> None:
         self.target, self.ess, self.start, self.rng = target, ess, start, rng
@@ -54,6 +56,7 @@ class Run:
         self.guesses = np.empty((0, target.dimension))
         self.trusts_start = self.annealed = False
         self.fruitless_follow_ups = 0
+        self.followed: list[Array] = []
 
     def plan(self) -> Plan[None]:
         yield self.step("starting")
@@ -66,6 +69,7 @@ class Run:
             yield from self.fit_roughly()
         if self.rounds.efficiency < _POOR_EFFICIENCY:
             yield from self.anneal()
+        yield from self.fit_roughly()
         yield from self.search_for_more()
         yield from self.draw_until_sound()
 
@@ -170,7 +174,6 @@ class Run:
                 first.absorb(each.proposal, each.draws)
             first.refit()
         yield from self.next_round("fitting", first.least_size)
-        yield from self.fit_roughly()
 
     def search_for_more(self) -> Plan[None]:
         """Look for mass outside the fit, patiently once there is more than one mode."""
@@ -193,22 +196,27 @@ class Run:
         )
 
     def draw_until_sound(self) -> Plan[None]:
-        """Draw and refit until the ESS is reached and no check fails. Only a budget ends it else."""
-        rounds = self.rounds
+        """Draw and refit until the ESS is reached and no check fails, or a budget ends the run."""
+        necks, self.rounds.troubled = 0, self.state.in_doubt
         while True:
+            rounds = self.rounds
             rounds.open(rounds.next_size())
             while rounds.waiting:
-                yield from rounds.evaluate(self.still_needed())
+                yield from rounds.evaluate(self.still_needed() or rounds.archive.size // 8)
                 yield self.record("drawing")
-                pool = self.state.pool
-                if pool and not self.still_needed() and not checks.weight_faults(pool):
-                    return
+                rounds.troubled = bool(checks.weight_faults(self.pool, self.state.in_doubt))
+                if not rounds.troubled and not self.still_needed():
+                    break
+            done = not rounds.troubled and not self.still_needed()
             rounds.close()
-            yield from self.follow_up_outlier()
+            found = yield from self.follow_up_outlier(finishing=done)
+            if done and not found:
+                return
+            necks += checks.shows_a_neck(self.pool)
+            rounds.digging = necks >= (1 if self.state.in_doubt else 2)
             rounds.refit()
             if not self.annealed and rounds.count > 20 and rounds.efficiency < _POOR_EFFICIENCY:
                 yield from self.anneal()
-                rounds = self.rounds
 
     def next_round(self, stage: str, size: int) -> Plan[None]:
         self.rounds.open(size)
@@ -225,42 +233,48 @@ class Run:
         log_mass = np.logaddexp.reduce([peak.log_mass for peak in peaks])
         share = np.exp(log_mass - np.logaddexp(log_mass, rounds.archive.log_evidence))
         new = Fit(as_gaussians([rounds.frame.peak_from_z(peak) for peak in peaks]))
-        rounds.adopt(fitting.joined(rounds.fit, new, float(np.clip(share, 1e-5, 0.999)), self.rng))
+        rounds.adopt(rounds.fit.joined(new, float(np.clip(share, 1e-5, 0.999))))
         if notable := share > 1e-3:
             yield from self.next_round("fitting", rounds.least_size)
             yield from self.fit_roughly(rounds=3)
         self.search.compare_with(self.known())
         return bool(notable)
 
-    def follow_up_outlier(self) -> Plan[None]:
-        """A draw far above the fit may lie on the flank of a spike, which a climb will find."""
-        latest = self.rounds.archive.rounds[-1]
-        row = int(latest.log_ratios.argmax())
-        excess = latest.log_ratios[row] - np.median(np.sort(latest.log_ratios)[-50:])
-        if not excess > np.log(20) or self.fruitless_follow_ups >= _MAX_FOLLOW_UPS:
-            return
-        self.search.compare_with(self.known())
-        yield from self.search.follow_up(
-            self.rounds.frame.straightening.to_user(latest.draws.z[[row]])
-        )
-        self.fruitless_follow_ups += not (yield from self.take_in_peaks())
+    def follow_up_outlier(self, finishing: bool) -> Plan[bool]:
+        """A draw far above all others may lie on the flank of a spike, which a climb will find."""
+        pool = self.pool
+        if not pool.ess or (self.fruitless_follow_ups >= _MAX_FOLLOW_UPS and not finishing):
+            return False
+        excess = np.concatenate([each.log_ratios for each in pool.rounds])
+        ranked = np.argsort(-excess)[:50]
+        top, tenth, last = excess[ranked[[0, len(ranked) // 5, -1]]]
+        row = pool.draws.take(ranked[:1])
+        seen = any(np.array_equal(row.z, z) for z in self.followed)
+        if seen or not top - tenth > max(0.3, min(4 * (tenth - last), 2.5)):
+            return False
+        self.followed.append(row.z)
+        self.search.compare_with(replace(self.known(), tolerance=min(2.5, (top - tenth) / 2)))
+        yield from self.search.follow_up(self.rounds.frame.straightening.to_user(row.z))
+        found = yield from self.take_in_peaks()
+        self.fruitless_follow_ups += not found
+        return found
 
     def known(self) -> Known:
         rounds, pool, modes = self.rounds, Pool(self.rounds.archive), 1
-        if pool.ess > 50:
-            rows = np.unique(stratified(pool.weights, 6000, self.rng), return_counts=True)
-            draws, weights = pool.draws.take(rows[0]), rows[1] / rows[1].sum()
+        if pool.ess > _ROUGH_ESS / 2:
+            rows = np.flatnonzero(pool.weights > 0)[-_POINTS_FOR_COUNTING_MODES:]
+            draws, weights = pool.draws.take(rows), pool.weights[rows] / pool.weights[rows].sum()
             u = rounds.fit.pull_back(draws.z)[0]
             labels = mode_labels(rounds.fit.gaussians, u, weights, draws.log_density)
-            modes = int((np.bincount(labels, weights) > 0.004).sum())
+            masses, squares = np.bincount(labels, weights), np.bincount(labels, weights**2)
+            modes = int(((masses > _NOTABLE_MASS) & (masses**2 > 4 * squares)).sum())
         return Known(rounds.frame, rounds.fit, rounds.archive.log_evidence, modes)
 
     def still_needed(self) -> int | None:
         """Roughly how many more draws reach the ESS; None once it is reached."""
         pool, earlier = self.state.pool, self.state.earlier
         wanted = self.ess if earlier is None else 1.002 * self.ess - (earlier.ess or 0.0)
-        doubt = self.annealed or self.rounds.count > _MANY_ROUNDS
-        wanted = max(wanted, _ESS_WHEN_IN_DOUBT if doubt else _LEAST_ESS)
+        wanted = max(wanted, _ESS_WHEN_IN_DOUBT if self.state.in_doubt else _LEAST_ESS)
         missing = wanted - (pool.ess if pool else 0.0)
         if missing <= 0:
             return None
@@ -268,7 +282,7 @@ class Run:
 
     def record(self, stage: str) -> Step:
         rounds, earlier = self.rounds, self.state.earlier
-        pool = Pool(rounds.archive)
+        pool = self.pool = Pool(rounds.archive)
         row = {"components": len(rounds.fit.gaussians), "efficiency": rounds.efficiency}
         if pool.ess:
             error = pool.importance.log_evidence_error
@@ -281,6 +295,7 @@ class Run:
             fit=rounds.fit,
             pool=pool,
             earlier=earlier,
+            in_doubt=self.annealed or rounds.count > _MANY_ROUNDS,
             records=(*self.state.records, row),
         )
         return replace(

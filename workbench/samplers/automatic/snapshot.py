@@ -27,6 +27,8 @@ class Snapshot:
     ----------
     earlier
         The result being extended, if any.
+    in_doubt
+        Whether the target was hard to fit, which makes the checks stricter.
     reusable
         Whether a warm start from this fit may skip most of the search for modes.
     """
@@ -36,6 +38,7 @@ class Snapshot:
     seed: int
     pool: Pool | None = None
     earlier: Result | None = None
+    in_doubt: bool = False
     reusable: bool = False
     faults: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -51,7 +54,7 @@ class Snapshot:
         pool, prior = self.pool, self.frame.prior
         alive = pool.log_weights > -np.inf
         draws, weights = pool.draws.take(alive), pool.weights[alive]
-        faults = checks.weight_faults(pool)
+        faults = checks.weight_faults(pool, self.in_doubt)
         n_draws = max(int(np.ceil(pool.ess)), _LEAST_DRAWS)
         result = evaluated_result(
             self.frame,

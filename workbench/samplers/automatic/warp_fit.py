@@ -22,7 +22,7 @@ from workbench.coordinates.warp import (
     unskewed,
 )
 from workbench.kernels.moments import invert_triangular, triangular_root
-from workbench.samplers.automatic.ordering import causes_first
+from workbench.samplers.automatic.ordering import causes_first, independent_axes
 
 # A term must raise the log-likelihood of the effective sample by this many nats.
 _EVIDENCE_PER_TERM = 7.0
@@ -33,7 +33,9 @@ _EXTRAPOLATION = 0.5
 _POWER_RANGE = (0.15, 1.1)
 
 
-def fit_warp(points: Array, weights: Array, belief: Array, margins: Array) -> Warp | None:
+def fit_warp(
+    points: Array, weights: Array, belief: Array, margins: Array, turn: bool
+) -> Warp | None:
     """None if no curvature, funnel or skew stands out from the noise.
 
     Parameters
@@ -43,14 +45,21 @@ def fit_warp(points: Array, weights: Array, belief: Array, margins: Array) -> Wa
         points are too few to estimate them all afresh.
     margins
         The straightening margin of each coordinate that has a lower limit, and NaN for the rest.
+    turn
+        Whether to look for these features along independent axes, not along the parameters.
     """
     centre = weights @ points
     spread = np.sqrt(weights @ (points - centre) ** 2)
     if not spread.all():
         return None
-    y = np.ascontiguousarray(((points - centre) / spread).T)
+    mixing = np.diag(spread)
+    if turn:
+        mixing = mixing @ independent_axes((points - centre) / spread, weights)
+        margins = np.full(len(margins), np.nan)
+    unmixing = np.linalg.inv(mixing / spread[:, None]) / spread
+    y = unmixing @ (points - centre).T
     order = causes_first(y, weights)
-    root = triangular_root((belief / spread[:, None])[order])
+    root = triangular_root((unmixing @ belief)[order])
     believed = np.eye(len(y)) - np.diag(root)[:, None] * invert_triangular(root[None])[0]
     y, signals = y[order], np.zeros((SIGNALS * len(y), len(weights)))
     typical = weights > 1e-3 * (weights @ weights)
@@ -67,7 +76,7 @@ def fit_warp(points: Array, weights: Array, belief: Array, margins: Array) -> Wa
     for k, step in enumerate(steps):
         if not {SIGNALS * k + QUANTILE, SIGNALS * k + LOG_QUANTILE} & used:
             step["margin"] = None
-    warp = Warp(centre, spread, steps)
+    warp = Warp(centre, mixing if turn else spread, steps)
     return warp if warp.hubs() or any(s["shape"] != list(PLAIN_SHAPE) for s in steps) else None
 
 
@@ -88,11 +97,13 @@ def _candidate_terms(steps: list[dict[str, Any]]) -> list[Term]:
     images = [SIGNALS * k + IMAGE for k, s in enumerate(steps) if s["shape"] != list(PLAIN_SHAPE)]
     few = len(steps) <= _PAIRED_WITH_ALL
     terms: list[Term] = [[row] for row in values]
-    terms += [[row] * power for row in values for power in (2, 3)]
-    terms += [[row] * p for row in images[:_PAIRED_WITH_ALL] for p in (1, 2)]
     terms += [
-        [a, b] for a, b in combinations(values, 2) if few or b < SIGNALS * 2 * _HUBS or a == 0
+        [row] * power
+        for row in values
+        for power in ((2, 3) if few or row < SIGNALS * _HUBS else (2,))
     ]
+    terms += [[row] * p for row in images[:_PAIRED_WITH_ALL] for p in (1, 2)]
+    terms += [[a, b] for a, b in combinations(values, 2) if few or b < SIGNALS * 2 * _HUBS]
     for k in [k for k, step in enumerate(steps) if step["margin"] is not None][:_HUBS]:
         quantile = SIGNALS * k + QUANTILE
         terms += [[SIGNALS * k + LOG_QUANTILE], [quantile], [quantile] * 2]
@@ -110,7 +121,8 @@ def _fit_step(
     """Alternate between the shift and the scale, then unskew what is left."""
     features = np.array([term_values(signals, term) for term in terms]).reshape(len(terms), len(y))
     linear = np.vstack([np.ones(len(y)), earlier])
-    log_scale, stressed = np.zeros(len(y)), weights
+    log_scale, stressed = np.zeros(len(y)), _evened(weights)
+    before: list[int] = []
     for _ in range(3):
         precisions = stressed * np.exp(-2 * (log_scale - log_scale.min()))
         gain = _least_gain(stressed)
@@ -119,8 +131,9 @@ def _fit_step(
         scale_rows, scale = _fit_scale(features, residuals, stressed, gain)
         log_scale = scale[0] + scale[1:] @ features[scale_rows]
         log_scale = np.clip(log_scale, -MAX_LOG_SCALE, MAX_LOG_SCALE)
-        if not scale_rows:
+        if scale_rows in ([], before):
             break
+        before = scale_rows
         stressed = _stressing_extremes(log_scale, weights)
     residuals *= np.exp(-log_scale)
     shape = _fit_shape(residuals, weights, _least_gain(weights))
@@ -143,9 +156,16 @@ def _stressing_extremes(log_scale: Array, weights: Array) -> Array:
     order = np.argsort(log_scale)
     below = np.empty(len(weights))
     below[order] = np.cumsum(weights[order]) - weights[order] / 2
-    rarity = np.maximum(np.minimum(below, 1 - below), 20 * (weights @ weights))
-    stressed = weights * rarity**-0.6
-    return stressed / stressed.sum()
+    rarity = np.maximum(np.minimum(below, 1 - below), 1e-4)
+    return _evened(weights * rarity**-0.7)
+
+
+def _evened(weights: Array) -> Array:
+    """Cap the weights, trading a little bias for a regression that no outlier can steer."""
+    capped = np.minimum(
+        weights, np.quantile(weights, 0.5, weights=np.sqrt(weights), method="inverted_cdf") * 3
+    )
+    return capped / capped.sum()
 
 
 def _fit_shift(
@@ -187,23 +207,24 @@ def _select(
     root = np.sqrt(weights / weights.sum())
     basis = np.linalg.qr((always * root).T)[0]
     left, candidates = y * root, features * root
-    sizes = np.einsum("kn,kn->k", candidates, candidates)
     left -= basis @ (left @ basis)
-    candidates -= (candidates @ basis) @ basis.T
+    sizes = np.einsum("kn,kn->k", candidates, candidates)
+    norms = sizes - ((candidates @ basis) ** 2).sum(1)
     chosen: list[int] = []
     while len(features) and len(chosen) < _MAX_TERMS:
-        norms = np.einsum("kn,kn->k", candidates, candidates)
-        falls = np.where(norms > 1e-9 * sizes, (candidates @ left) ** 2 / (norms + 1e-300), 0.0)
+        falls = (candidates @ left) ** 2 / np.where(norms > 1e-9 * sizes, norms, np.inf)
         best = int(falls.argmax())
-        unit = candidates[best] / np.sqrt(norms[best] + 1e-300)
-        after = left - unit * (unit @ left)
+        if not falls[best] > 2 * least_gain * (left @ left):
+            break
+        unit = candidates[best] - basis @ (candidates[best] @ basis)
+        unit /= np.linalg.norm(unit)
+        left = left - unit * (unit @ left)
         # A high power can owe its whole gain to a few outliers, which this noise reveals.
-        noise = (unit * after) @ (unit * after)
-        if falls[best] <= max(2 * least_gain * (left @ left), 2 * _EVIDENCE_PER_TERM * noise):
+        if falls[best] <= 2 * _EVIDENCE_PER_TERM * ((unit * left) @ (unit * left)):
             break
         chosen.append(best)
-        left = after
-        candidates -= np.outer(candidates @ unit, unit)
+        basis = np.column_stack([basis, unit])
+        norms -= (candidates @ unit) ** 2
     design = np.vstack([always, features[chosen]]) * root
     return chosen, np.linalg.lstsq(design.T, y * root, rcond=1e-13)[0]
 
@@ -215,7 +236,6 @@ def _fit_scale(
     sizes = np.abs(residuals) + 1e-300
     constant = np.ones((1, len(sizes)))
     log_scale = np.full(len(sizes), weights @ np.log(sizes))
-    rows, coefficients = [], log_scale[:1].copy()
     for softening in (0.01, 0.5):
         targets = np.log(np.hypot(sizes, softening * np.exp(log_scale)))
         rows, coefficients = _select(constant, features, targets, weights, least_gain)
