@@ -1,6 +1,11 @@
 """The package's own errors and warnings."""
 
+import inspect
+import os
+import warnings
 from typing import Any
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 class WorkbenchWarning(RuntimeWarning):
@@ -9,6 +14,10 @@ class WorkbenchWarning(RuntimeWarning):
 
 class ZeroDensityError(ValueError):
     """The target had zero density at every point that was tried."""
+
+
+class CheckpointError(ValueError):
+    """The checkpoint cannot be used for this run. The file is left as it was."""
 
 
 class EvaluationError(RuntimeError):
@@ -20,9 +29,21 @@ class EvaluationError(RuntimeError):
         The point at which it failed, where that is known.
     result
         The run's best result until then, marked unfinished, or None if there was none.
+    evaluations
+        What the run had paid for, as `points` and `log_likelihood`. Its `save(path)` writes a
+        checkpoint from which the run resumes. None outside a run.
     """
 
     def __init__(self, message: str, point: Any = None) -> None:
         super().__init__(message)
         self.point = point
         self.result: Any = None
+        self.evaluations: Any = None
+
+
+def warn(message: str) -> None:
+    """Warn at the first line on the stack that is not the package's."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, WorkbenchWarning, stacklevel=level)

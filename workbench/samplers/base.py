@@ -3,6 +3,7 @@
 import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self, Unpack
 
@@ -42,19 +43,35 @@ class Sampler(ABC):
             `result.settings["seed"]`.
         max_evaluations, max_seconds
             Budgets. A run that reaches one, or gets Ctrl-C, returns its best result so far,
-            marked unfinished.
+            marked unfinished. A call of the function that never returns is abandoned.
+        workers
+            The number of processes that call the function. The answer does not depend on it.
+        executor
+            Instead of `workers`: a `concurrent.futures` executor, a Dask `Client`, or a pool with
+            a `map` method. It is left open.
+        checkpoint
+            A file that keeps every evaluation. If it exists, the run resumes from it, and
+            `max_seconds` counts from the first new evaluation.
         progress
             Whether to show a progress bar. By default, only on a screen and for a long run.
         """
-        steps = self.steps(target, **options)
-        while True:
+        with closing(self.steps(target, **options)) as steps:
             try:
-                next(steps)
+                try:
+                    while True:
+                        next(steps)
+                except KeyboardInterrupt as between_steps:
+                    steps.throw(between_steps)
+                    raise
             except StopIteration as end:
                 return end.value
 
     def steps(self, target: Target, **options: Unpack[RunOptions]) -> Generator[Step, None, Result]:
-        """Run one iteration at a time, yielding each state. Takes the options of `run`."""
+        """Run one iteration at a time, yielding each state. Takes the options of `run`.
+
+        `max_seconds` includes the time between steps. To leave a run early, close the generator,
+        which ends its workers and frees its checkpoint.
+        """
         if not isinstance(target, Target):
             raise TypeError(
                 f"A sampler runs on a Target, not on {type(target).__name__}. Wrap the function: "

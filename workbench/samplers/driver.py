@@ -1,25 +1,24 @@
 """Run any sampler's plan: evaluate, count, keep to the budgets, show progress, catch Ctrl-C."""
 
-import inspect
 import numbers
 import time
-import warnings
 from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
 
 from workbench._typing import Seed
-from workbench.errors import EvaluationError, WorkbenchWarning
+from workbench.errors import EvaluationError, ZeroDensityError, warn
 from workbench.results import Result
 from workbench.samplers.plan import Batch, Plan, Step
 from workbench.samplers.progress import Progress
 from workbench.target import Target
+from workbench.target.checkpoint import PathLike
 from workbench.target.evaluator import Evaluator
 
-_PACKAGE = str(Path(__file__).parents[1])
+__all__ = ["RunOptions", "drive", "warn"]
 
 
 class RunOptions(TypedDict, total=False):
@@ -28,6 +27,9 @@ class RunOptions(TypedDict, total=False):
     seed: Seed
     max_evaluations: int | None
     max_seconds: float | None
+    workers: int | None
+    executor: Any
+    checkpoint: PathLike | None
     progress: bool | None
 
 
@@ -37,93 +39,133 @@ def drive(
     settings: dict[str, Any],
     options: RunOptions,
 ) -> Generator[Step, None, Result]:
-    """Yield the plan's steps, and return the result of the last one."""
-    started, seed = time.perf_counter(), _whole_seed(options.get("seed"))
+    """Yield the plan's steps, and return the result of the last one.
+
+    The options are checked at once. Workers and the checkpoint are held from the first step until
+    the generator ends or is closed.
+    """
     progress = Progress(options.get("progress"))
     evaluator = Evaluator(
         target,
+        seed=_whole_seed(options.get("seed")),
+        seed_given=options.get("seed") is not None,
         max_evaluations=options.get("max_evaluations"),
         max_seconds=options.get("max_seconds"),
+        workers=options.get("workers"),
+        executor=options.get("executor"),
+        checkpoint=options.get("checkpoint"),
         on_progress=progress.count,
     )
+    return _Run(evaluator, progress, settings).steps(lambda rng: make_plan(target, rng))
 
-    def completed(step: Step, count: int, stopped: str | None) -> Result:
-        result = step.result()
+
+class _Run:
+    def __init__(self, evaluator: Evaluator, progress: Progress, settings: dict[str, Any]) -> None:
+        self._evaluator, self._progress, self._settings = evaluator, progress, settings
+        self._last: Step | None = None
+
+    def steps(
+        self, make_plan: Callable[[np.random.Generator], Plan[None]]
+    ) -> Generator[Step, None, Result]:
+        self._started, evaluator = time.perf_counter(), self._evaluator
+        with evaluator, self._progress:
+            try:
+                with closing(make_plan(np.random.default_rng(evaluator.seed))) as plan:
+                    yield from self._follow(plan)
+            except (KeyboardInterrupt, EvaluationError) as cause:
+                if self._last is None:
+                    raise
+                evaluator.stop(cause)
+            except ZeroDensityError as error:
+                if evaluator.error is None:
+                    raise ZeroDensityError(
+                        " ".join([str(error), *evaluator.tally.notes()])
+                    ) from None
+            result = self._final_result()
+        if evaluator.error is not None:
+            raise self._with_the_work(evaluator.error, result)
+        for message in (*evaluator.tally.faults(), *evaluator.tally.notes()):
+            warn(message)
+        return result
+
+    def _follow(self, plan: Plan[None]) -> Generator[Step, None, None]:
+        evaluator, iteration, reply = self._evaluator, 0, None
+        while True:
+            try:
+                event, reply = plan.send(reply), None
+            except StopIteration:
+                return
+            if isinstance(event, Batch):
+                needed = 1 if event.divisible else len(event.points)
+                if not (evaluator.has_time() and evaluator.can_afford(needed)):
+                    return
+                self._progress.expect(len(event.points))
+                reply = evaluator.evaluate(event.points)
+                if len(reply) < needed:
+                    return
+                continue
+            self._last = event
+            if evaluator.error is not None:
+                return
+            self._progress.show(event)
+            yield self._published(event, iteration)
+            iteration += 1
+            if iteration > 1 and not evaluator.has_time():
+                return
+
+    def _published(self, step: Step, iteration: int) -> Step:
+        count, stopped = self._evaluator.count, self._evaluator.stopped
+        return replace(
+            step,
+            iteration=iteration,
+            n_evaluations=count,
+            result=lambda: self._completed(step, count, stopped),
+        )
+
+    def _final_result(self) -> Result:
+        """Ctrl-C at this point would lose the whole run, so it takes a second one."""
+        last, evaluator = self._last, self._evaluator
+        assert last is not None, "a plan yields a step before its first batch"
+        try:
+            return self._completed(last, evaluator.count, evaluator.stopped)
+        except KeyboardInterrupt:
+            return self._completed(last, evaluator.count, evaluator.stopped)
+
+    def _completed(self, step: Step, count: int, stopped: str | None) -> Result:
+        result, evaluator = step.result(), self._evaluator
         faults = evaluator.tally.faults()
         if stopped:
-            faults.insert(0, _unfinished(stopped))
+            faults.insert(0, _unfinished(stopped, evaluator.saved_to))
         return replace(
             result,
             n_evaluations=count,
-            seconds=time.perf_counter() - started,
-            settings={**settings, "seed": seed},
+            seconds=time.perf_counter() - self._started,
+            settings={**self._settings, "seed": evaluator.seed},
             finished=result.finished and not stopped,
             run_faults=(*faults, *result.run_faults),
             notes=(*result.notes, *evaluator.tally.notes()),
         )
 
-    def published(step: Step, iteration: int) -> Step:
-        count = evaluator.count
-        return replace(
-            step,
-            iteration=iteration,
-            n_evaluations=count,
-            result=lambda: completed(step, count, None),
-        )
-
-    plan = make_plan(target, np.random.default_rng(seed))
-    last: Step | None = None
-    iteration, reply = 0, None
-    with evaluator, progress:
-        try:
-            while True:
-                event, reply = plan.send(reply), None
-                if isinstance(event, Batch):
-                    if not (evaluator.has_time() and _worth_starting(event, evaluator)):
-                        break
-                    reply = evaluator.evaluate(event.points)
-                    if len(reply) < (1 if event.divisible else len(event.points)):
-                        break
-                    continue
-                last = event
-                progress.show(last)
-                yield published(last, iteration)
-                iteration += 1
-                if iteration > 1 and not evaluator.has_time():
-                    break
-        except StopIteration:
-            pass
-        except KeyboardInterrupt:
-            evaluator.interrupt()
-            if last is None:
-                raise
-        except EvaluationError as error:
-            if last is not None:
-                error.result = completed(last, evaluator.count, "the function failed")
-            raise
-    assert last is not None, "a plan yields a step before its first batch"
-    for message in (*evaluator.tally.faults(), *evaluator.tally.notes()):
-        warn(message)
-    return completed(last, evaluator.count, evaluator.stopped)
+    def _with_the_work(self, error: EvaluationError, result: Result) -> EvaluationError:
+        error.result, error.evaluations = result, self._evaluator.evaluations
+        if saved_to := self._evaluator.saved_to:
+            error.add_note(f"The evaluations so far are in {saved_to}. The same call resumes.")
+        elif len(error.evaluations):
+            error.add_note(
+                "This error's .result is the best result so far. Its .evaluations.save(path) keeps "
+                f"the {len(error.evaluations):,} evaluations paid for, and the same call with "
+                "checkpoint=path resumes from them."
+            )
+        return error
 
 
-def warn(message: str) -> None:
-    """Warn at the first line on the stack that is not the package's."""
-
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, WorkbenchWarning, stacklevel=level)
-
-
-def _worth_starting(batch: Batch, evaluator: Evaluator) -> bool:
-    return evaluator.can_afford(1 if batch.divisible else len(batch.points))
-
-
-def _unfinished(reason: str) -> str:
+def _unfinished(reason: str, saved_to: str | None) -> str:
+    remedy = "With checkpoint=path, a later call goes on from where a run stopped."
+    if saved_to:
+        remedy = f"A call with checkpoint={saved_to!r} goes on from here."
     return (
         f"The run is unfinished: {reason}. This is its best result so far. Allow it more "
-        "evaluations or time."
+        f"evaluations or time. {remedy}"
     )
 
 

@@ -3,6 +3,7 @@
 import logging
 import sys
 import time
+from importlib.util import find_spec
 from typing import Any, Self
 
 from workbench.samplers.plan import Step
@@ -10,55 +11,109 @@ from workbench.samplers.plan import Step
 logger = logging.getLogger("workbench")
 
 _QUIET_SECONDS = 1.0
+_REDRAW_SECONDS = 0.1
+_LOG_SECONDS = 60.0
+_COUNTS = "{desc}: {n:,} evaluations{postfix} [{elapsed}"
+_WITH_TIME_LEFT = _COUNTS + ", about {remaining} left] {bar}"
+_WITH_BATCH_LEFT = _COUNTS + ", {remaining} left in this batch]"
 
 
 class Progress:
-    """Shows the stage, the evaluations, the ESS and, where a sampler can tell, the time left.
+    """Shows the stage, the evaluations, the ESS and the time left.
 
-    With `wanted=None` it appears only on a screen, and only once a run has lasted a second.
+    That is the time to the end where a sampler can tell, and to the end of the batch elsewhere.
+    With `wanted=None` the bar appears only on a screen, and only once a run has lasted a second.
     """
 
     def __init__(self, wanted: bool | None) -> None:
         self._enabled = _on_screen() if wanted is None else bool(wanted)
-        self._due = time.monotonic() + (0.0 if wanted else _QUIET_SECONDS)
+        self._delay = 0.0 if wanted else _QUIET_SECONDS
         self._bar: Any = None
-        self._step: Step | None = None
-        self._count = 0
+        self._stage, self._ess = "starting", ""
+        self._count = self._run_ends_at = self._batch_ends_at = 0
+        self._draw_at = self._log_at = float("inf")
 
     def __enter__(self) -> Self:
+        now = time.monotonic()
+        self._log_at = now + _LOG_SECONDS
+        if self._enabled:
+            self._draw_at = now + self._delay
         return self
 
     def __exit__(self, *exception: object) -> None:
         if self._bar is not None:
+            self._bar.total = None  # or a notebook keeps the bar, in red
             self._bar.close()
 
     def show(self, step: Step) -> None:
-        if self._step is None or step.stage != self._step.stage:
-            logger.info("%s, after %d evaluations", step.stage, self._count)
-        self._step = step
+        changed, self._stage = step.stage != self._stage, step.stage
+        if "ess" in step.record:
+            self._ess = f"ESS {step.record['ess']:,.0f}"
+        self._run_ends_at = self._count + int(step.record.get("evaluations_left", 0))
+        if changed:
+            self._log()
         self.count(self._count)
-        self._describe()
+
+    def expect(self, evaluations: int) -> None:
+        """A batch of this size begins."""
+        self._batch_ends_at = self._count + evaluations
 
     def count(self, evaluations: int) -> None:
-        self._count = evaluations
-        if self._bar is None and self._enabled and time.monotonic() >= self._due:
-            from tqdm.auto import tqdm
+        self._count, now = evaluations, time.monotonic()
+        if now >= self._log_at:
+            self._log()
+        if now >= self._draw_at:
+            self._draw_at = now + _REDRAW_SECONDS
+            self._draw()
 
-            self._bar = tqdm(unit=" evaluations", initial=evaluations, leave=False, miniters=0)
-            self._describe()
-        if self._bar is not None:
-            self._bar.update(evaluations - self._bar.n)
+    def _log(self) -> None:
+        self._log_at = time.monotonic() + _LOG_SECONDS
+        ess = self._ess and f", {self._ess}"
+        logger.info("%s, after %d evaluations%s", self._stage, self._count, ess)
 
-    def _describe(self) -> None:
-        if self._bar is None or self._step is None:
-            return
-        record = self._step.record
-        self._bar.set_description(self._step.stage, refresh=False)
-        if "ess" in record:
-            self._bar.set_postfix_str(f"ESS {record['ess']:,.0f}", refresh=False)
-        left = record.get("evaluations_left")
-        self._bar.total = self._count + int(left) if left else None
+    def _draw(self) -> None:
+        if self._bar is None:
+            self._bar = _new_bar(self._stage, self._count)
+        bar = self._bar
+        bar.set_description_str(self._stage, refresh=False)
+        bar.set_postfix_str(self._ess, refresh=False)
+        if self._run_ends_at > self._count:
+            bar.total, bar.bar_format = self._run_ends_at, _WITH_TIME_LEFT
+        elif self._batch_ends_at > self._count:
+            bar.total, bar.bar_format = self._batch_ends_at, _WITH_BATCH_LEFT
+        else:
+            bar.total, bar.bar_format = None, _COUNTS + "]"
+        if hasattr(bar, "container"):
+            bar.container.children[1].max = bar.total or max(self._count, 1)
+        if self._count > bar.n:
+            bar.update(self._count - bar.n)
+        else:
+            bar.refresh()
+
+
+def _new_bar(stage: str, count: int) -> Any:
+    if _in_notebook() and find_spec("ipywidgets"):
+        from tqdm.notebook import tqdm
+    else:
+        from tqdm import tqdm
+
+    return tqdm(
+        desc=stage,
+        initial=count,
+        bar_format=_COUNTS + "]",
+        leave=False,
+        mininterval=0,
+        miniters=1,
+        smoothing=0.05,
+        dynamic_ncols=True,
+    )
+
+
+def _in_notebook() -> bool:
+    """Some libraries import ipykernel, so that alone does not show a notebook."""
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 def _on_screen() -> bool:
-    return "ipykernel" in sys.modules or bool(getattr(sys.stderr, "isatty", bool)())
+    return _in_notebook() or bool(getattr(sys.stderr, "isatty", bool)())

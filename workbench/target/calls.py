@@ -1,6 +1,8 @@
 """Call the user's function and check the shape and type of what it returns."""
 
 import inspect
+import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +11,8 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.errors import EvaluationError
+
+PROBE_CALLS = 2
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,14 @@ class Values:
     def __len__(self) -> int:
         return len(self.log_likelihood)
 
+    def take(self, rows: Array) -> "Values":
+        chosen = enumerate(rows.tolist() if self.failures else ())
+        return Values(
+            self.log_likelihood[rows],
+            None if self.extras is None else self.extras[rows],
+            {new: self.failures[old] for new, old in chosen if old in self.failures},
+        )
+
     @staticmethod
     def join(parts: Sequence["Values"]) -> "Values":
         if len(parts) <= 1:
@@ -47,6 +59,32 @@ class Values:
                 for row, message in part.failures.items()
             },
         )
+
+
+@dataclass
+class Outcome:
+    """What came of giving some points to the function.
+
+    Attributes
+    ----------
+    values
+        Those of the leading points, which may be none.
+    calls
+        The points really given to the function.
+    seconds, slowest
+        The time that all its calls took, and the longest of them.
+    error
+        What ends the run: an `EvaluationError` or a `KeyboardInterrupt`.
+    raised
+        What a vectorized function raised on several points, of which any may be at fault.
+    """
+
+    values: Values = field(default_factory=lambda: Values(np.empty(0)))
+    calls: int = 0
+    seconds: float = 0.0
+    slowest: float = 0.0
+    error: BaseException | None = None
+    raised: BaseException | None = None
 
 
 def join_extras(parts: Sequence[Array | None], sizes: Sequence[int]) -> Array | None:
@@ -72,13 +110,27 @@ class Caller:
         tolerate_errors: bool,
     ) -> None:
         self.function, self.names, self.vectorized = function, names, vectorized
-        self._by_name, self._tolerate_errors = by_name, tolerate_errors
+        self._by_name, self.tolerate_errors = by_name, tolerate_errors
         self._as_dict = by_name and _takes_one_dict(function, names)
 
-    def __call__(self, points: Array) -> Values:
+    def attempt(self, points: Array, seconds: float = math.inf, probe: bool = False) -> Outcome:
+        """Evaluate the points in order, until one fails or `seconds` have passed.
+
+        With `probe`, an exception leads to at most `PROBE_CALLS` more calls, which tell whether
+        `vectorized` is set the wrong way.
+        """
+        outcome, started = Outcome(), time.perf_counter()
+        try:
+            if self.vectorized:
+                self._call_on_batch(points, outcome, probe)
+            else:
+                self._call_on_each(points, outcome, started + seconds, probe)
+        except (EvaluationError, KeyboardInterrupt) as error:
+            outcome.error = error
+        outcome.seconds = time.perf_counter() - started
         if self.vectorized:
-            return self._call_on_batch(points)
-        return Values.join([self._call_on_point(point) for point in points])
+            outcome.slowest = outcome.seconds
+        return outcome
 
     def invoke(self, argument: Array) -> Any:
         """The function gets a copy, which it may overwrite."""
@@ -87,13 +139,37 @@ class Caller:
         named = dict(zip(self.names, argument.T.copy(), strict=True))
         return self.function(named) if self._as_dict else self.function(**named)
 
-    def _call_on_point(self, point: Array) -> Values:
+    def _call_on_each(self, points: Array, outcome: Outcome, until: float, probe: bool) -> None:
+        numbers: list[float] = []
+        extras: dict[int, Any] = {}
+        failures: dict[int, str] = {}
+        before = time.perf_counter()
         try:
-            returned = self.invoke(point)
-        except Exception as error:
-            return self._failed(point, error)
-        if isinstance(returned, float):
-            return Values(np.array([returned]))
+            for row, point in enumerate(points):
+                outcome.calls += 1
+                try:
+                    number = self.invoke(point)
+                except Exception as error:
+                    if probe and self._might_want_rows(error):
+                        self._refuse_if_vectorized(point, error, outcome)
+                    failures[row], number = self._tolerated(point, error), -math.inf
+                if not isinstance(number, float):
+                    number, extra = self._one_number(number, point)
+                    if extra is not None:
+                        extras[row] = _snapshot(extra)
+                if number == math.inf:
+                    raise self._infinite(point)
+                numbers.append(number)
+                now = time.perf_counter()
+                outcome.slowest, before = max(outcome.slowest, now - before), now
+                if now >= until:
+                    break
+        finally:
+            n = len(numbers)
+            beside = np.fromiter(map(extras.get, range(n)), object, n) if extras else None
+            outcome.values = Values(np.array(numbers, float), beside, failures)
+
+    def _one_number(self, returned: Any, point: Array) -> tuple[float, Any]:
         value, extra = _split(returned)
         numbers = self._as_numbers(value, point)
         if numbers.size != 1:
@@ -103,42 +179,81 @@ class Caller:
                 "it takes many points at once.",
                 point,
             )
-        return Values(numbers.reshape(1), None if extra is None else _objects([extra]))
+        return numbers.item(), extra
 
-    def _call_on_batch(self, points: Array) -> Values:
-        n = len(points)
+    def _call_on_batch(self, points: Array, outcome: Outcome, probe: bool) -> None:
+        n = outcome.calls = len(points)
         try:
             returned = self.invoke(points)
         except Exception as error:
-            return self._failed(points[0], error) if n == 1 else self._bisect(points, error)
+            if probe:
+                self._refuse_unless_vectorized(points, error, outcome)
+            if n > 1:
+                outcome.raised = error
+            else:
+                failures = {0: self._tolerated(points[0], error)}
+                outcome.values = Values(np.array([-np.inf]), failures=failures)
+            return
         value, extra = _split(returned)
         numbers = self._as_numbers(value, points[0])
         if numbers.shape not in ((n,), (n, 1)) and not (n == 1 and numbers.ndim == 0):
             raise EvaluationError(
                 f"With vectorized=True the function must return one value per row, shape ({n},), "
-                f"for points of shape {points.shape}, but it returned shape {numbers.shape}."
+                f"for points of shape {points.shape}, but it returned shape {numbers.shape}. Sum "
+                "over the last axis only, or leave out vectorized=True if it takes one point."
             )
-        return Values(numbers.reshape(n), None if extra is None else _extras_by_row(extra, n))
+        values = Values(numbers.reshape(n), None if extra is None else _extras_by_row(extra, n))
+        if (infinite := values.log_likelihood == np.inf).any():
+            outcome.values = values.take(np.arange(infinite.argmax()))
+            raise self._infinite(points[infinite.argmax()])
+        outcome.values = values
 
-    def _bisect(self, points: Array, error: Exception) -> Values:
-        """Find the rows at fault in a batch that raised."""
-        middle = len(points) // 2
-        values = Values.join([self(points[:middle]), self(points[middle:])])
-        if not self._tolerate_errors:
+    def _might_want_rows(self, error: Exception) -> bool:
+        """A tolerated ValueError is more likely a point outside the function's domain."""
+        suspects = IndexError if self.tolerate_errors else (IndexError, TypeError, ValueError)
+        return isinstance(error, suspects)
+
+    def _refuse_if_vectorized(self, point: Array, error: Exception, outcome: Outcome) -> None:
+        if self._shape_returned(point[None], outcome) in ((1,), (1, 1)):
             raise EvaluationError(
-                f"The function raised {error!r} on a batch of {len(points)} points, but not on "
-                f"its halves. Set max_batch={middle} or lower."
+                f"The function raised {error!r} at {describe_point(self.names, point)}, but "
+                f"accepts that point as an array of shape {point[None].shape}. If it takes many "
+                "points at once, set vectorized=True.",
+                point,
             ) from error
-        return values
 
-    def _failed(self, point: Array, error: Exception) -> Values:
-        if self._tolerate_errors:
-            return Values(np.array([-np.inf]), failures={0: repr(error)})
+    def _refuse_unless_vectorized(self, points: Array, error: Exception, outcome: Outcome) -> None:
+        fails_on_a_row = len(points) == 1 or self._shape_returned(points[:1], outcome) is None
+        if fails_on_a_row and self._shape_returned(points[0], outcome) in ((), (1,)):
+            raise EvaluationError(
+                f"The function raised {error!r} on points of shape {points.shape}, but accepts a "
+                f"single point, shape {points[0].shape}. Leave out vectorized=True, or make it "
+                "take one point per row.",
+                points[0],
+            ) from error
+
+    def _shape_returned(self, argument: Array, outcome: Outcome) -> tuple[int, ...] | None:
+        outcome.calls += 1
+        try:
+            return np.shape(_split(self.invoke(argument))[0])
+        except Exception:
+            return None
+
+    def _tolerated(self, point: Array, error: Exception) -> str:
+        if self.tolerate_errors:
+            return repr(error)
         raise EvaluationError(
             f"The function raised {error!r} at {describe_point(self.names, point)}. "
             'To count such points as zero density, set on_error="zero".',
             point,
         ) from error
+
+    def _infinite(self, point: Array) -> EvaluationError:
+        return EvaluationError(
+            f"The function returned +inf at {describe_point(self.names, point)}. A log density "
+            "must be finite or -inf: mend the overflow, or keep the prior away from that point.",
+            point,
+        )
 
     def _as_numbers(self, value: Any, point: Array) -> Array:
         try:

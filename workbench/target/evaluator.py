@@ -1,38 +1,60 @@
 """Evaluate batches of points for one run, within its budgets."""
 
 import math
-import time
-import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from workbench._checks import check_count, check_range
 from workbench._typing import Array
-from workbench.errors import WorkbenchWarning
-from workbench.target.calls import Values
+from workbench.errors import EvaluationError, warn
+from workbench.target.calls import Outcome, Values
+from workbench.target.checkpoint import Checkpoint, Evaluations, PathLike, checked_path
+from workbench.target.clock import Clock
+from workbench.target.job import Job, Piece
+from workbench.target.parallel import Parallel
+from workbench.target.pools import OwnProcesses, check_executor, pool_around
+from workbench.target.records import Entry
+from workbench.target.serial import Overdue, Serial
 from workbench.target.tally import Tally
 
 if TYPE_CHECKING:
     from workbench.target.target import Target
 
+# BLAS rounds a row alike in two batches only if they are cut at a multiple of its block size.
+_ROW_BLOCK = 16
+_PIECES_PER_WORKER = 2
+
 
 class Evaluator:
-    """The only caller of the user's function.
+    """The only caller of the user's function. Use it as a context manager.
 
     Attributes
     ----------
     count
-        The points evaluated so far.
+        The points that this run has given to the function, in this process or before a checkpoint.
+    seed
+        The run's seed. A checkpoint replaces it unless `seed_given`.
     stopped
         Why evaluation has ended, or None while it may go on.
+    error
+        The failure that ended it, if one did.
     """
 
     def __init__(
         self,
         target: "Target",
         *,
+        seed: int = 0,
+        seed_given: bool = True,
         max_evaluations: int | None = None,
         max_seconds: float | None = None,
+        workers: int | None = None,
+        executor: Any = None,
+        checkpoint: PathLike | None = None,
         on_progress: Callable[[int], None] = lambda count: None,
     ) -> None:
         self._target, self._on_progress = target, on_progress
@@ -41,16 +63,39 @@ class Evaluator:
             self._max_evaluations = check_count("max_evaluations", max_evaluations)
         if max_seconds is not None:
             self._max_seconds = check_range("max_seconds", max_seconds, above=True)
-        self._deadline = time.monotonic() + self._max_seconds
+        self._path = None if checkpoint is None else checked_path(checkpoint)
+        self._checkpoint: Checkpoint | None = None
+        self._job: Job | None = None
+        self._runner = self._choose_runner(workers, executor)
+        self.seed, self._seed_given = seed, seed_given
         self.tally = Tally(target.names)
-        self.count = 0
+        self.count = self._position = 0
         self.stopped: str | None = None
+        self.error: EvaluationError | None = None
 
     def __enter__(self) -> Self:
+        self._clock = Clock(self._max_seconds)
+        with ExitStack() as stack:
+            stack.callback(self._runner.close)
+            if self._path is not None:
+                opened = Checkpoint(self._path, self._target.prior, self.seed, self._seed_given)
+                stack.callback(opened.journal.close)
+                self._checkpoint, self.seed = opened, opened.seed
+                if opened.replay is not None:
+                    self._clock.hold()
+                    opened.resume(self._evaluate_aside, self._max_evaluations)
+            self.evaluations = Evaluations(self._target.prior, self.seed)
+            self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        return None
+        self._cleanup.close()
+
+    @property
+    def saved_to(self) -> str | None:
+        """The checkpoint, if it has kept up with the run."""
+        working = self._checkpoint is not None and not self._checkpoint.journal.failed
+        return str(self._path) if working else None
 
     def can_afford(self, n: int) -> bool:
         """Whether n more evaluations fit the budget. If not, evaluation ends."""
@@ -59,39 +104,124 @@ class Evaluator:
         return self.stopped is None
 
     def has_time(self) -> bool:
-        if time.monotonic() >= self._deadline:
+        if self._clock.left <= 0:
             self.stopped = self.stopped or f"it reached max_seconds={self._max_seconds:g}"
         return self.stopped is None
 
-    def interrupt(self) -> None:
-        self.stopped = "it was interrupted"
+    def stop(self, cause: BaseException) -> None:
+        """End evaluation, for a failure or for Ctrl-C."""
+        if isinstance(cause, EvaluationError):
+            self.error, self.stopped = self.error or cause, "the function failed"
+        elif isinstance(cause, Overdue):
+            self.has_time()
+        else:
+            self.stopped = self.stopped or "it was interrupted"
 
     def evaluate(self, points: Array) -> Values:
-        """The values of all `points`, or of the leading ones if a budget or Ctrl-C ends the run."""
-        target = self._target
-        affordable = int(min(len(points), self._max_evaluations - self.count))
-        size = (target.max_batch or max(affordable, 1)) if target.caller.vectorized else 1
-        parts: list[Values] = []
+        """The values of all `points`, or of the leading ones if evaluation ends meanwhile."""
+        allowance = self._max_evaluations - self.count
+        affordable = points[: int(min(len(points), allowance))]
+        resumed = self._checkpoint is not None and self._checkpoint.replay is not None
+        caller, first = self._target.caller, self._position == 0 and not resumed
+        job = Job(affordable, caller, allowance, self._charge, first, self._record)
+        self._job = job
         try:
-            for first in range(0, affordable, size):
-                if not self.has_time():
-                    break
-                chunk = points[first : min(first + size, affordable)]
-                self.count += len(chunk)
-                target.n_evaluations += len(chunk)
-                parts.append(target.caller(chunk))
-                self._on_progress(self.count)
-        except KeyboardInterrupt:
-            self.interrupt()
-        values = Values.join(parts)
-        self.can_afford(len(points) - len(values))
-        return self.tally.check(points[: len(values)], values)
+            self._run(job, self._recall(job))
+        except (KeyboardInterrupt, EvaluationError) as cause:
+            job.fail(cause)
+        self.count = int(min(self.count + job.spent, self._max_evaluations))
+        if job.error is not None:
+            self.stop(job.error)
+        leading = self._keep(job)
+        self._position += len(leading)
+        if len(leading) < len(points) and self.has_time():
+            self.can_afford(len(points))
+        self._on_progress(self.count)
+        return self.tally.check(points[: len(leading)], leading)
 
     def evaluate_all(self, points: Array) -> Array:
         """For use outside a run, where there is no result to carry warnings or an interruption."""
         values = self.evaluate(points)
         if self.stopped:
-            raise KeyboardInterrupt
+            raise self.error or KeyboardInterrupt
         for note in self.tally.notes():
-            warnings.warn(note, WorkbenchWarning, stacklevel=3)
+            warn(note)
         return values.log_likelihood
+
+    def _choose_runner(self, workers: int | None, executor: Any) -> Serial | Parallel:
+        caller = self._target.caller
+        if executor is not None:
+            if workers is not None:
+                raise ValueError("Give workers or executor, not both: an executor has its workers.")
+            check_executor(executor)
+            return Parallel(partial(pool_around, executor, caller), caller, self._report)
+        if workers is not None and (count := check_count("workers", workers)) > 1:
+            return Parallel(partial(OwnProcesses, count, caller), caller, self._report)
+        return Serial(caller, one_by_one=self._path is not None)
+
+    def _recall(self, job: Job) -> list[int]:
+        """Fill in what the checkpoint knows. Returns the rows at which earlier calls were cut."""
+        if self._checkpoint is None or self._checkpoint.replay is None:
+            return []
+        rows, values = self._checkpoint.recall(self._position, job.points)
+        job.fill(rows, values)
+        wasted, cuts = self._checkpoint.replay.waste(self._position, len(job.points))
+        job.spent += len(rows) + wasted
+        if not job.done.all():
+            self._clock.release()
+        return cuts
+
+    def _run(self, job: Job, cuts: list[int]) -> None:
+        if job.done.all():
+            return
+        job.queue([*cuts, *self._vectorized_cuts(len(job.points))])
+        self._runner.run(job, self._clock)
+        job.finish()
+
+    def _charge(self, calls: int) -> None:
+        self._target.n_evaluations += calls
+
+    def _vectorized_cuts(self, n: int) -> range:
+        target = self._target
+        if not target.caller.vectorized:
+            return range(0)
+        if target.max_batch:
+            return range(0, n, target.max_batch)
+        if isinstance(self._runner, Serial):
+            return range(0)
+        blocks = math.ceil(n / (_ROW_BLOCK * _PIECES_PER_WORKER * self._runner.workers))
+        return range(0, n - _ROW_BLOCK + 1, _ROW_BLOCK * blocks)
+
+    def _record(self, piece: Piece, outcome: Outcome) -> None:
+        if self._checkpoint is not None:
+            n = len(outcome.values)
+            # Calls wasted on a failure that ends the run are no part of the run that resumes it.
+            goes_on = outcome.error is None and self._target.caller.tolerate_errors
+            wasted = outcome.calls - n if goes_on else 0
+            raised = 0 if outcome.raised is None else len(piece.points)
+            if n or wasted:
+                at = self._position + piece.start
+                entry = Entry(at, piece.points[:n], outcome.values, wasted, raised)
+                self._checkpoint.journal.append(entry)
+        self._report()
+
+    def _report(self) -> None:
+        self._on_progress(self.count + (self._job.rows_done if self._job else 0))
+
+    def _keep(self, job: Job) -> Values:
+        """Remember every stretch of rows that has values, and return the leading one."""
+        leading = Values.join([])
+        edges = np.flatnonzero(np.diff(job.done, prepend=False, append=False)).tolist()
+        for start, stop in zip(edges[::2], edges[1::2], strict=True):
+            values = job.values(np.arange(start, stop))
+            self.evaluations.add(Entry(self._position + start, job.points[start:stop], values))
+            leading = leading if start else values
+        return leading
+
+    def _evaluate_aside(self, points: Array) -> Values:
+        """Calls that check a checkpoint, and are no part of the run."""
+        job = Job(points, self._target.caller, math.inf, self._charge)
+        self._run(job, [])
+        if job.error is not None:
+            raise job.error
+        return job.values(np.arange(len(points)))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench._typing import Array
-from workbench.errors import EvaluationError
 from workbench.target.calls import Values, describe_point
 
 _ENOUGH_TO_TELL = 100
@@ -22,16 +21,8 @@ class Tally:
         self._varied = False
 
     def check(self, points: Array, values: Values) -> Values:
-        """Return the values with NaN as -inf. A value of +inf is an error."""
+        """Return the values with NaN as -inf."""
         numbers = values.log_likelihood
-        if (numbers == np.inf).any():
-            point = points[np.argmax(numbers == np.inf)]
-            raise EvaluationError(
-                f"The function returned +inf at {describe_point(self._names, point)}. A log "
-                "density must be finite or -inf: mend the overflow, or keep the prior away from "
-                "that point.",
-                point,
-            )
         nans = np.isnan(numbers)
         if nans.any() and not self._nans:
             self._first_nan = describe_point(self._names, points[nans.argmax()])

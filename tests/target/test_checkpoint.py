@@ -1,0 +1,279 @@
+import errno
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy import stats
+from small_runs import (
+    PRIOR,
+    Counted,
+    assert_same,
+    automatic,
+    both_samplers,
+    bowl,
+    emgma,
+    interrupt,
+    unreliable_is_fine,
+)
+
+import workbench as wb
+from workbench.errors import CheckpointError
+from workbench.target import records
+from workbench.target.calls import Values
+from workbench.target.journal import Journal
+
+pytestmark = unreliable_is_fine
+CHECKS = 4
+
+
+def plain(function=bowl):
+    return wb.Target(function, PRIOR)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.checkpoint"
+
+
+@pytest.fixture
+def begun(path):
+    emgma(plain(), seed=0, checkpoint=path, max_evaluations=300)
+    return path
+
+
+@both_samplers
+@pytest.mark.parametrize("at", [1, 100, 259, 700])
+def test_a_resumed_run_equals_the_unbroken_one_and_pays_once(run, path, at):
+    first = run(plain(Counted(at=at, act=interrupt)), seed=0, checkpoint=path)
+    assert f"checkpoint={str(path)!r}" in first.warnings[0]
+    function = Counted()
+    resumed = run(plain(function), seed=0, checkpoint=path)
+    assert_same(resumed, run(plain(), seed=0))
+    assert 0 <= function.count - (resumed.n_evaluations - (at - 1)) <= CHECKS
+
+
+def test_the_stored_seed_a_higher_ess_and_more_workers(path):
+    first = wb.sample(plain(), ess=300, seed=np.random.default_rng(0), checkpoint=path)
+    function = Counted()
+    with ThreadPoolExecutor(3) as threads:
+        longer = wb.sample(plain(function), ess=1500, checkpoint=path, executor=threads)
+    assert_same(longer, wb.sample(plain(), ess=1500, seed=first.settings["seed"]))
+    assert function.count <= longer.n_evaluations - first.n_evaluations + CHECKS
+
+
+def test_values_that_arrive_after_a_failed_point_are_kept(path):
+    seen = []
+
+    def slow_failure(x):
+        seen.append(x)
+        if x[0] == unlucky[0]:
+            while len(seen) < 100:
+                time.sleep(0.01)
+            raise OSError
+        return bowl(x)
+
+    order = []
+    unbroken = emgma(plain(lambda x: order.append(x) or bowl(x)), seed=0)
+    unlucky = order[0]
+    with ThreadPoolExecutor(2) as threads, pytest.raises(wb.EvaluationError):
+        emgma(plain(slow_failure), seed=0, checkpoint=path, executor=threads)
+    function = Counted()
+    assert_same(emgma(plain(function), checkpoint=path), unbroken)
+    assert function.count <= unbroken.n_evaluations - (len(seen) - 1) + CHECKS
+
+
+@pytest.mark.filterwarnings("ignore:The function r")
+@pytest.mark.parametrize("vectorized", [False, True])
+@pytest.mark.parametrize("at", [400, 750, 2000])
+def test_extras_and_tolerated_failures_are_replayed(path, vectorized, at):
+    def function(x):
+        if (x[..., 0] > 2).any():
+            raise ArithmeticError
+        return np.where(x[..., 1] > 2, np.nan, bowl(x)), {"twice": 2 * x}
+
+    def run(function, **options):
+        target = wb.Target(function, PRIOR, vectorized=vectorized, on_error="zero")
+        return emgma(target, seed=0, **options)
+
+    run(Counted(function, at, interrupt), checkpoint=path)
+    resumed = run(function, checkpoint=path)
+    assert_same(resumed, run(function))
+    np.testing.assert_array_equal(resumed["twice"], 2 * resumed.draws)
+
+
+def test_every_plain_kind_of_extra_survives():
+    extra = (None, True, 3, -np.inf, "é", 1j, b"\n", {1: np.float32([[1, 2]]), "k": np.array("s")})
+    extras = np.fromiter([extra], object)
+    line = records.to_line(
+        records.to_record(records.Entry(5, np.ones((1, 2)), Values(np.ones(1), extras)))
+    )
+    assert repr(records.from_record(records.from_line(line), 2).values.extras[0]) == repr(extra)
+
+
+def test_extras_that_need_pickle_are_computed_again(path):
+    target = plain(lambda x: (bowl(x), {"odd": range(3)} if x[0] > 0 else {"odd": None}))
+    for _ in range(2):
+        with pytest.warns(wb.WorkbenchWarning, match="extras of type range"):
+            result = emgma(target, seed=0, checkpoint=path)
+    assert_same(result, emgma(plain(), seed=0))
+
+
+def test_replay_does_not_use_up_max_seconds(begun):
+    steps = wb.EMGMA(wb.Mixture([[0, 0]], 1.5), sweeps=3, draws_per_sweep=300).steps(
+        plain(), checkpoint=begun, max_seconds=0.5
+    )
+    next(steps)
+    time.sleep(0.6)
+    assert max(step.n_evaluations for step in steps) > 300
+
+
+def test_a_file_cut_anywhere_is_mended(begun):
+    whole, unbroken = begun.read_bytes(), emgma(plain(), seed=0)
+    header_end = whole.index(b"\n", 40)
+    for size in (0, 9, 27, 60, header_end, header_end + 5, len(whole) - 20, len(whole) - 1):
+        begun.write_bytes(whole[:size])
+        assert_same(emgma(plain(), seed=0, checkpoint=begun), unbroken)
+        lines = begun.read_bytes().splitlines()[1:]
+        assert len(lines) == 1 + unbroken.n_evaluations and all(map(records.from_line, lines))
+
+
+def test_a_damaged_line_costs_one_evaluation(begun):
+    lines = begun.read_bytes().split(b"\n")
+    lines[50] = lines[50].replace(b'"at":48', b'"at":49')
+    begun.write_bytes(b"\r\n".join(lines))
+    function = Counted()
+    with pytest.warns(wb.WorkbenchWarning, match="damaged"):
+        resumed = emgma(plain(function), checkpoint=begun)
+    assert_same(resumed, emgma(plain(), seed=0))
+    assert function.count <= resumed.n_evaluations - 299 + CHECKS
+
+
+def test_other_points_are_announced_and_never_misread(begun):
+    sampler = wb.EMGMA(wb.Mixture([[1, 0]], 1.0), sweeps=2, draws_per_sweep=300)
+    with pytest.warns(wb.WorkbenchWarning, match="other points"):
+        assert_same(sampler.run(plain(), checkpoint=begun), sampler.run(plain(), seed=0))
+    function = Counted()
+    with pytest.warns(wb.WorkbenchWarning, match="other points"):
+        back = emgma(plain(function), checkpoint=begun)
+    assert_same(back, emgma(plain(), seed=0))
+    assert function.count <= back.n_evaluations - 300 + CHECKS
+
+
+@pytest.mark.parametrize(
+    ("target", "seed", "reason"),
+    [
+        (wb.Target(bowl, PRIOR | {"b": stats.norm(0, 2.001)}), 0, "another prior.* for b"),
+        (wb.Target(bowl, PRIOR | {"c": 1.0}), 0, "another prior.* a, b, not a, b, c"),
+        (wb.Target(bowl, PRIOR, periodic=["a"]), 0, "another prior.* for a"),
+        (plain(lambda x: bowl(x - 1e-4)), 0, "other data"),
+        (plain(lambda x: -np.inf), 0, "other data"),
+        (wb.Target(lambda x: 1 / 0, PRIOR, on_error="zero"), 0, "another function"),
+        (plain(), 1, "seed=0, not seed=1"),
+    ],
+)
+def test_another_run_is_refused_and_the_file_untouched(begun, target, seed, reason):
+    before = begun.read_bytes() + b"torn"
+    begun.write_bytes(before)
+    with pytest.raises(CheckpointError, match=reason):
+        automatic(target, seed=seed, checkpoint=begun)
+    assert begun.read_bytes() == before
+    assert emgma(plain(), checkpoint=begun).finished
+
+
+@both_samplers
+def test_a_noisy_function_resumes_unless_it_has_changed(run, path):
+    rng = np.random.default_rng(0)
+    noisy = plain(lambda x: bowl(x) + rng.normal())
+    first = run(noisy, seed=0, checkpoint=path, max_evaluations=700)
+    assert_same(run(noisy, checkpoint=path, max_evaluations=700), first)
+    with pytest.raises(CheckpointError, match="other data"):
+        run(plain(lambda x: bowl(x) + 100 + rng.normal()), checkpoint=path)
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"a,b\n1,2\n", "not a checkpoint"),
+        (b"\x80\x04\x00" * 99, "not a checkpoint"),
+        (b"\n", "not a checkpoint"),
+        (b"gma-workbench checkpoint 2\n", "format 2"),
+        (b"gma-workbench checkpoint 1\nnonsense\n", "damaged"),
+    ],
+)
+def test_a_foreign_file_is_left_alone(path, content, reason):
+    path.write_bytes(content)
+    with pytest.raises(CheckpointError, match=reason):
+        emgma(plain(), checkpoint=path)
+    assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize(("name", "reason"), [(".", "regular file"), ("no/run", "folder")])
+def test_an_unusable_path_is_refused_before_any_evaluation(tmp_path, name, reason):
+    target = plain()
+    with pytest.raises(CheckpointError, match=reason):
+        automatic(target, checkpoint=tmp_path / name)
+    assert target.n_evaluations == 0
+
+
+def test_a_full_disk_warns_once_and_the_run_goes_on(path, monkeypatch):
+    write = Journal._write
+
+    def filling(journal, data):
+        if path.stat().st_size > 5000:
+            write(journal, data[:10])
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write(journal, data)
+
+    with monkeypatch.context() as patch, pytest.warns(wb.WorkbenchWarning, match="space") as caught:
+        patch.setattr(Journal, "_write", filling)
+        result = emgma(plain(), seed=0, checkpoint=path)
+    assert len(caught) == 1
+    assert_same(result, emgma(plain(), checkpoint=path))
+
+
+def test_a_live_run_holds_its_file_until_it_is_closed(path):
+    steps = wb.Automatic().steps(plain(), seed=0, checkpoint=path)
+    next(steps)
+    with pytest.raises(CheckpointError, match="in use"):
+        automatic(plain(), checkpoint=path)
+    steps.close()
+    assert automatic(plain(), seed=0, checkpoint=path).finished
+
+
+KILLED_RUN = """
+import sys, time, workbench as wb
+from small_runs import PRIOR, bowl
+function = lambda x: time.sleep(0.001) or (bowl(x), x.sum())
+wb.sample(function, PRIOR, ess=2000, seed=0, checkpoint=sys.argv[1], workers=int(sys.argv[2]))
+"""
+
+
+@pytest.mark.slow
+def test_runs_killed_at_random_moments_resume_exactly(tmp_path, root):
+    def run(function, **options):
+        return wb.sample(function, PRIOR, ess=2000, seed=0, **options)
+
+    function = Counted(lambda x: (bowl(x), x.sum()))
+    unbroken = run(function, checkpoint=tmp_path / "whole")
+    rng, environment = np.random.default_rng(0), os.environ | {"PYTHONPATH": str(root / "tests")}
+    for trial, share in enumerate(rng.uniform(0, 0.8, 20)):
+        path = tmp_path / str(trial)
+        path.touch()
+        workers = 2 if trial % 4 == 0 else 1
+        size = share * (tmp_path / "whole").stat().st_size / workers
+        command = [sys.executable, "-c", KILLED_RUN, str(path), str(workers)]
+        with subprocess.Popen(command, env=environment) as process:
+            while path.stat().st_size <= size:
+                assert process.poll() is None
+                time.sleep(rng.uniform(0, 0.02))
+            process.kill()
+        assert process.returncode != 0
+        function.count = 0
+        resumed = run(function, checkpoint=path)
+        assert_same(resumed, unbroken)
+        np.testing.assert_array_equal(resumed.extras, unbroken.extras)
+        assert function.count < (1 - share / 2) * unbroken.n_evaluations + CHECKS

@@ -1,0 +1,166 @@
+"""One batch of points on its way through the function, in pieces and in any order."""
+
+import heapq
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.errors import EvaluationError
+from workbench.target.calls import PROBE_CALLS, Caller, Outcome, Values
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive points of a job, from its row `start`."""
+
+    start: int
+    points: Array
+    probe: bool
+
+    @property
+    def most_calls(self) -> int:
+        return len(self.points) + PROBE_CALLS * self.probe
+
+
+class Job:
+    """Hands out pieces within an allowance of calls, and gathers what comes back.
+
+    A piece on which a vectorized function raises is handed out again in halves, to find the rows
+    at fault. `on_spend` is told of every change in `spent`.
+
+    Attributes
+    ----------
+    spent
+        The points given to the function. A piece counts in full until it comes back.
+    error
+        What ended the job early. Of several errors, the one at the lowest row.
+    """
+
+    def __init__(
+        self,
+        points: Array,
+        caller: Caller,
+        allowance: float,
+        on_spend: Callable[[int], None],
+        probe: bool = False,
+        on_outcome: Callable[[Piece, Outcome], None] = lambda piece, outcome: None,
+    ) -> None:
+        self.points, self._caller, self._on_outcome = points, caller, on_outcome
+        self._allowance, self._on_spend, self._probe = allowance, on_spend, probe
+        self.done = np.zeros(len(points), bool)
+        self._numbers = np.empty(len(points))
+        self._extras: Array | None = None
+        self._failures: dict[int, str] = {}
+        self._waiting: list[tuple[int, int]] = []
+        self._suspects: list[tuple[int, int, BaseException]] = []
+        self.spent = self.rows_done = self.rows_waiting = 0
+        self.error: BaseException | None = None
+        self._error_row = len(points)
+
+    def fill(self, rows: Array, values: Values) -> None:
+        self._numbers[rows] = values.log_likelihood
+        if values.extras is not None:
+            if self._extras is None:
+                self._extras = np.empty(len(self.points), object)
+            self._extras[rows] = values.extras
+        for row, message in values.failures.items():
+            self._failures[int(rows[row])] = message
+        self.done[rows] = True
+        self.rows_done += len(rows)
+
+    def values(self, rows: Array) -> Values:
+        return Values(self._numbers, self._extras, self._failures).take(rows)
+
+    def queue(self, cuts: Iterable[int] = ()) -> None:
+        """Line up the rows that have no value. No piece will reach across one of `cuts`."""
+        n = len(self.points)
+        changes = (np.flatnonzero(self.done[1:] != self.done[:-1]) + 1).tolist()
+        for start, stop in pairwise(sorted({0, n, *changes, *(c for c in cuts if c < n)})):
+            if not self.done[start]:
+                self._line_up(start, stop)
+
+    @property
+    def ready(self) -> bool:
+        """Whether there is a piece to take."""
+        return bool(self._waiting) and self.error is None and self._room > 0
+
+    def take(self, size: int) -> Piece:
+        """The first piece in line. `size` limits it unless the function is vectorized."""
+        start, stop = heapq.heappop(self._waiting)
+        self.rows_waiting -= stop - start
+        if self._caller.vectorized:
+            size = stop - start
+        elif self._probe:
+            size = 1
+        end = start + int(min(stop - start, size, self._room))
+        self._line_up(end, stop)
+        probe, self._probe = self._probe and self._room >= end - start + PROBE_CALLS, False
+        piece = Piece(start, self.points[start:end], probe)
+        self._spend(piece.most_calls)
+        return piece
+
+    def settle(self, piece: Piece, outcome: Outcome) -> None:
+        start, stop = piece.start, piece.start + len(piece.points)
+        reached = start + len(outcome.values)
+        self._spend(outcome.calls - piece.most_calls)
+        self.fill(np.arange(start, reached), outcome.values)
+        self._on_outcome(piece, outcome)
+        if outcome.error is not None:
+            self.fail(outcome.error, reached)
+        elif outcome.raised is not None:
+            self._line_up(start, (start + stop) // 2)
+            self._line_up((start + stop) // 2, stop)
+            if not self._caller.tolerate_errors:
+                self._suspects.append((start, stop, outcome.raised))
+        else:
+            self._line_up(reached, stop)
+            self._blame_size()
+
+    def give_back(self, piece: Piece) -> None:
+        """The piece never reached the function."""
+        self._spend(-piece.most_calls)
+        self._probe |= piece.probe
+        self._line_up(piece.start, piece.start + len(piece.points))
+
+    def fail(self, error: BaseException, row: int = -1) -> None:
+        if self.error is None or row < self._error_row:
+            self.error, self._error_row = error, row
+
+    def finish(self) -> None:
+        """An exception is reported even if a budget ended the search for its point."""
+        if self._suspects and self.error is None:
+            self._blame(
+                *self._suspects[-1], "and the run ended before the point at fault was found."
+            )
+
+    @property
+    def _room(self) -> float:
+        return self._allowance - self.spent
+
+    def _spend(self, calls: int) -> None:
+        self.spent += calls
+        self._on_spend(calls)
+
+    def _line_up(self, start: int, stop: int) -> None:
+        if start < stop:
+            heapq.heappush(self._waiting, (start, stop))
+            self.rows_waiting += stop - start
+
+    def _blame_size(self) -> None:
+        for start, stop, cause in reversed(self._suspects):
+            if self.done[start:stop].all():
+                half = (stop - start + 1) // 2
+                remedy = f"Set max_batch={half} or lower."
+                if half <= 2:
+                    remedy = "If it takes one point at a time, leave out vectorized=True."
+                self._blame(start, stop, cause, f"but not on its halves. {remedy}")
+
+    def _blame(self, start: int, stop: int, cause: BaseException, ending: str) -> None:
+        error = EvaluationError(
+            f"The function raised {cause!r} on a batch of {stop - start} points, {ending}"
+        )
+        error.__cause__ = cause
+        self.fail(error, start)

@@ -1,0 +1,246 @@
+"""One face for the places where work can go: our own processes, or the caller's executor."""
+
+import os
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import Future
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import EvaluationError
+from workbench.target import worker
+from workbench.target.calls import Caller
+from workbench.target.worker import Task
+
+_SMALL_BYTES = 50_000
+_ASSUMED_WORKERS = 64
+_SIZE_ATTRIBUTES = ("_max_workers", "num_workers", "_processes", "size")
+_TASKS_PER_MAP = 8
+_RECOUNT_SECONDS = 5.0
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+)
+
+
+class Pool:
+    """Any executor with `submit`. It stays the caller's, and is left open.
+
+    The function is pickled only once a worker asks for it. A small one then goes with every task,
+    and a large one with one task for each request.
+    """
+
+    cancels_abandoned = True
+
+    def __init__(self, executor: Any, caller: Caller) -> None:
+        self._executor, self._caller = executor, caller
+        self._requests = 0
+        self._small = False
+
+    @cached_property
+    def _counted(self) -> int:
+        sizes = (getattr(self._executor, name, None) for name in _SIZE_ATTRIBUTES)
+        return next((n for n in sizes if isinstance(n, int) and n > 0), _ASSUMED_WORKERS)
+
+    @property
+    def workers(self) -> int:
+        return self._counted
+
+    def room(self, out: int, brief: bool) -> int:
+        """How many more tasks to send. A second per worker hides the delay between brief ones."""
+        return self.workers * (2 if brief and self._small else 1) - out
+
+    def submit(self, task: Task) -> Future:
+        return self._executor.submit(worker.serve, task, self._enclosure())
+
+    def flush(self) -> None:
+        """No more tasks come until one has ended."""
+
+    def withdraw(self, future: Future) -> bool:
+        """Whether the task is now sure never to run."""
+        return future.cancel()
+
+    def note_request(self) -> None:
+        self._requests += 1
+        self._small = len(self._pickled) <= _SMALL_BYTES
+
+    def close(self) -> None:
+        """The executor is not ours to close."""
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        try:
+            return worker.dumps(self._caller)
+        except Exception as error:
+            raise EvaluationError(
+                f"The function cannot be sent to other processes: {error!r}. Open files, locks and "
+                "connections inside the function, or use threads: executor=ThreadPoolExecutor(n)."
+            ) from error
+
+    def _enclosure(self) -> Any:
+        if not (self._small or self._requests):
+            return None
+        self._requests = max(self._requests - 1, 0)
+        return self._pickled
+
+
+class OwnProcesses(Pool):
+    """Fresh interpreters, never forks, which would deadlock on the threads of JAX or OpenMP.
+
+    Each reads the function from a private temporary file, once.
+    """
+
+    cancels_abandoned = False
+
+    def __init__(self, count: int, caller: Caller) -> None:
+        import loky
+
+        super().__init__(None, caller)
+        pickled = self._pickled
+        del self._pickled
+        self._folder = tempfile.TemporaryDirectory(prefix="workbench-", ignore_cleanup_errors=True)
+        self._file, self._small = Path(self._folder.name, "function"), True
+        self._file.write_bytes(pickled)
+        self._executor = loky.ProcessPoolExecutor(
+            count,
+            initializer=worker.begin,
+            initargs=(os.getpid(), self._file.parent),
+            env=_environment(max(loky.cpu_count() // count, 1)),
+        )
+
+    def withdraw(self, future: Future) -> bool:
+        """loky queues a task for its workers at once, and trips over cancelled ones on closing."""
+        return False
+
+    def close(self) -> None:
+        self._executor.shutdown(kill_workers=True)
+        self._folder.cleanup()
+
+    def _enclosure(self) -> Path:
+        return self._file
+
+
+class Dask(Pool):
+    """A cluster, which may grow. A large function is scattered, and Dask moves it as needed."""
+
+    def __init__(self, executor: Any, client: Any, caller: Caller) -> None:
+        super().__init__(executor, caller)
+        self._client, self._scattered = client, None
+        self._threads, self._recount_at = 1, 0.0
+
+    @property
+    def workers(self) -> int:
+        if time.monotonic() >= self._recount_at:
+            self._threads = sum(self._client.nthreads().values()) or _ASSUMED_WORKERS
+            self._recount_at = time.monotonic() + _RECOUNT_SECONDS
+        return self._threads
+
+    def room(self, out: int, brief: bool) -> int:
+        """A backlog is what makes an adaptive cluster grow."""
+        return 2 * self.workers - out
+
+    def withdraw(self, future: Future) -> bool:
+        """Dask also cancels running tasks, and their values would be lost."""
+        return False
+
+    def note_request(self) -> None:
+        super().note_request()
+        if not self._small and self._scattered is None:
+            self._scattered = self._client.scatter([self._pickled], broadcast=True, hash=False)[0]
+
+    def _enclosure(self) -> Any:
+        return super()._enclosure() if self._scattered is None else self._scattered
+
+
+class AsyncPool(Pool):
+    """A pool of the `multiprocessing` kind."""
+
+    def submit(self, task: Task) -> Future:
+        future = _running_future()
+        self._executor.apply_async(
+            worker.serve,
+            (task, self._enclosure()),
+            callback=future.set_result,
+            error_callback=future.set_exception,
+        )
+        return future
+
+
+class MapPool(Pool):
+    """A pool with only `map`. That blocks, so it runs in a thread that can be left behind."""
+
+    def __init__(self, executor: Any, caller: Caller) -> None:
+        super().__init__(executor, caller)
+        self._gathered: dict[Future, tuple[Task, bytes | None]] = {}
+        self._answered = False
+
+    def room(self, out: int, brief: bool) -> int:
+        if out > len(self._gathered):
+            return 0
+        first_or_large = not self._small and (self._requests or not self._answered)
+        return self.workers * (1 if first_or_large else _TASKS_PER_MAP) - out
+
+    def submit(self, task: Task) -> Future:
+        future = _running_future()
+        self._gathered[future] = (task, self._enclosure())
+        return future
+
+    def flush(self) -> None:
+        if self._gathered:
+            gathered, self._gathered = self._gathered, {}
+            threading.Thread(target=self._map, args=(gathered,), daemon=True).start()
+
+    def _map(self, gathered: dict[Future, tuple[Task, bytes | None]]) -> None:
+        try:
+            replies = self._executor.map(worker.serve_pair, list(gathered.values()))
+            self._answered = True
+            for future, reply in zip(gathered, replies, strict=True):
+                future.set_result(reply)
+        except BaseException as error:
+            for future in gathered:
+                if not future.done():
+                    future.set_exception(error)
+
+
+def check_executor(executor: Any) -> None:
+    if isinstance(executor, type) or not (hasattr(executor, "submit") or hasattr(executor, "map")):
+        raise TypeError(
+            "executor must be an open concurrent.futures executor, a Dask Client or a pool with a "
+            f"map method, not {executor!r:.80}. For a number of processes, use workers=."
+        )
+
+
+def pool_around(executor: Any, caller: Caller) -> Pool:
+    if distributed := sys.modules.get("distributed"):
+        if isinstance(executor, distributed.Client):
+            return Dask(executor.get_executor(pure=False), executor, caller)
+        if isinstance(client := getattr(executor, "_client", None), distributed.Client):
+            return Dask(executor, client, caller)
+    if hasattr(executor, "submit"):
+        return Pool(executor, caller)
+    return (AsyncPool if hasattr(executor, "apply_async") else MapPool)(executor, caller)
+
+
+def _running_future() -> Future:
+    future: Future = Future()
+    future.set_running_or_notify_cancel()
+    return future
+
+
+def _environment(threads: int) -> dict[str, str]:
+    """Each worker's share of the cores, and the precision that JAX has been given here."""
+    environment = {}
+    for name in _THREAD_VARIABLES:
+        given = os.environ.get(name) or os.environ.get("OMP_NUM_THREADS", "")
+        environment[name] = str(min(int(given) or threads, threads) if given.isdigit() else threads)
+    if jax := sys.modules.get("jax"):
+        environment["JAX_ENABLE_X64"] = str(bool(jax.config.jax_enable_x64))
+    return environment

@@ -1,0 +1,116 @@
+"""The lines of a checkpoint: JSON behind a checksum. docs/resuming.md describes them."""
+
+import json
+import zlib
+from base64 import b64decode, b64encode
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.target.calls import Values
+
+_PLAIN_KINDS = "biufcSUmM"
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Consecutive evaluations, from position `at` in the sequence that a run asks for.
+
+    `wasted` counts calls that gave no value. If `raised` is not 0, a vectorized function raised
+    on that many points from `at`, and they were tried again in halves.
+    """
+
+    at: int
+    points: Array
+    values: Values
+    wasted: int = 0
+    raised: int = 0
+
+
+def to_line(record: dict[str, Any]) -> bytes:
+    text = _to_json(record).encode()
+    return b"%08x %s\n" % (zlib.crc32(text), text)
+
+
+def from_line(line: bytes) -> dict[str, Any] | None:
+    """None if the line is damaged."""
+    checksum, _, text = line.strip().partition(b" ")
+    if not text or checksum != b"%08x" % zlib.crc32(text):
+        return None
+    try:
+        record = json.loads(text)
+    except ValueError:
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def to_record(entry: Entry) -> dict[str, Any]:
+    """Raises TypeError for extras that only pickle could hold."""
+    values = entry.values
+    record: dict[str, Any] = {
+        "at": entry.at,
+        "points": _to_text(entry.points),
+        "values": _to_text(values.log_likelihood),
+    }
+    if values.extras is not None:
+        record["extras"] = [_plain(extra) for extra in values.extras]
+    if values.failures:
+        record["failures"] = list(values.failures.items())
+    if entry.wasted:
+        record |= {"wasted": entry.wasted, "raised": entry.raised}
+    return record
+
+
+def from_record(record: dict[str, Any], columns: int) -> Entry | None:
+    """None if the record is no entry for points with this many columns."""
+    try:
+        numbers = np.frombuffer(b64decode(record["values"]), "<f8")
+        n, extras = len(numbers), None
+        points = np.frombuffer(b64decode(record["points"]), "<f8").reshape(n, columns)
+        if "extras" in record:
+            extras = np.fromiter(map(_restored, record["extras"]), object, n)
+        values = Values(numbers, extras, dict(record.get("failures", ())))
+        wasted, raised = int(record.get("wasted", 0)), int(record.get("raised", 0))
+        return Entry(int(record["at"]), points, values, wasted, raised)
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _to_text(numbers: Array) -> str:
+    return b64encode(numbers.astype("<f8", copy=False).tobytes()).decode()
+
+
+def _plain(extra: Any) -> Any:
+    if extra is None or type(extra) in (bool, int, float, str):
+        return extra
+    if isinstance(extra, tuple):
+        return [_plain(item) for item in extra]
+    if isinstance(extra, dict):
+        return {"dict": [[_plain(key), _plain(value)] for key, value in extra.items()]}
+    if isinstance(extra, np.str_):
+        return str(extra)
+    if isinstance(extra, complex):
+        return {"complex": [extra.real, extra.imag]}
+    if isinstance(extra, bytes):
+        return {"bytes": b64encode(extra).decode()}
+    if isinstance(extra, np.ndarray) and extra.dtype.kind in _PLAIN_KINDS:
+        return {"array": [extra.dtype.str, extra.shape, b64encode(extra.tobytes()).decode()]}
+    raise TypeError(str(extra.dtype) if isinstance(extra, np.ndarray) else type(extra).__name__)
+
+
+def _restored(plain: Any) -> Any:
+    if isinstance(plain, list):
+        return tuple(map(_restored, plain))
+    if not isinstance(plain, dict):
+        return plain
+    if "dict" in plain:
+        return {_restored(key): _restored(value) for key, value in plain["dict"]}
+    if "complex" in plain:
+        return complex(*plain["complex"])
+    if "bytes" in plain:
+        return b64decode(plain["bytes"])
+    dtype, shape, data = plain["array"]
+    return np.frombuffer(b64decode(data), dtype).reshape(shape).copy()
