@@ -1,16 +1,23 @@
 """Group a mixture's components into the real modes of the target."""
 
+from typing import Protocol
+
 import numpy as np
 
 from workbench._typing import Array
 from workbench.kernels.threads import slices
-from workbench.mixture.gaussians import Gaussians
 
 _LEAST_DEPTH = 0.45
 _CHUNK_ENTRIES = 500_000
 
 
-def mode_labels(gaussians: Gaussians, z: Array, weights: Array, heights: Array) -> Array:
+class Components(Protocol):
+    def __len__(self) -> int: ...
+
+    def log_joint(self, points: Array, /) -> Array: ...
+
+
+def mode_labels(gaussians: Components, z: Array, weights: Array, heights: Array) -> Array:
     """The mode of each weighted point, numbered from the heaviest.
 
     Two groups of components are separate modes if the target's log density, `heights`, is clearly
@@ -44,7 +51,7 @@ def mode_labels(gaussians: Gaussians, z: Array, weights: Array, heights: Array) 
     return np.argsort(np.argsort(-np.bincount(groups, weights, count), kind="stable"))[groups]
 
 
-def _two_likeliest(gaussians: Gaussians, z: Array) -> tuple[Array, Array, Array]:
+def _two_likeliest(gaussians: Components, z: Array) -> tuple[Array, Array, Array]:
     """Each point's two likeliest components, and a weight that is 1 midway between them."""
     first, second, doubt = np.empty(len(z), int), np.empty(len(z), int), np.empty(len(z))
     for rows in slices(len(z), _CHUNK_ENTRIES // len(gaussians)):

@@ -26,7 +26,7 @@ def anneal(frame: Frame, rng: np.random.Generator, report: Callable[[], Step]) -
     size = 400 + 40 * frame.dimension
     draws = yield from frame.evaluate(frame.draw_prior(size, rng))
     gaussians = cluster_gaussians(draws.z, np.full(size, 1 / size), np.zeros(size, int))
-    rounds = Rounds(frame, Fit(gaussians), rng)
+    rounds = Rounds(frame, Fit.of(gaussians), rng)
     rounds.absorb(Proposal(frame, None), draws)
     rounds.beta, at_the_target = 0.0, 0
     while at_the_target < _ROUNDS_AT_THE_TARGET and rounds.count < _MAX_ROUNDS:

@@ -1,18 +1,21 @@
 """What the automatic sampler fits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from workbench._typing import Array
 from workbench.coordinates.warp import Warp
+from workbench.kernels.logspace import log
 from workbench.kernels.moments import triangular_root
 from workbench.mixture import Full
 from workbench.mixture.gaussians import Gaussians
 
 
 @dataclass(frozen=True)
-class Fit:
+class Piece:
     """Gaussians in a frame's coordinates, or in a warp of them."""
 
     gaussians: Gaussians
@@ -36,32 +39,84 @@ class Fit:
         u, log_jacobian = self.pull_back(v)
         return self.gaussians.log_density(u) - log_jacobian
 
-    def recast(self, warp: Warp | None) -> "Fit":
-        """Nearly the same density under another warp, by linearising at each component."""
-        if warp is self.warp:
-            return self
+    def log_joint(self, v: Array) -> Array:
+        u, log_jacobian = self.pull_back(v)
+        return self.gaussians.log_joint(u) - log_jacobian[:, None]
+
+    def draw(self, n: int, rng: np.random.Generator) -> Array:
+        """n draws, less any that the warp throws to infinity."""
+        v = self.push_forward(self.gaussians.draw(n, rng))
+        return v[np.abs(v).max(1) < 1e100]
+
+    def linearised(self) -> Gaussians:
+        """Each component without the warp, matched at one standard deviation along its axes."""
         gaussians = self.gaussians
+        if self.warp is None:
+            return gaussians
         assert isinstance(gaussians.form, Full)
         count, dimension = gaussians.means.shape
         steps = gaussians.form.roots.transpose(0, 2, 1)
-        stencil = (
-            np.concatenate([0 * steps[:, :1], steps, -steps], axis=1) + gaussians.means[:, None]
+        stencil = gaussians.means[:, None] + np.concatenate([0 * steps[:, :1], steps, -steps], 1)
+        moved = np.nan_to_num(self.push_forward(stencil.reshape(-1, dimension))).clip(-1e50, 1e50)
+        centres, ahead, behind = np.split(
+            moved.reshape(count, -1, dimension), [1, dimension + 1], 1
         )
-        moved = Fit(gaussians, warp).pull_back(self.push_forward(stencil.reshape(-1, dimension)))[0]
-        moved = np.nan_to_num(moved).clip(-1e50, 1e50).reshape(count, -1, dimension)
-        chords = (moved[:, 1 : dimension + 1] - moved[:, dimension + 1 :]) / 2
-        bulges = (moved[:, 1 : dimension + 1] + moved[:, dimension + 1 :]) / 2 - moved[:, :1]
-        floor = 1e-14 * (np.abs(moved[:, :1]) + 1e-100) * np.eye(dimension)
-        roots = triangular_root(np.concatenate([chords, bulges, floor], axis=1).transpose(0, 2, 1))
-        return Fit(Gaussians(moved[:, 0], Full.from_roots(roots), gaussians.weights), warp)
+        floor = 1e-14 * (np.abs(centres) + 1e-100) * np.eye(dimension)
+        spans = np.concatenate([(ahead - behind) / 2, (ahead + behind) / 2 - centres, floor], 1)
+        roots = triangular_root(spans.transpose(0, 2, 1))
+        return Gaussians(centres[:, 0], Full.from_roots(roots), gaussians.weights)
 
-    def joined(self, other: "Fit", share: float) -> "Fit":
-        """This fit with the components of `other` added, at this share of the weight."""
-        first, second = self.gaussians, other.recast(self.warp).gaussians
-        assert isinstance(first.form, Full) and isinstance(second.form, Full)
-        gaussians = Gaussians(
-            np.concatenate([first.means, second.means]),
-            Full.from_roots(np.concatenate([first.form.roots, second.form.roots])),
-            np.concatenate([(1 - share) * first.weights, share * second.weights]),
+
+@dataclass(frozen=True)
+class Fit:
+    """A weighted sum of pieces. There is one, unless modes that bend differently have a warp each."""
+
+    pieces: tuple[Piece, ...]
+    shares: Array
+
+    @classmethod
+    def of(cls, gaussians: Gaussians, warp: Warp | None = None) -> "Fit":
+        return cls((Piece(gaussians, warp),), np.ones(1))
+
+    def __len__(self) -> int:
+        return sum(len(piece.gaussians) for piece in self.pieces)
+
+    @property
+    def warped(self) -> bool:
+        return any(piece.warp is not None for piece in self.pieces)
+
+    def log_pieces(self, v: Array) -> Array:
+        """Each piece's weighted log density, as (n, pieces)."""
+        return np.column_stack([piece.log_density(v) for piece in self.pieces]) + log(self.shares)
+
+    def log_joint(self, v: Array) -> Array:
+        """Each component's weighted log density, as (n, N)."""
+        pairs = zip(self.pieces, log(self.shares), strict=True)
+        return np.hstack([piece.log_joint(v) + log_share for piece, log_share in pairs])
+
+    def linearised(self) -> Gaussians:
+        return side_by_side([piece.linearised() for piece in self.pieces], self.shares)
+
+    def joined(self, gaussians: Gaussians, share: float) -> "Fit":
+        """This fit with more components, at this share of the weight, kept out of any warp."""
+        pieces = [*self.pieces, Piece(gaussians)]
+        return assembled(pieces, np.append((1 - share) * self.shares, share))
+
+
+def assembled(pieces: Sequence[Piece], shares: Array) -> Fit:
+    """A fit in which all pieces without a warp have become one."""
+    plain = np.array([piece.warp is None for piece in pieces])
+    kept, kept_shares = list(compress(pieces, ~plain)), list(shares[~plain])
+    if plain.any():
+        kept.append(
+            Piece(side_by_side([p.gaussians for p in compress(pieces, plain)], shares[plain]))
         )
-        return Fit(gaussians, self.warp)
+        kept_shares.append(shares[plain].sum())
+    return Fit(tuple(kept), np.array(kept_shares) / sum(kept_shares))
+
+
+def side_by_side(mixtures: Sequence[Gaussians], shares: Array) -> Gaussians:
+    weights = np.concatenate([s * m.weights for m, s in zip(mixtures, shares, strict=True)])
+    roots = np.concatenate([m.form.roots for m in mixtures if isinstance(m.form, Full)])
+    means = np.concatenate([mixture.means for mixture in mixtures])
+    return Gaussians(means, Full.from_roots(roots), weights / weights.sum())

@@ -1,20 +1,20 @@
-"""Choose the next fit, given everything evaluated so far."""
+"""Improve the fit on everything evaluated so far."""
 
 import numpy as np
 
 from workbench._typing import Array
 from workbench.kernels.logspace import log_sum, normalise
-from workbench.kernels.moments import triangular_root
-from workbench.mixture import Full
-from workbench.mixture.clustering import cluster_gaussians
-from workbench.mixture.em import safe_roots
-from workbench.mixture.gaussians import Gaussians
-from workbench.results.basins import mode_labels
+from workbench.kernels.moments import responsibilities
 from workbench.samplers.automatic.archive import Archive
-from workbench.samplers.automatic.fit import Fit
+from workbench.samplers.automatic.fit import Fit, Piece, assembled
 from workbench.samplers.automatic.growth import grown, split
-from workbench.samplers.automatic.refit import Comparison, Training, polished, pruned
-from workbench.samplers.automatic.warp_fit import fit_warp
+from workbench.samplers.automatic.refit import (
+    SMALLEST_WEIGHT,
+    Comparison,
+    Training,
+    polished,
+    pruned,
+)
 
 _GOOD_ENOUGH = 0.03
 _MAX_COMPONENTS = 400
@@ -36,11 +36,9 @@ def training_set(
     level = np.partition(log_ratios, -enough)[-enough]
     cap = max(level, log_sum(np.minimum(log_ratios, level + 3)) - np.log(2 * enough))
     log_source = np.maximum(log_source, log_target - cap)
-    weights, own = (
-        normalise(log_target - log_source),
-        normalise(fit.log_density(archive.v) - log_source),
-    )
-    size = 3000 + 8 * len(fit.gaussians) * parameters_per_component(dimension)
+    weights = normalise(log_target - log_source)
+    own = normalise(log_sum(fit.log_pieces(archive.v)) - log_source)
+    size = 3000 + 8 * len(fit) * parameters_per_component(dimension)
     size = max(min(size, 16_000), 12 * parameters_per_component(dimension))
     rare = np.sqrt(weights)
     chances = np.minimum(size * (0.6 * weights + 0.25 * own + 0.15 * rare / rare.sum()), 1.0)
@@ -52,9 +50,30 @@ def training_set(
 
 def refitted(fit: Fit, training: Training, growths: int = 1) -> tuple[Fit, float]:
     """The fit after EM, with more components if they pay; and its divergence from the target."""
-    training = _pulled_back(fit, training)
-    best = polished(fit.gaussians, training, steps=5)
-    per_component = parameters_per_component(fit.gaussians.dimension)
+    if len(fit.pieces) == 1:
+        piece, divergence = _refitted(fit.pieces[0], training, growths)
+        return Fit((piece,), fit.shares), divergence
+    parts, log_fit = responsibilities(fit.log_pieces(training.points))
+    own = normalise(np.minimum(log_fit - training.log_source, -3.0))
+    ratios = (training.weights @ parts + 1e-12) / (own @ parts + 1e-12)
+    shares = fit.shares * np.clip(ratios, 0.03, 30.0)
+    shares /= shares.sum()
+    kept = np.flatnonzero(shares > SMALLEST_WEIGHT)
+    pieces, divergence = [], float(shares @ np.log(shares / fit.shares)) / 4
+    for index in kept:
+        piece, part = fit.pieces[index], training.part(parts[:, index])
+        if part is not None:
+            piece, own_divergence = _refitted(piece, part, growths)
+            divergence += shares[index] * own_divergence
+        pieces.append(piece)
+    return assembled(pieces, shares[kept]), divergence
+
+
+def _refitted(piece: Piece, training: Training, growths: int) -> tuple[Piece, float]:
+    u, log_jacobian = piece.pull_back(training.points)
+    training = Training(u, training.weights, training.log_source + log_jacobian)
+    best = polished(piece.gaussians, training, steps=5)
+    per_component = parameters_per_component(piece.gaussians.dimension)
     for _ in range(growths):
         count = len(best.gaussians)
         room = min(_MAX_COMPONENTS, 5 + len(training.weights) / (2 * per_component + 10)) - count
@@ -67,62 +86,7 @@ def refitted(fit: Fit, training: Training, growths: int = 1) -> tuple[Fit, float
         if trial.divergence > best.divergence - price and not outliers:
             break
         best = trial
-    return Fit(pruned(best.gaussians), fit.warp), best.divergence
-
-
-def rival(
-    fit: Fit, training: Training, margins: Array, turn: bool, rng: np.random.Generator
-) -> tuple[Fit, float] | None:
-    """A fresh start: a new warp, and in it one component per mode, grown as far as it pays."""
-    alive = training.weights > 0
-    v, weights = training.points[alive], training.weights[alive]
-    chances = np.minimum(1.0, (3000 + 50 * v.shape[1]) * (weights + 1 / len(weights)) / 2)
-    few = rng.random(len(v)) < chances
-    thinned = weights[few] / chances[few]
-    warp = fit_warp(v[few], thinned / thinned.sum(), _overall_root(fit, rng), margins, turn)
-    if warp is None and fit.warp is None and len(fit.gaussians) < 4:
-        return None
-    heights = np.log(weights) + training.log_source[alive]
-    labels = mode_labels(fit.gaussians, fit.pull_back(v)[0], weights, heights)
-    u = Fit(fit.gaussians, warp).pull_back(v)[0]
-    usable = _populous(labels, weights, v.shape[1]) & (np.abs(u).max(1) < 1e50)
-    if not usable.any():
-        return None
-    labels = np.unique(labels[usable], return_inverse=True)[1]
-    gaussians = cluster_gaussians(u[usable], weights[usable] / weights[usable].sum(), labels)
-    if warp is not None:
-        gaussians = _decorrelated(gaussians, labels, weights[usable])
-    return refitted(Fit(gaussians, warp), training, growths=2)
-
-
-def _overall_root(fit: Fit, rng: np.random.Generator) -> Array:
-    """A square root of the fit's covariance, in which wild draws count as merely far."""
-    gaussians = fit.gaussians
-    v = fit.push_forward(gaussians.draw(max(1000, 4 * gaussians.dimension**2), rng))
-    v = np.clip(v[np.isfinite(v).all(1)], *np.nanquantile(v, [0.001, 0.999], axis=0))
-    return triangular_root((v - v.mean(0)).T / np.sqrt(len(v)))
-
-
-def _decorrelated(gaussians: Gaussians, labels: Array, weights: Array) -> Gaussians:
-    """Shrink correlations by as much of them as is noise: a warp leaves few that are real."""
-    matrices, dimension = gaussians.form.values, gaussians.dimension
-    variances = gaussians.form.marginal_variances(dimension)
-    signals = (matrices**2 / variances[:, None] / variances[..., None]).sum((1, 2)) - dimension
-    noises = dimension**2 * np.bincount(labels, weights**2) / np.bincount(labels, weights) ** 2
-    trust = np.maximum(1 - 1.5 * noises / np.maximum(signals, 1e-300), 0.0)[:, None, None]
-    matrices = trust * matrices + (1 - trust) * variances[..., None] * np.eye(dimension)
-    return Gaussians(gaussians.means, Full.from_roots(safe_roots(matrices)), gaussians.weights)
-
-
-def _populous(labels: Array, weights: Array, dimension: int) -> Array:
-    return (np.bincount(labels) > dimension + 1)[labels] & (np.bincount(labels, weights) > 1e-9)[
-        labels
-    ]
-
-
-def _pulled_back(fit: Fit, training: Training) -> Training:
-    u, log_jacobian = fit.pull_back(training.points)
-    return Training(u, training.weights, training.log_source + log_jacobian)
+    return Piece(pruned(best.gaussians), piece.warp), best.divergence
 
 
 def _uncovered_share(comparison: Comparison) -> float:

@@ -9,7 +9,7 @@ from workbench.coordinates.bounds import Interval
 from workbench.coordinates.straightening import UNCHANGED, Straightening
 from workbench.kernels.moments import invert_triangular
 from workbench.mixture import Mixture
-from workbench.samplers.automatic.fit import Fit
+from workbench.samplers.automatic.fit import Fit, Piece
 from workbench.samplers.search.peaks import Peak
 from workbench.samplers.surface import Surface
 from workbench.target import Target
@@ -59,8 +59,10 @@ class Frame(Surface):
         return np.where(scale_like, self.straightening.margins, np.nan)
 
     def present(self, fit: Fit) -> Mixture:
-        warped = self.coordinates if fit.warp is None else Chain(fit.warp, self.coordinates)
-        return Mixture.wrap(fit.gaussians, warped, self.target.names)
+        """A mixture has one set of coordinates, so the warps of several pieces are left out."""
+        piece = fit.pieces[0] if len(fit.pieces) == 1 else Piece(fit.linearised())
+        warped = self.coordinates if piece.warp is None else Chain(piece.warp, self.coordinates)
+        return Mixture.wrap(piece.gaussians, warped, self.target.names)
 
     def draw_prior(self, n: int, rng: np.random.Generator) -> Array:
         z = self.prior.spread(rng.standard_normal((n, self.dimension)), rng) if n else None

@@ -22,11 +22,10 @@ class Known:
 
     def covers(self, z: Array, heights: Array) -> Array:
         """Whether each point lies where the fit draws, and is no higher than the fit expects."""
-        gaussians, straightening = self.fit.gaussians, self.frame.straightening
+        straightening, dimension = self.frame.straightening, self.frame.dimension
         v = straightening.from_user(z)
-        u, log_jacobian = self.fit.pull_back(v)
-        distances = gaussians.distances(u)
-        log_fit = log_sum(gaussians.log_joint(u)) - log_jacobian
-        excess = heights + straightening.log_jacobian(v) - self.log_evidence - log_fit
-        typical = gaussians.dimension + 4 * np.sqrt(2 * gaussians.dimension)
-        return (distances.min(1) < typical) & (excess < self.tolerance)
+        nearest = [p.gaussians.distances(p.pull_back(v)[0]).min(1) for p in self.fit.pieces]
+        log_expected = self.log_evidence + log_sum(self.fit.log_pieces(v))
+        excess = heights + straightening.log_jacobian(v) - log_expected
+        typical = dimension + 4 * np.sqrt(2 * dimension)
+        return (np.min(nearest, axis=0) < typical) & (excess < self.tolerance)

@@ -56,7 +56,7 @@ class ModeSearch:
         self._scale, self._dimension = frame.prior.scale, frame.dimension
         self._peaks = Peaks(frame.dimension)
         self._log_masses: list[float] = []
-        self._last_peak_at = self._last_find = self._waves = 0
+        self._last_peak_at = self._last_find = self._waves = self._most_modes = 0
         self._moving: set[int] = set()
         self._stopped: set[int] = set()
         self.spent = self.climbs = self._climbing_cost = 0
@@ -100,9 +100,10 @@ class ModeSearch:
     def compare_with(self, known: Known) -> None:
         """From now on, stop any climb that enters `known`, which holds all peaks so far."""
         if self._known is not None and (
-            known.modes > self._known.modes or known.log_evidence > self._known.log_evidence + 0.3
+            known.modes > self._most_modes or known.log_evidence > self._known.log_evidence + 0.3
         ):
             self._last_find = self._last_peak_at
+        self._most_modes = max(self._most_modes, known.modes)
         self._known, self._first_new = known, len(self._peaks)
 
     def allowance(self) -> float:

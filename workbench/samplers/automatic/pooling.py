@@ -23,7 +23,7 @@ class Pool:
     """
 
     def __init__(self, archive: Archive) -> None:
-        kept = archive.efficiencies >= _LEAST_RELATIVE_EFFICIENCY * archive.efficiencies.max()
+        kept = archive.efficiencies >= _LEAST_RELATIVE_EFFICIENCY * archive.efficiencies[-2:].max()
         self.rounds = [archive.rounds[index] for index in np.flatnonzero(kept)]
         efficiencies = archive.efficiencies[kept] + 1e-300
         sizes = np.array([len(each.draws) for each in self.rounds])

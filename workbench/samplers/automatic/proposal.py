@@ -11,7 +11,7 @@ from workbench.kernels.resampling import stratified
 from workbench.kernels.threads import slices
 from workbench.mixture import Full
 from workbench.mixture.gaussians import Gaussians
-from workbench.samplers.automatic.fit import Fit
+from workbench.samplers.automatic.fit import Fit, Piece
 from workbench.samplers.automatic.frame import Frame
 
 _TAIL_SHARES = np.array([0.91, 0.07, 0.02])
@@ -37,19 +37,13 @@ class Proposal:
     def _parts(self) -> list[tuple[float, "_Widened"]]:
         if self.fit is None:
             return []
-        gaussians, warp = self.fit.gaussians, self.fit.warp
-        evened = gaussians.weights**0.25
-        weights = (1 - _EVEN_SHARE) * gaussians.weights + _EVEN_SHARE * evened / evened.sum()
-        main = even = Fit(gaussians.reweighted(weights), warp)
-        if warp is not None and (hubs := warp.hubs()[:_MAX_HUBS]):
-            main = Fit(_with_feelers(even.gaussians, hubs), warp)
-            if len(gaussians) >= _PATCHED:
-                unwarped = Fit(gaussians.reweighted(evened / evened.sum()), warp).recast(None)
-                return [
-                    (1 - _PRIOR_SHARE - _UNWARPED_SHARE, _Widened(main, _TAIL_SHARES)),
-                    (_UNWARPED_SHARE, _Widened(unwarped, _UNWARPED_TAIL_SHARES)),
-                ]
-        return [(1 - _PRIOR_SHARE, _Widened(main, _TAIL_SHARES))]
+        evened = self.fit.shares**0.25
+        shares = (1 - _EVEN_SHARE) * self.fit.shares + _EVEN_SHARE * evened / evened.sum()
+        return [
+            ((1 - _PRIOR_SHARE) * share * within, part)
+            for share, piece in zip(shares, self.fit.pieces, strict=True)
+            for within, part in _defended(piece)
+        ]
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
         shares = [share for share, _ in self._parts]
@@ -71,29 +65,29 @@ class Proposal:
 
 
 class _Widened:
-    """A fit in which each component has two wider copies."""
+    """A piece in which each component has two wider copies."""
 
-    def __init__(self, fit: Fit, shares: Array) -> None:
-        self._fit, self._shares = fit, shares
+    def __init__(self, piece: Piece, shares: Array) -> None:
+        self._piece, self._shares = piece, shares
         # In more dimensions, less widening already reaches beyond the typical draw.
-        self._variances = (1 + 3 / np.sqrt(fit.gaussians.dimension)) ** np.array([0, 1, 3])
+        self._variances = (1 + 3 / np.sqrt(piece.gaussians.dimension)) ** np.array([0, 1, 3])
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
-        gaussians = self._fit.gaussians
+        gaussians = self._piece.gaussians
         picks = stratified(np.outer(self._shares, gaussians.weights).ravel(), n, rng)
         copies, components = np.divmod(picks, len(gaussians))
         offsets = gaussians.form.offsets(components, gaussians.dimension, rng)
         u = gaussians.means[components] + np.sqrt(self._variances[copies, None]) * offsets
-        return self._fit.push_forward(u)
+        return self._piece.push_forward(u)
 
     def log_density(self, v: Array) -> Array:
-        u, log_jacobian = self._fit.pull_back(v)
-        chunks = slices(len(u), _CHUNK_ENTRIES // len(self._fit.gaussians))
+        u, log_jacobian = self._piece.pull_back(v)
+        chunks = slices(len(u), _CHUNK_ENTRIES // len(self._piece.gaussians))
         return np.concatenate([self._log_inner_density(u[rows]) for rows in chunks]) - log_jacobian
 
     def _log_inner_density(self, u: Array) -> Array:
         """In single precision, whose exp is five times as fast and ample for a weight."""
-        gaussians = self._fit.gaussians
+        gaussians = self._piece.gaussians
         distances = np.minimum(gaussians.distances(u).T, 1e30).astype(np.float32)
         heights = log(gaussians.weights) + gaussians.log_peaks
         below = np.maximum(heights - heights.max(), -1e30).astype(np.float32)[:, None]
@@ -106,6 +100,19 @@ class _Widened:
             constant = heights.max() + np.log(share) - gaussians.dimension * np.log(variance) / 2
             parts.append(top.astype(float) + np.log(total) + constant)
         return log_sum(np.array(parts), axis=0)
+
+
+def _defended(piece: Piece) -> list[tuple[float, _Widened]]:
+    gaussians, warp = piece.gaussians, piece.warp
+    evened = gaussians.weights**0.25
+    evened /= evened.sum()
+    main = gaussians.reweighted((1 - _EVEN_SHARE) * gaussians.weights + _EVEN_SHARE * evened)
+    hubs = [] if warp is None else warp.hubs()[:_MAX_HUBS]
+    widened = _Widened(Piece(_with_feelers(main, hubs) if hubs else main, warp), _TAIL_SHARES)
+    if not hubs or len(gaussians) < _PATCHED:
+        return [(1.0, widened)]
+    unwarped = _Widened(Piece(piece.linearised().reweighted(evened)), _UNWARPED_TAIL_SHARES)
+    return [(1 - _UNWARPED_SHARE, widened), (_UNWARPED_SHARE, unwarped)]
 
 
 def _with_feelers(gaussians: Gaussians, hubs: list[int]) -> Gaussians:

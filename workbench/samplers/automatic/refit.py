@@ -20,7 +20,7 @@ from workbench.mixture.gaussians import Gaussians
 _PHANTOM_DRAWS = 30
 # Stressing points where p > q moves the goal from KL towards the variance of the weights.
 _COVERING = 0.45
-_SMALLEST_WEIGHT = 1e-6
+SMALLEST_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,14 @@ class Training:
     @property
     def ess(self) -> float:
         return float(1 / (self.weights @ self.weights))
+
+    def part(self, shares: Array) -> "Training | None":
+        """The same for that share of the target at each point, or None if too little is left."""
+        rows = shares > 1e-4
+        weights = self.weights[rows] * shares[rows]
+        if (weights > 0).sum() < 3:
+            return None
+        return Training(self.points[rows], weights / weights.sum(), self.log_source[rows])
 
 
 class Comparison:
@@ -122,4 +130,4 @@ def polished(gaussians: Gaussians, training: Training, steps: int) -> Comparison
 
 
 def pruned(gaussians: Gaussians) -> Gaussians:
-    return gaussians.take(np.flatnonzero(gaussians.weights > _SMALLEST_WEIGHT))
+    return gaussians.take(np.flatnonzero(gaussians.weights > SMALLEST_WEIGHT))

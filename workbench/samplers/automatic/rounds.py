@@ -3,18 +3,19 @@
 import numpy as np
 
 from workbench._typing import Array
+from workbench.kernels.logspace import log, log_sum
 from workbench.results.diagnostics import clip_largest, effective_size
 from workbench.samplers.automatic import fitting
 from workbench.samplers.automatic.archive import Archive
 from workbench.samplers.automatic.fit import Fit
 from workbench.samplers.automatic.frame import Frame
 from workbench.samplers.automatic.proposal import Proposal
-from workbench.samplers.automatic.refit import Training
+from workbench.samplers.automatic.rivals import Rivals
 from workbench.samplers.plan import Plan
 from workbench.samplers.surface import Evaluated
 
 _WORTH_A_RIVAL = 0.06
-_PATCHED = 16
+_CONTEST_ORDER = 0.5
 _LARGEST_ROUND_WHILE_POOR = 20_000
 # Shares of the mass, counted from the highest density down.
 _DIG_FROM, _DIG_TO, _DIG_POWER = 0.1, 1e-3, 0.9
@@ -58,7 +59,7 @@ class Rounds:
     def least_size(self) -> int:
         dimension = self.frame.dimension
         per_component = fitting.parameters_per_component(dimension)
-        count = len(self.fit.gaussians)
+        count = len(self.fit)
         return 200 + 20 * dimension + 4 * count + min(per_component * min(count, 20) // 2, 6000)
 
     @property
@@ -128,24 +129,10 @@ class Rounds:
             and (self.divergence > _WORTH_A_RIVAL or self.efficiency < 0.6 or self.troubled)
         ):
             self._next_rival_at, self._rival_round = 2 * ess, self.count
-            self._rival = self._best_rival(training)
+            rivals = Rivals(self.fit, training, self.frame.edge_margins, self._rng)
+            self._rival = rivals.best(self.divergence, thorough=self.count > 3)
             self._rivals_beaten += 1
-
-    def _best_rival(self, training: Training) -> Fit | None:
-        fit, margins = self.fit, self.frame.edge_margins
-        found = [fitting.rival(fit, training, margins, False, self._rng)]
-        turned = fit.warp is not None and fit.warp.spread.ndim == 2
-        plain_fails = found[0] is None or found[0][1] > 2 * _WORTH_A_RIVAL
-        if self.frame.dimension > 1 and self.count > 3 and (turned or plain_fails):
-            found.append(fitting.rival(fit, training, margins, True, self._rng))
-        rival, divergence = min(
-            filter(None, found), key=lambda pair: pair[1], default=(None, np.inf)
-        )
-        if divergence < 1.5 * self.divergence + 0.1:
-            return rival
-        if fit.warp is not None and len(fit.gaussians) >= _PATCHED:
-            return fitting.refitted(fit.recast(None), training)[0]
-        return None
+        self._rival = self._rival or self._fallen_behind()
 
     def _log_goal(self) -> Array:
         archive = self.archive
@@ -164,7 +151,15 @@ class Rounds:
         log_ratios = (self._log_goal() - archive.log_source)[rows]
         if not (log_ratios > -np.inf).any():
             return old
-        advantage = np.clip(
-            archive.log_proposals[-1, rows] - archive.log_proposals[-2, rows], -8, 8
-        )
-        return new if clip_largest(log_ratios, 5) @ advantage > 0 else old
+        # Between KL, which overlooks holes in a fit, and the variance, which one draw decides.
+        log_weights = log(clip_largest(log_ratios, 3))
+        log_excess = self._log_goal()[rows] - archive.log_proposals[-2:, rows]
+        old_cost, new_cost = log_sum(log_weights + _CONTEST_ORDER * log_excess)
+        return new if new_cost < old_cost else old
+
+    def _fallen_behind(self) -> Fit | None:
+        """An earlier fit that has proved far more efficient than the present one."""
+        efficiencies = self.archive.efficiencies[len(self.archive.retired) :]
+        if self.beta < 1 or self.digging or not efficiencies.max() > 3 * self.efficiency + 0.05:
+            return None
+        return self.archive.rounds[len(self.archive.retired) + efficiencies.argmax()].proposal.fit

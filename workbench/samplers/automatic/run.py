@@ -52,7 +52,7 @@ class Run:
     def __init__(self, target: Target, ess: int, start: Any, rng: np.random.Generator) -> None:
         self.target, self.ess, self.start, self.rng = target, ess, start, rng
         frame = Frame.plain(target)
-        self.state = Snapshot(frame, Fit(prior_gaussian(frame)), spare_seed(rng))
+        self.state = Snapshot(frame, Fit.of(prior_gaussian(frame)), spare_seed(rng))
         self.guesses = np.empty((0, target.dimension))
         self.trusts_start = self.annealed = False
         self.fruitless_follow_ups = 0
@@ -111,7 +111,9 @@ class Run:
         fair = scouts.take(slice(first, first + _SCOUTS))
         if len(fair):
             pool = Pool(Archive.empty(frame.dimension).plus(Proposal(frame, None), fair))
-            self.state = replace(self.state, frame=frame, fit=Fit(prior_gaussian(frame)), pool=pool)
+            self.state = replace(
+                self.state, frame=frame, fit=Fit.of(prior_gaussian(frame)), pool=pool
+            )
         yield self.step("scouting")
         yield from self.prepare_search(frame, scouts)
         return scouts
@@ -146,7 +148,7 @@ class Run:
             yield self.step("stopping")
             return False
         frame = Frame.suited_to(self.target, peaks)
-        fit = Fit(as_gaussians([frame.peak_from_z(peak) for peak in peaks]))
+        fit = Fit.of(as_gaussians([frame.peak_from_z(peak) for peak in peaks]))
         self.rounds = Rounds(frame, fit, self.rng)
         self.state = replace(self.state, frame=frame, fit=fit, pool=None)
         yield self.step("fitting")
@@ -175,25 +177,24 @@ class Run:
             first.refit()
         yield from self.next_round("fitting", first.least_size)
 
-    def search_for_more(self) -> Plan[None]:
+    def search_for_more(self) -> Plan[bool]:
         """Look for mass outside the fit, patiently once there is more than one mode."""
         self.search.compare_with(self.known())
         found = False
-        if self.trusts_start and self.state.earlier is None:
+        if self.trusts_start and self.state.earlier is None and not self.search.spent:
             yield from self.search.wave(_BRIEF_WAVE)
             found = yield from self.take_in_peaks()
-        while (found or not (self.trusts_start or self.state.earlier)) and (
-            allowance := self.search.allowance()
-        ):
-            yield from self.search.wave(allowance)
-            yield from self.take_in_peaks()
-        details = {**self.search.details(), **self.state.details}
+            self.trusts_start = not found
+        while not (self.trusts_start or self.state.earlier) and (effort := self.search.allowance()):
+            yield from self.search.wave(effort)
+            found |= yield from self.take_in_peaks()
         self.state = replace(
             self.state,
-            faults=self.state.faults + (() if self.search.settled else (checks.UNSETTLED_SEARCH,)),
+            search_settled=self.search.settled,
             reusable=self.search.runner_up() < _LOG_DORMANT,
-            details=details | {"search_complete": float(self.search.settled)},
+            details=self.state.details | self.search.details(),
         )
+        return found
 
     def draw_until_sound(self) -> Plan[None]:
         """Draw and refit until the ESS is reached and no check fails, or a budget ends the run."""
@@ -210,7 +211,9 @@ class Run:
             done = not rounds.troubled and not self.still_needed()
             rounds.close()
             found = yield from self.follow_up_outlier(finishing=done)
+            found |= yield from self.search_for_more()
             if done and not found:
+                yield self.step("drawing")
                 return
             necks += checks.shows_a_neck(self.pool)
             rounds.digging = necks >= (1 if self.state.in_doubt else 2)
@@ -232,7 +235,7 @@ class Run:
             return False
         log_mass = np.logaddexp.reduce([peak.log_mass for peak in peaks])
         share = np.exp(log_mass - np.logaddexp(log_mass, rounds.archive.log_evidence))
-        new = Fit(as_gaussians([rounds.frame.peak_from_z(peak) for peak in peaks]))
+        new = as_gaussians([rounds.frame.peak_from_z(peak) for peak in peaks])
         rounds.adopt(rounds.fit.joined(new, float(np.clip(share, 1e-5, 0.999))))
         if notable := share > 1e-3:
             yield from self.next_round("fitting", rounds.least_size)
@@ -264,8 +267,7 @@ class Run:
         if pool.ess > _ROUGH_ESS / 2:
             rows = np.flatnonzero(pool.weights > 0)[-_POINTS_FOR_COUNTING_MODES:]
             draws, weights = pool.draws.take(rows), pool.weights[rows] / pool.weights[rows].sum()
-            u = rounds.fit.pull_back(draws.z)[0]
-            labels = mode_labels(rounds.fit.gaussians, u, weights, draws.log_density)
+            labels = mode_labels(rounds.fit, draws.z, weights, draws.log_density)
             masses, squares = np.bincount(labels, weights), np.bincount(labels, weights**2)
             modes = int(((masses > _NOTABLE_MASS) & (masses**2 > 4 * squares)).sum())
         return Known(rounds.frame, rounds.fit, rounds.archive.log_evidence, modes)
@@ -283,7 +285,7 @@ class Run:
     def record(self, stage: str) -> Step:
         rounds, earlier = self.rounds, self.state.earlier
         pool = self.pool = Pool(rounds.archive)
-        row = {"components": len(rounds.fit.gaussians), "efficiency": rounds.efficiency}
+        row = {"components": len(rounds.fit), "efficiency": rounds.efficiency}
         if pool.ess:
             error = pool.importance.log_evidence_error
             row |= {"ess": pool.ess, "log_evidence": pool.log_evidence, "log_evidence_error": error}

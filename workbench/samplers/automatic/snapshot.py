@@ -9,9 +9,10 @@ from workbench.results import Result
 from workbench.results.basins import mode_labels
 from workbench.samplers.assembly import evaluated_result, unevaluated_result, weighting
 from workbench.samplers.automatic import checks, extension
-from workbench.samplers.automatic.fit import Fit
+from workbench.samplers.automatic.fit import Fit, side_by_side
 from workbench.samplers.automatic.frame import Frame
 from workbench.samplers.automatic.pooling import Pool
+from workbench.samplers.automatic.warm_start import gaussians_of
 from workbench.samplers.plan import history_of
 from workbench.samplers.surface import Surface
 
@@ -29,6 +30,8 @@ class Snapshot:
         The result being extended, if any.
     in_doubt
         Whether the target was hard to fit, which makes the checks stricter.
+    search_settled
+        Whether the search for modes ended content, or None while it has not ended.
     reusable
         Whether a warm start from this fit may skip most of the search for modes.
     """
@@ -39,6 +42,7 @@ class Snapshot:
     pool: Pool | None = None
     earlier: Result | None = None
     in_doubt: bool = False
+    search_settled: bool | None = None
     reusable: bool = False
     faults: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -49,11 +53,13 @@ class Snapshot:
         mixture = self.frame.present(self.fit)
         if self.pool is None or not self.pool.ess:
             surface = Surface(self.frame.target, mixture.coordinates)
-            result = self.earlier or unevaluated_result(surface, self.fit.gaussians, self.seed)
+            result = self.earlier or unevaluated_result(surface, mixture.gaussians, self.seed)
             return replace(result, run_faults=self.faults, notes=self.notes)
         pool, prior = self.pool, self.frame.prior
         alive = pool.log_weights > -np.inf
         draws, weights = pool.draws.take(alive), pool.weights[alive]
+        if len(self.fit.pieces) > 1:
+            mixture = self.frame.present(self._unwarped())
         faults = checks.weight_faults(pool, self.in_doubt)
         n_draws = max(int(np.ceil(pool.ess)), _LEAST_DRAWS)
         result = evaluated_result(
@@ -63,11 +69,11 @@ class Snapshot:
             weighting=weighting(pool.log_weights[alive], n_draws, self.seed, faults),
             mixture=mixture,
             history=history_of(self.records),
-            details=self.details,
+            details=self.details | {"search_complete": float(bool(self.search_settled))},
         )
-        labels = self._labels(result, self.fit.pull_back(draws.z)[0])
+        labels = self._labels(result, draws.z)
         main = labels == 0
-        run_faults = [*self.faults]
+        run_faults = [*self.faults, *[checks.UNSETTLED_SEARCH] * (self.search_settled is False)]
         run_faults += checks.resolution_faults(
             prior, draws.x[main], draws.z[main], weights[main] / weights[main].sum()
         )
@@ -78,10 +84,20 @@ class Snapshot:
         result = replace(result, mode_labels=labels, run_faults=tuple(run_faults), notes=notes)
         return result if self.earlier is None else extension.merged(self.earlier, result, self.seed)
 
-    def _labels(self, result: Result, u: Array) -> Array:
+    def _unwarped(self) -> Fit:
+        """Plain components in place of several warps, fitted to draws that cost no evaluation."""
+        rng, pieces = np.random.default_rng(self.seed), self.fit.pieces
+        size = 2000 + 10 * self.frame.dimension**2
+        plain = [
+            piece.gaussians if piece.warp is None else gaussians_of(piece.draw(size, rng), rng)
+            for piece in pieces
+        ]
+        return Fit.of(side_by_side(plain, self.fit.shares))
+
+    def _labels(self, result: Result, v: Array) -> Array:
         assert result.log_likelihood is not None
         heights = result.log_likelihood + (0 if result.log_prior is None else result.log_prior)
-        return mode_labels(self.fit.gaussians, u, result.weights, np.nan_to_num(heights))
+        return mode_labels(self.fit, v, result.weights, np.nan_to_num(heights))
 
     def _edge_notes(self, x: Array, weights: Array) -> list[str]:
         prior, rng = self.frame.prior, np.random.default_rng(self.seed)

@@ -23,7 +23,7 @@ from workbench.samplers.surface import inner_part
 from workbench.target import Target
 
 _MAX_DRAWS_USED = 20_000
-_MAX_CLUSTERS = 8
+_CLUSTER_COUNTS = (1, 3, 8, 20)
 
 
 def own_fit(target: Target, mixture: Mixture) -> tuple[Frame, Fit] | None:
@@ -41,7 +41,7 @@ def own_fit(target: Target, mixture: Mixture) -> tuple[Frame, Fit] | None:
     ):
         return None
     frame = Frame(target, inner) if isinstance(inner, Straightening) else Frame.plain(target)
-    return frame, Fit(mixture.gaussians, warp)
+    return frame, Fit.of(mixture.gaussians, warp)
 
 
 def starting_points(target: Target, start: Any, rng: np.random.Generator) -> Array:
@@ -75,7 +75,7 @@ def fit_to_sample(target: Target, z: Array, rng: np.random.Generator) -> tuple[F
     assert isinstance(rough.form, Full)
     order = np.argsort(-rough.weights)
     frame = Frame.suited_to(target, [Peak(rough.means[k], 0.0, rough.form.roots[k]) for k in order])
-    return frame, Fit(gaussians_of(frame.straightening.from_user(z), rng))
+    return frame, Fit.of(gaussians_of(frame.straightening.from_user(z), rng))
 
 
 def gaussians_of(points: Array, rng: np.random.Generator) -> Gaussians:
@@ -83,7 +83,7 @@ def gaussians_of(points: Array, rng: np.random.Generator) -> Gaussians:
     n, dimension = points.shape
     weights, scaled = np.full(n, 1 / n), points / points.std(0)
     best, best_score = None, -np.inf
-    for count in (1, 2, 4, _MAX_CLUSTERS):
+    for count in _CLUSTER_COUNTS:
         gaussians = cluster_gaussians(points, weights, k_means(scaled, weights, count, rng))
         for _ in range(8):
             gaussians = em_step(gaussians, points, weights, Regularisation(inertia=1.0))

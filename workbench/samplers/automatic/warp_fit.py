@@ -22,12 +22,12 @@ from workbench.coordinates.warp import (
     unskewed,
 )
 from workbench.kernels.moments import invert_triangular, triangular_root
-from workbench.samplers.automatic.ordering import causes_first, independent_axes
+from workbench.samplers.automatic.axes import causes_first, turned_axes
 
 # A term must raise the log-likelihood of the effective sample by this many nats.
 _EVIDENCE_PER_TERM = 7.0
 _LEAST_GAIN = 1e-3
-_MAX_TERMS = 12
+_MAX_TERMS = 16
 _PAIRED_WITH_ALL, _HUBS = 10, 3
 _EXTRAPOLATION = 0.5
 _POWER_RANGE = (0.15, 1.1)
@@ -54,7 +54,7 @@ def fit_warp(
         return None
     mixing = np.diag(spread)
     if turn:
-        mixing = mixing @ independent_axes((points - centre) / spread, weights)
+        mixing = mixing @ turned_axes((points - centre) / spread, weights)
         margins = np.full(len(margins), np.nan)
     unmixing = np.linalg.inv(mixing / spread[:, None]) / spread
     y = unmixing @ (points - centre).T

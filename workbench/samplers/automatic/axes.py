@@ -6,6 +6,7 @@ from workbench._typing import Array
 from workbench.mixture.em import safe_roots
 
 _ICA_STEPS, _ICA_CLIP = 40, 5.0
+_MAX_RIDGE_DIMENSION, _RIDGE_SHARE = 24, 0.6
 
 
 def causes_first(y: Array, weights: Array) -> Array:
@@ -35,14 +36,43 @@ def causes_first(y: Array, weights: Array) -> Array:
     return np.array(order)
 
 
-def independent_axes(points: Array, weights: Array) -> Array:
-    """Columns A such that the centred `points` are A y, with y white and as independent as may be.
-
-    This is independent component analysis by skewness and kurtosis. It cannot tell Gaussian
-    directions apart, so those are lined up with the way they bend the skewed ones.
-    """
+def turned_axes(points: Array, weights: Array) -> Array:
+    """Columns A such that the centred `points` are A y, with y simple to warp one by one."""
     root = safe_roots(((points.T * weights) @ points)[None])[0]
-    white, turn = np.linalg.solve(root, points.T).T, np.eye(points.shape[1])
+    white = np.linalg.solve(root, points.T).T
+    along_ridges = _ridge_axes(white, weights)
+    return root @ (_independent_axes(white, weights) if along_ridges is None else along_ridges)
+
+
+def _ridge_axes(white: Array, weights: Array) -> Array | None:
+    """Axes along and across curved ridges, or None if there are none.
+
+    Across a ridge, a linear function of the point is nearly a quadratic one. Canonical
+    correlation finds both, and the quadratics' own axes run along the ridges.
+    """
+    dimension = white.shape[1]
+    if dimension > _MAX_RIDGE_DIMENSION or 5 * dimension**2 * (weights @ weights) > 1:
+        return None
+    first, second = np.triu_indices(dimension)
+    products = white[:, first] * white[:, second] - (first == second)
+    moments = (products.T * weights) @ white
+    slopes = np.linalg.lstsq((products.T * weights) @ products, moments, rcond=1e-10)[0]
+    explained, directions = np.linalg.eigh(moments.T @ slopes)
+    across = directions[:, explained > _RIDGE_SHARE][:, 1 - dimension :]
+    if not (count := across.shape[1]):
+        return None
+    bends = np.zeros((count, dimension, dimension))
+    bends[:, first, second] = (slopes @ across).T
+    bends += bends.transpose(0, 2, 1)
+    along = np.linalg.eigh((bends @ bends).sum(0))[1][:, count:]
+    blend = np.tensordot(np.linspace(1, 2, count), bends, 1)
+    readings = np.hstack([along @ np.linalg.eigh(along.T @ blend @ along)[1], across])
+    return np.linalg.inv(readings.T) if np.linalg.cond(readings) < 10 else None
+
+
+def _independent_axes(white: Array, weights: Array) -> Array:
+    """Independent component analysis, by skewness and kurtosis."""
+    turn = np.eye(white.shape[1])
     for _ in range(_ICA_STEPS):
         y = np.clip(white @ turn, -_ICA_CLIP, _ICA_CLIP)
         squares = y * y
@@ -50,11 +80,4 @@ def independent_axes(points: Array, weights: Array) -> Array:
         pulls = skews * squares + excesses / 8 * (squares - 3) * y + 0.1 * y
         left, _, right = np.linalg.svd((white.T * weights) @ pulls)
         turn = left @ right
-    y = np.clip(white @ turn, -_ICA_CLIP, _ICA_CLIP)
-    skews = weights @ y**3
-    plain = np.abs(skews) < 0.35 * np.abs(skews).max()
-    if plain.sum() > 1:
-        distinct = np.sign(skews[~plain]) * np.linspace(-1, 1.5, (~plain).sum())
-        bends = (y[:, plain].T * (weights * (y[:, ~plain] @ distinct))) @ y[:, plain]
-        turn[:, plain] = turn[:, plain] @ np.linalg.eigh(bends)[1]
-    return root @ turn
+    return turn

@@ -1,0 +1,110 @@
+"""Build a fit afresh, to compete with the one that has grown step by step."""
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.kernels.moments import triangular_root
+from workbench.mixture import Full
+from workbench.mixture.clustering import cluster_gaussians
+from workbench.mixture.em import safe_roots
+from workbench.mixture.gaussians import Gaussians
+from workbench.results.basins import mode_labels
+from workbench.samplers.automatic.fit import Fit, Piece, assembled
+from workbench.samplers.automatic.fitting import refitted
+from workbench.samplers.automatic.refit import Training
+from workbench.samplers.automatic.warp_fit import fit_warp
+
+_SATISFYING_DIVERGENCE = 0.12
+_MAX_MODES_WARPED = 8
+_PATCHED = 16
+
+
+class Rivals:
+    """Candidates of a few kinds, each starting from one component per mode."""
+
+    def __init__(
+        self, fit: Fit, training: Training, margins: Array, rng: np.random.Generator
+    ) -> None:
+        self._fit, self._training, self._margins, self._rng = fit, training, margins, rng
+        alive = training.weights > 0
+        self._v, self._weights = training.points[alive], training.weights[alive]
+        heights = np.log(self._weights) + training.log_source[alive]
+        self._labels = mode_labels(fit, self._v, self._weights, heights)
+        dimension = self._v.shape[1]
+        sizes = np.ceil(fit.shares * max(1000, 4 * dimension**2)).astype(int)
+        pairs = zip(fit.pieces, sizes, strict=True)
+        self._believed = np.concatenate([piece.draw(size, rng) for piece, size in pairs])
+
+    def best(self, divergence: float, thorough: bool) -> Fit | None:
+        """The best candidate, unless it falls far short of the present fit's `divergence`.
+
+        The kinds are tried from the simplest, until one is good: a warp along the parameters, one
+        for each mode, and if `thorough` the same along turned axes.
+        """
+        several = 1 < (np.bincount(self._labels, self._weights) > 0.01).sum() <= _MAX_MODES_WARPED
+        best, least = None, np.inf
+        for turn in (False, True) if thorough and self._v.shape[1] > 1 else (False,):
+            for build in (self._for_all, self._for_each) if several else (self._for_all,):
+                if least > _SATISFYING_DIVERGENCE and (fresh := build(turn)) is not None:
+                    candidate, found = refitted(fresh, self._training, growths=2)
+                    best, least = (candidate, found) if found < least else (best, least)
+        if least < 1.5 * divergence + 0.1:
+            return best
+        if self._fit.warped and len(self._fit) >= _PATCHED:
+            return refitted(Fit.of(self._fit.linearised()), self._training)[0]
+        return None
+
+    def _for_all(self, turn: bool) -> Fit | None:
+        piece = self._piece(np.ones(len(self._v), bool), self._believed, turn)
+        if piece is None or (piece.warp is None and not self._fit.warped and len(self._fit) < 4):
+            return None
+        return Fit((piece,), np.ones(1))
+
+    def _for_each(self, turn: bool) -> Fit | None:
+        owners = self._fit.log_joint(self._v).argmax(1)
+        mode_of = np.full(len(self._fit), -1)
+        mode_of[owners] = self._labels
+        believed_labels = mode_of[self._fit.log_joint(self._believed).argmax(1)]
+        masses, pieces, shares = np.bincount(self._labels, self._weights), [], []
+        for label in np.flatnonzero(masses > 1e-9):
+            believed = self._believed[believed_labels == label]
+            if piece := self._piece(self._labels == label, believed, turn):
+                pieces.append(piece)
+                shares.append(masses[label])
+        return assembled(pieces, np.array(shares)) if pieces else None
+
+    def _piece(self, rows: Array, believed: Array, turn: bool) -> Piece | None:
+        v, labels = self._v[rows], self._labels[rows]
+        weights, dimension = self._weights[rows] / self._weights[rows].sum(), v.shape[1]
+        warp = None
+        if len(v) > 20 + 3 * dimension:
+            chances = np.minimum(1.0, (3000 + 50 * dimension) * (weights + 1 / len(v)) / 2)
+            few = self._rng.random(len(v)) < chances
+            thinned = weights[few] / chances[few]
+            belief = _robust_root(believed if len(believed) > 3 * dimension else v)
+            warp = fit_warp(v[few], thinned / thinned.sum(), belief, self._margins, turn)
+        u = Piece(self._fit.pieces[0].gaussians, warp).pull_back(v)[0]
+        populous = (np.bincount(labels) > dimension + 1) & (np.bincount(labels, weights) > 1e-9)
+        usable = populous[labels] & (np.abs(u).max(1) < 1e50)
+        if not usable.any() or not np.ptp(u[usable], axis=0).all():
+            return None
+        labels, weights = np.unique(labels[usable], return_inverse=True)[1], weights[usable]
+        gaussians = cluster_gaussians(u[usable], weights / weights.sum(), labels)
+        return Piece(gaussians if warp is None else _decorrelated(gaussians, labels, weights), warp)
+
+
+def _robust_root(v: Array) -> Array:
+    """A square root of the covariance, in which wild points count as merely far."""
+    v = np.clip(v, *np.quantile(v, [0.001, 0.999], axis=0))
+    return triangular_root((v - v.mean(0)).T / np.sqrt(len(v)))
+
+
+def _decorrelated(gaussians: Gaussians, labels: Array, weights: Array) -> Gaussians:
+    """Shrink correlations by as much of them as is noise: a warp leaves few that are real."""
+    matrices, dimension = gaussians.form.values, gaussians.dimension
+    variances = gaussians.form.marginal_variances(dimension)
+    signals = (matrices**2 / variances[:, None] / variances[..., None]).sum((1, 2)) - dimension
+    noises = dimension**2 * np.bincount(labels, weights**2) / np.bincount(labels, weights) ** 2
+    trust = np.maximum(1 - 1.5 * noises / np.maximum(signals, 1e-300), 0.0)[:, None, None]
+    matrices = trust * matrices + (1 - trust) * variances[..., None] * np.eye(dimension)
+    return Gaussians(gaussians.means, Full.from_roots(safe_roots(matrices)), gaussians.weights)
