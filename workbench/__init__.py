@@ -4,6 +4,8 @@ from workbench.coordinates import Ordered
 from workbench.errors import EvaluationError, WorkbenchWarning, ZeroDensityError
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
 from workbench.results import Result
+from workbench.results.comparison import compare
+from workbench.results.loading import load
 from workbench.samplers import schedules
 from workbench.samplers.automatic.sampler import Automatic, sample
 from workbench.samplers.emgma import EMGMA
@@ -29,6 +31,8 @@ __all__ = [
     "Target",
     "WorkbenchWarning",
     "ZeroDensityError",
+    "compare",
+    "load",
     "sample",
     "schedules",
 ]

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench._typing import Array
+from workbench.results.optional import require
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray as xr
 
     from workbench.results.result import Result
 
@@ -45,6 +47,13 @@ def named_extras(extras: Array | dict[str, Array] | None) -> dict[str, Array]:
     return extras if isinstance(extras, dict) else {"extras": extras}
 
 
+def rows_of(values: Any, rows: Array) -> Any:
+    """Those rows of an array, or of each array in a dict. None stays None."""
+    if isinstance(values, dict):
+        return {name: column[rows] for name, column in values.items()}
+    return None if values is None else values[rows]
+
+
 def extras_beside_draws(result: "Result") -> dict[str, Array]:
     """The extras of each draw, renamed where a parameter has the same name."""
     return {
@@ -62,3 +71,26 @@ def to_dataframe(result: "Result") -> "pd.DataFrame":
             label = f"{name}[{', '.join(map(str, index))}]" if index else name
             columns[label] = values[(slice(None), *index)]
     return pd.DataFrame(columns)
+
+
+def to_xarray(result: "Result") -> "xr.Dataset":
+    xarray = require("xarray", "export")
+    variables: dict[str, Any] = {}
+    coordinates: dict[str, Any] = {"chain": [0], "draw": np.arange(len(result.draws))}
+    columns = dict(zip(result.names, result.draws.T.copy(), strict=True))
+    for name, values in (columns | extras_beside_draws(result)).items():
+        label = f"{name}_" if name in ("chain", "draw") else name
+        axes = ["chain", "draw", *(f"{label}_dim_{axis}" for axis in range(values.ndim - 1))]
+        # ArviZ averages every variable, and would fail on text.
+        (variables if values.dtype.kind in "biuf" else coordinates)[label] = (axes, values[None])
+    attributes = {
+        "inference_library": "gma-workbench",
+        "log_evidence": result.log_evidence,
+        "log_evidence_error": result.log_evidence_error,
+        "ess": result.ess,
+        "n_evaluations": result.n_evaluations,
+        "reliable": int(result.reliable),  # netCDF has no booleans, and no None
+        "warnings": "\n".join(result.warnings),
+    }
+    known = {key: value for key, value in attributes.items() if value is not None}
+    return xarray.Dataset(variables, coordinates, known)

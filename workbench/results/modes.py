@@ -1,5 +1,6 @@
 """A result's modes: their table, and each one's draws taken apart."""
 
+import numbers
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,13 +10,14 @@ from workbench._typing import Array
 from workbench.kernels.logspace import log_sum, normalise
 from workbench.kernels.resampling import stratified
 from workbench.results.basins import mode_labels
-from workbench.results.diagnostics import effective_size
-from workbench.results.moments import mean_and_sd, unwrapped
+from workbench.results.diagnostics import effective_size, pareto_k
+from workbench.results.export import rows_of
+from workbench.results.moments import error_after_reweighting, mean_and_sd, unwrapped
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from workbench.results.result import Result
+    from workbench.results.result import Result, Weighting
 
 _SMALLEST_LISTED = 5e-4
 
@@ -30,17 +32,19 @@ def labels_of(result: "Result") -> Array:
     return mode_labels(result.mixture.gaussians, z, result.corrected().weights, heights)
 
 
-def _listed(labels: Array, weights: Array) -> Array:
+def listed_modes(labels: Array, weights: Array) -> tuple[Array, Array]:
+    """The labels and masses of the modes worth a row, heaviest first."""
     masses = np.bincount(labels, weights)
     order = np.argsort(-masses, kind="stable")
-    return order[masses[order] >= min(_SMALLEST_LISTED, masses.max() / 10)]
+    order = order[masses[order] >= min(_SMALLEST_LISTED, masses.max() / 10)]
+    return order, masses[order]
 
 
 def table(result: "Result") -> "pd.DataFrame":
     import pandas as pd
 
     labels, weights, rows = labels_of(result), result.weights, []
-    for label in _listed(labels, weights):
+    for label in listed_modes(labels, weights)[0]:
         inside = labels == label
         mass = weights[inside].sum()
         within = weights[inside] / mass
@@ -53,38 +57,37 @@ def table(result: "Result") -> "pd.DataFrame":
 
 
 def restricted(result: "Result", index: int) -> "Result":
-    labels, weights = labels_of(result), result.weights
-    listed = _listed(labels, weights)
-    if not 0 <= index < len(listed):
-        raise IndexError(f"There is no mode {index}: modes() lists 0 to {len(listed) - 1}.")
-    inside = labels == listed[index]
-    log_weights = result.log_weights[inside]
-    log_mass, ess = float(log_sum(log_weights)), effective_size(log_weights)
-    n_draws = max(round(np.exp(log_mass) * len(result.draws)), round(ess), 1)
-    draws = stratified(normalise(log_weights), n_draws, np.random.default_rng(index))
-    evidence = error = None
-    if result.correction is None and result.log_evidence is not None:
-        evidence = result.log_evidence + log_mass
-        of_mass = np.sqrt(weights**2 @ (inside / np.exp(log_mass) - 1) ** 2)
-        error = float(np.hypot(result.log_evidence_error or 0.0, of_mass))
-
-    def part(values: Array | None) -> Array | None:
-        return None if values is None else values[inside]
-
-    extras = result.extras
+    labels = labels_of(result)
+    listed = listed_modes(labels, result.weights)[0]
+    if not isinstance(index, numbers.Integral) or not 0 <= index < len(listed):
+        raise IndexError(f"There is no mode {index!r}: modes() lists 0 to {len(listed) - 1}.")
+    inside, weights = labels == listed[index], result.corrected().weights
+    mass, evidence, error = weights[inside].sum(), None, None
+    if result.log_evidence is not None and mass > 0:
+        evidence = result.log_evidence + float(np.log(mass))
+        error = error_after_reweighting(result, weights * inside / mass)
+    within = normalise(result.corrected().log_weights[inside])
     return replace(
         result,
         points=result.points[inside],
-        weighting=replace(result.weighting, log_weights=log_weights - log_mass, draw_indices=draws),
-        correction=None,
-        log_likelihood=part(result.log_likelihood),
-        log_prior=part(result.log_prior),
-        extras={k: v[inside] for k, v in extras.items()}
-        if isinstance(extras, dict)
-        else part(extras),
+        weighting=_part(result.weighting, inside, index),
+        correction=result.correction and _part(result.correction, inside, index),
+        log_likelihood=rows_of(result.log_likelihood, inside),
+        log_prior=rows_of(result.log_prior, inside),
+        extras=rows_of(result.extras, inside),
         mode_labels=np.zeros(inside.sum(), int),
         log_evidence=evidence,
         log_evidence_error=error,
-        ess=ess,
+        ess=float(1 / (within @ within)),
+        pareto_k=pareto_k(within),
         mixture=None,
     )
+
+
+def _part(weighting: "Weighting", inside: Array, seed: int) -> "Weighting":
+    log_weights = weighting.log_weights[inside]
+    log_mass = float(log_sum(log_weights))
+    share = np.exp(log_mass) * len(weighting.draw_indices)
+    n_draws = max(round(share), round(effective_size(log_weights)), 1)
+    draws = stratified(normalise(log_weights), n_draws, np.random.default_rng(seed))
+    return replace(weighting, log_weights=log_weights - log_mass, draw_indices=draws)

@@ -1,4 +1,4 @@
-"""Weighted means and quantiles that respect periodic parameters."""
+"""Weighted means, quantiles and errors that respect periodic parameters."""
 
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,8 @@ from workbench._typing import Array
 if TYPE_CHECKING:
     from workbench.results.result import Result
 
+_ASTRIDE = 0.4
+
 
 def unwrapped(result: "Result", points: Array, weights: Array) -> Array:
     """Shift each periodic column by whole periods to lie around its circular mean."""
@@ -18,17 +20,34 @@ def unwrapped(result: "Result", points: Array, weights: Array) -> Array:
         low, high = result.limits[column]
         turns = (points[:, column] - low) / (high - low)
         centre = np.angle(weights @ np.exp(2j * np.pi * turns)) / (2 * np.pi) % 1
+        if centre > 0.5 and weights @ (turns < centre - 0.5) > _ASTRIDE:
+            centre -= 1  # a peak on the seam reads better as 0 than as 2π
         points[:, column] -= (high - low) * np.round(turns - centre)
     return points
 
 
 def mean_and_sd(points: Array, weights: Array) -> tuple[Array, Array]:
-    """Measured from the first point, so that a fixed column has an sd of exactly zero."""
-    offsets = points - points[0]
+    """Measured from the heaviest point, so that a fixed column has an sd of exactly zero."""
+    origin = points[weights.argmax()]
+    offsets = points - origin
     shift = weights @ offsets
-    return points[0] + shift, np.sqrt(weights @ (offsets - shift) ** 2)
+    return origin + shift, np.sqrt(weights @ (offsets - shift) ** 2)
 
 
 def quantiles(points: Array, weights: Array, levels: tuple[float, ...]) -> Array:
     """One row per level."""
     return np.quantile(points, levels, axis=0, weights=weights, method="inverted_cdf")
+
+
+def error_after_reweighting(result: "Result", weights: Array) -> float:
+    """The standard error of the log evidence, once the points have these normalised weights.
+
+    For N independent draws its square is Σw² - 1/N. A result does not keep its draws of weight
+    zero, so 1/N is read off its own error. In a stratified bank that would also count a gain that
+    need not carry over to other weights, so there it is capped.
+    """
+    before, error = result.corrected().weights, result.log_evidence_error or 0.0
+    floor = before @ before - error**2
+    if result.settings.get("sampler") != "Automatic":
+        floor = min(floor, 1 / len(before))
+    return float(np.sqrt(max(weights @ weights - floor, error**2 / 4)))

@@ -1,5 +1,7 @@
 """The one result type that every sampler returns."""
 
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -7,10 +9,13 @@ from typing import TYPE_CHECKING, Any
 from workbench._typing import Array
 from workbench.kernels.logspace import normalise
 from workbench.mixture import Mixture
-from workbench.results import export, modes, summary
+from workbench.results import export, modes, reweighting, summary
+from workbench.results.optional import require
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray as xr
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -157,6 +162,78 @@ class Result:
     def to_dataframe(self) -> "pd.DataFrame":
         """The draws, with a column for each parameter and each extra."""
         return export.to_dataframe(self)
+
+    def to_xarray(self) -> "xr.Dataset":
+        """The draws and extras over `chain` and `draw`, as ArviZ takes them."""
+        return export.to_xarray(self)
+
+    def reweighted(self, prior: Any, *, old_prior: Any = None) -> "Result":
+        """The posterior and the evidence under another prior, with a fresh verdict.
+
+        It costs no evaluation, and so it can only shift weight among the points it has. The
+        verdict fails where the new prior favours places that they do not cover.
+
+        Parameters
+        ----------
+        prior
+            The whole new prior, in any form that `Target` takes. Fixed values may be left out.
+        old_prior
+            The prior of this run. It is needed only where an error or a note asks for it.
+        """
+        return reweighting.reweighted(self, prior, old_prior)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything to one .npz file, at exactly `path`. `wb.load` reads it back."""
+        from workbench.results.saving import save
+
+        save(self, path)
+
+    def plot(
+        self,
+        *others: "Result | Sequence[Result]",
+        kind: str = "corner",
+        parameters: Sequence[str] | str | None = None,
+        truths: Mapping[str, float] | Sequence[float | None] | None = None,
+        labels: Mapping[str, str] | Sequence[str] | None = None,
+        legend: Sequence[str] | str | None = None,
+        masses: Sequence[float] = (0.68, 0.95),
+        log: Sequence[str] | str | None = None,
+    ) -> "Figure":
+        """A Matplotlib figure, to edit, `savefig` or `show`. pyplot does not keep it.
+
+        Parameters
+        ----------
+        *others
+            Further results to overlay.
+        kind
+            "corner" shows each parameter and each pair, "marginals" each parameter alone, and
+            "mixture" the fitted mixture over the target. "weights" shows the importance weights,
+            and "convergence" the history; of the options below, these two take only `legend`.
+        parameters
+            The parameters or named extras to show. By default the free parameters, of which a
+            corner plot takes the first ten.
+        truths, labels
+            Values to mark, and axis labels: by name, or one for each parameter.
+        legend
+            A name for each result, this one first.
+        masses
+            The shares of the posterior that the contours enclose.
+        log
+            The parameters to show as their logarithm. By default, those that span many decades.
+        """
+        require("matplotlib", "plots")
+        from workbench.plots.report import figure_of
+
+        return figure_of(
+            [self, *others],
+            kind,
+            legend,
+            masses,
+            parameters=parameters,
+            truths=truths,
+            labels=labels,
+            log=log,
+        )
 
     def __repr__(self) -> str:
         evidence = "" if self.log_evidence is None else f", log evidence {self.log_evidence:.3f}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from workbench.results.modes import listed_modes
 from workbench.results.moments import mean_and_sd, quantiles, unwrapped
 
 if TYPE_CHECKING:
@@ -41,9 +42,9 @@ class Summary:
 
     def __repr__(self) -> str:
         lines = [self._rounded().to_string(), ""]
-        lines += [f"{label}: {fact}" for label, fact in self.facts.items()]
+        lines += [_wrapped(f"{label}: {fact}") for label, fact in self.facts.items()]
         lines.append(f"Verdict: {self._verdict}")
-        lines += [textwrap.fill(f"- {text}", 96, subsequent_indent="  ") for text in self.warnings]
+        lines += [_wrapped(f"- {text}") for text in self.warnings]
         return "\n".join(lines)
 
     def __contains__(self, text: str) -> bool:
@@ -68,6 +69,10 @@ class Summary:
         return type(self.table).from_dict(rows, orient="index")
 
 
+def _wrapped(line: str) -> str:
+    return textwrap.fill(line, 96, subsequent_indent="  ", break_on_hyphens=False)
+
+
 def _formatted(value: float, width: float) -> str:
     if not 0 < width < np.inf:
         return f"{value:.6g}"
@@ -75,6 +80,14 @@ def _formatted(value: float, width: float) -> str:
     if -3 <= decimals <= 8:
         return f"{value:.{max(decimals, 0)}f}"
     return f"{value:.{int(np.clip(np.log10(abs(value) / width + 1) + 3, 3, 16))}g}"
+
+
+def _with_error(value: float, error: float | None) -> str:
+    """With enough decimals that a small error does not print as zero."""
+    if error is None:
+        return f"{value:.3f}"
+    decimals = int(np.clip(-np.floor(np.log10(error)), 3, 8)) if 0 < error < np.inf else 3
+    return f"{value:.{decimals}f} ± {error:.{decimals}f}"
 
 
 def summarise(result: "Result") -> Summary:
@@ -103,10 +116,17 @@ def summarise(result: "Result") -> Summary:
 
 def _facts(result: "Result") -> dict[str, str]:
     facts = {}
+    if result.mode_labels is not None:
+        masses = listed_modes(result.mode_labels, result.weights)[1]
+        if len(masses) > 1:
+            facts["Modes"] = (
+                f"{len(masses)}, of which the heaviest holds {masses[0]:.1%}; the table averages "
+                "over them, and modes() tells them apart"
+            )
     if result.periodic:
         facts["Periodic"] = f"{', '.join(result.periodic)}, summarised around the circular mean"
     if result.log_evidence is not None:
-        facts["Log evidence"] = f"{result.log_evidence:.3f} ± {result.log_evidence_error:.3f}"
+        facts["Log evidence"] = _with_error(result.log_evidence, result.log_evidence_error)
     if result.ess is not None:
         tail = "" if result.pareto_k is None else f" (Pareto k {result.pareto_k:.2f})"
         facts["Effective sample size"] = f"{result.ess:,.0f}{tail}"

@@ -1,0 +1,59 @@
+import re
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import workbench as wb
+
+
+@pytest.fixture(scope="module")
+def result():
+    def log_likelihood(x):
+        if x[0] < -3:
+            return -np.inf
+        return -0.5 * (x[0] - 1) ** 2, {"pair": [x[0], 2 * x[0]], "a": -x[0], "note": "fine"}
+
+    return wb.sample(log_likelihood, {"a": stats.norm(), "draw": stats.norm()}, ess=1000, seed=0)
+
+
+def test_extras_stay_beside_their_draws(result):
+    table, dataset = result.to_dataframe(), result.to_xarray()
+    assert list(table) == ["a", "draw", "pair[0]", "pair[1]", "extra_a", "note"]
+    np.testing.assert_array_equal(table["pair[1]"], 2 * table["a"])
+    np.testing.assert_array_equal(dataset["pair"][0, :, 1], 2 * result["a"])
+    np.testing.assert_array_equal(dataset["draw_"][0], result["draw"])
+    assert dataset.attrs["log_evidence"] == result.log_evidence
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_arviz_reads_the_dataset(result):
+    import arviz
+
+    dataset = result.to_xarray()
+    table = arviz.summary(dataset, round_to="none")
+    assert table.loc["a", "mean"] == pytest.approx(0.5, abs=0.08)
+    assert table.loc["pair[1]", "sd"] == pytest.approx(2 * 0.5**0.5, abs=0.12)
+    assert float(arviz.ess(dataset)["a"]) > 600
+
+
+@pytest.mark.parametrize(("library", "method"), [("xarray", "to_xarray"), ("matplotlib", "plot")])
+def test_a_missing_library_names_its_install_command(result, library, method, monkeypatch):
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(ImportError, match=f"pip install {library}"):
+        getattr(result, method)()
+
+
+def test_the_numpyro_recipe_gives_the_conjugate_answer(root):
+    page = (root / "docs" / "results.md").read_text(encoding="utf-8")
+    recipe = re.search(r"## NumPyro.*?```python\n(.*?)```", page, re.DOTALL)[1]
+    exec(recipe, names := {})
+    result, y = names["result"], np.asarray(names["y"], float)
+    n = len(y)
+    evidence = stats.multivariate_t(np.zeros(n), 2 / 3 * (np.eye(n) + 4), df=6).logpdf(y)
+    rate = 2 + (y @ y - y.sum() ** 2 / (n + 0.25)) / 2
+    assert result.reliable
+    assert abs(result.log_evidence - evidence) < 4 * result.log_evidence_error
+    assert result["mean"].mean() == pytest.approx(y.sum() / (n + 0.25), abs=0.03)
+    assert result["variance"].mean() == pytest.approx(rate / (2 + n / 2), rel=0.04)

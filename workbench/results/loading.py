@@ -1,0 +1,133 @@
+"""Read a saved result."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.coordinates import build_prior
+from workbench.coordinates.description import completed, rebuild, user_code
+from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
+from workbench.mixture.covariances import Covariances
+from workbench.mixture.gaussians import Gaussians
+from workbench.results import file_format
+from workbench.results.export import named_extras
+from workbench.results.result import Result, Weighting
+from workbench.results.saving import NUMBERS, PER_POINT, TEXTS, DetachedMixture
+
+
+def load(path: str | os.PathLike[str], *, prior: Any = None) -> Result:
+    """Read a result that `Result.save` wrote. No code in the file is ever run.
+
+    Parameters
+    ----------
+    prior
+        The run's prior, if it was your own code: a function from the unit cube, or a distribution
+        that SciPy does not ship. Only the mixture's `sample` and `logpdf` need it. It is checked
+        against the file, and ignored if the file holds the whole prior.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, damaged, foreign or from a newer version. The message says which.
+    """
+    source = Path(path).expanduser()
+    header, arrays = file_format.read(source)
+    try:
+        fields = _fields(header, arrays)
+        _check(Result(**fields))
+    except KeyError as error:
+        raise file_format.damaged(source, f"it lacks {error}") from error
+    except (AttributeError, IndexError, TypeError, ValueError, RecursionError) as error:
+        raise file_format.damaged(source, error) from error
+    if prior is not None and isinstance(fields["mixture"], DetachedMixture):
+        fields["mixture"] = _attached(fields["mixture"], prior, fields["names"])
+    return Result(**fields)
+
+
+def _fields(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str, Any]:
+    def weighting(key: str, prefix: str) -> Weighting:
+        faults = tuple(header[key]["faults"])
+        return Weighting(arrays[f"{prefix}log_weights"], arrays[f"{prefix}draw_indices"], faults)
+
+    return {
+        **{name: header[name] for name in (*NUMBERS, "settings")},
+        **{name: tuple(header[name]) for name in TEXTS},
+        **{name: arrays.get(name) for name in PER_POINT},
+        "points": arrays["points"],
+        "limits": arrays["limits"],
+        "weighting": weighting("weighting", ""),
+        "correction": header["correction"] and weighting("correction", "corrected/"),
+        "history": {name: arrays[f"history/{name}"] for name in header["history"]},
+        "extras": header["extras"] and _extras(header["extras"], arrays),
+        "mixture": header["mixture"] and _mixture(header["mixture"], arrays),
+    }
+
+
+def _extras(entry: Mapping[str, Any], arrays: Mapping[str, Array]) -> Array | dict[str, Array]:
+    columns = {
+        column["name"]: arrays[column["array"]]
+        if "array" in column
+        else np.fromiter(column["items"], object).reshape(column["shape"])
+        for column in entry["columns"]
+    }
+    return columns if entry["named"] else columns["extras"]
+
+
+def _mixture(entry: Mapping[str, Any], arrays: Mapping[str, Array]) -> Mixture:
+    means, weights = arrays["mixture/means"], arrays["mixture/weights"]
+    form, coordinates = _form(entry["form"], arrays), rebuild(entry["coordinates"])
+    count, dimension = len(weights), coordinates.dimension
+    if means.shape != (count, dimension) or form.shape() not in (means.shape, (count, None)):
+        raise ValueError("the mixture's arrays do not fit together")
+    kind = DetachedMixture if user_code(coordinates) else Mixture
+    mixture = kind.wrap(Gaussians(means, form, weights), coordinates, entry["names"])
+    mixture.searched = bool(entry["searched"])
+    if isinstance(mixture, DetachedMixture):
+        mixture.saved_draws = arrays["mixture/draws"]
+    return mixture
+
+
+def _form(name: str, arrays: Mapping[str, Array]) -> Covariances:
+    match name:
+        case "full":
+            return Full.from_roots(arrays["mixture/roots"])
+        case "low_rank":
+            return LowRank(arrays["mixture/variances"], arrays["mixture/factors"])
+        case "diagonal":
+            return Diagonal(arrays["mixture/variances"])
+        case "isotropic":
+            return Isotropic(arrays["mixture/variances"])
+    raise ValueError(f"{name!r} is not a form of covariance")
+
+
+def _check(result: Result) -> None:
+    for name in NUMBERS:
+        if name != "details" and not isinstance(value := getattr(result, name), int | float | None):
+            raise ValueError(f"{name} is {value!r}, not a number")
+    count, columns = len(result.points), len(result.names)
+    if result.points.shape != (count, columns) or result.limits.shape != (columns, 2):
+        raise ValueError(f"its points or limits do not have one column for each of {result.names}")
+    per_point = {name: getattr(result, name) for name in PER_POINT} | named_extras(result.extras)
+    for weighting in (result.weighting, result.corrected().weighting):
+        indices = weighting.draw_indices
+        if indices.dtype.kind not in "iu" or not 0 <= indices.min() <= indices.max() < count:
+            raise ValueError("its draws are not among its points")
+        if weighting.log_weights.shape != (count,):
+            raise ValueError("it does not have one weight for each point")
+    for name, values in per_point.items():
+        if values is not None and len(values) != count:
+            raise ValueError(f"{name} does not have one row for each point")
+
+
+def _attached(detached: Mixture, prior: Any, names: tuple[str, ...]) -> Mixture:
+    source = build_prior(prior, None, None, None if isinstance(prior, Mapping) else names, None)
+    if source.names != names:
+        raise ValueError(f"The prior is over {source.names}, but the saved result over {names}.")
+    coordinates = completed(detached.coordinates, source.coordinates)
+    mixture = Mixture.wrap(detached.gaussians, coordinates, detached.names)
+    mixture.searched = detached.searched
+    return mixture
