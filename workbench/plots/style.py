@@ -1,4 +1,4 @@
-"""Colours that suit colour-blind readers, and styling for both backends at once."""
+"""Styling for both backends at once."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,9 @@ from typing import Any
 import holoviews.plotting.bokeh
 import holoviews.plotting.mpl  # noqa: F401  (importing a backend registers its options)
 
-INK, BLUE, ORANGE = "#222222", "#0072b2", "#d55e00"
+from workbench.plots.conventions import BLUE, INK, ORANGE
+
+__all__ = ["BLUE", "INK", "ORANGE", "dots", "framed", "line", "styled"]
 
 
 def styled(

@@ -4,16 +4,9 @@ import holoviews as hv
 import numpy as np
 
 from workbench._checks import check_choice
-from workbench.plots.style import BLUE, framed, line
+from workbench.plots.conventions import BLUE, history_label
+from workbench.plots.style import framed, line
 from workbench.results import Result
-
-_LABELS = {
-    "objective": "Objective",
-    "weight_entropy": "Weight entropy",
-    "top_k_mass": "Mass of the top k weights",
-    "l1_movement": "L1 movement of the weights",
-    "ess": "Effective sample size",
-}
 
 
 def convergence(result: Result, quantity: str = "objective") -> hv.Curve:
@@ -24,6 +17,6 @@ def convergence(result: Result, quantity: str = "objective") -> hv.Curve:
     curve = hv.Curve(
         (np.arange(1, len(values) + 1), values),
         ("iteration", "Iteration"),
-        (quantity, _LABELS.get(quantity, quantity)),
+        (quantity, history_label(quantity)),
     )
     return framed(line(curve, BLUE, 2), aspect=2.0, width=340, show_grid=True)

@@ -1,0 +1,68 @@
+"""The Matplotlib figures behind `Result.plot`, which describes their options."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from workbench._checks import check_choice, check_range
+from workbench.plots.report.corner import corner, marginals
+from workbench.plots.report.figure import ReportFigure
+from workbench.plots.report.health import convergence, weights
+from workbench.plots.report.layers import mixture_layers, result_layer
+from workbench.plots.report.views import choose_views
+from workbench.results import Result
+
+_KINDS = ("corner", "marginals", "mixture", "weights", "convergence")
+_MOST_IN_A_CORNER = 10
+
+
+def figure_of(
+    given: Sequence[Any], kind: str, legend: Any, masses: Any, **choices: Any
+) -> ReportFigure:
+    results = _results(given)
+    names = _legend(legend, len(results))
+    if check_choice("kind", kind, _KINDS) in ("weights", "convergence"):
+        if unused := [option for option, value in choices.items() if value is not None]:
+            raise ValueError(f"kind={kind!r} shows no parameters, and so takes no {unused[0]}.")
+        return (weights if kind == "weights" else convergence)(results, names)
+    if kind != "mixture":
+        layers = [
+            result_layer(*pair, index)
+            for index, pair in enumerate(zip(results, names, strict=True))
+        ]
+    elif len(results) == 1:
+        layers = mixture_layers(results[0])
+    else:
+        raise ValueError("kind='mixture' shows one result at a time.")
+    views = choose_views(layers, **choices)
+    if kind == "marginals":
+        return marginals(layers, views)
+    notes = []
+    if choices["parameters"] is None and len(views) > _MOST_IN_A_CORNER:
+        notes.append(f"The first {_MOST_IN_A_CORNER} of {len(views)} parameters")
+        views = views[:_MOST_IN_A_CORNER]
+    return corner(layers, views, _masses(masses), notes)
+
+
+def _results(given: Sequence[Any]) -> list[Result]:
+    results = [r for item in given for r in (item if isinstance(item, list | tuple) else [item])]
+    for result in results:
+        if not isinstance(result, Result):
+            raise TypeError(
+                f"plot overlays other results, not {result!r:.60}. Give options by name, as in "
+                "kind='weights', parameters=['a', 'b'] or legend=['first', 'second']."
+            )
+    return results
+
+
+def _legend(legend: Any, count: int) -> list[str]:
+    if legend is None:
+        return [f"Result {index + 1}" for index in range(count)] if count > 1 else [""]
+    names = [legend] if isinstance(legend, str) else [str(name) for name in legend]
+    if len(names) != count:
+        raise ValueError(f"legend has {len(names)} names, but there are {count} results.")
+    return names
+
+
+def _masses(masses: Any) -> list[float]:
+    listed = list(masses) if hasattr(masses, "__iter__") else [masses]
+    return sorted({check_range("Each of masses", mass, 0, 0.999, above=True) for mass in listed})

@@ -1,0 +1,147 @@
+"""The corner plot, and its diagonal alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+
+from workbench.plots.conventions import INK
+from workbench.plots.report.figure import FONT_SIZE, ReportFigure, tidy
+from workbench.plots.report.layers import Layer
+from workbench.plots.report.regions import histogram, regions
+from workbench.plots.report.views import View
+
+_TRUTH: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": (0, (4, 2))}
+_LABEL_ROOM, _EDGE_ROOM = 0.95, 0.15  # inches
+_SMALLEST_OUTLINE = 0.015  # of the panel
+
+
+def corner(
+    layers: Sequence[Layer], views: Sequence[View], masses: Sequence[float], notes: list[str]
+) -> ReportFigure:
+    """`figure.axes` holds the lower triangle, row by row."""
+    count = len(views)
+    if count == 1:
+        return marginals(layers, views)
+    side = _LABEL_ROOM + count * float(np.clip(5.4 / count, 1.2, 2.4)) + _EDGE_ROOM
+    figure, near, far = ReportFigure((side, side)), _LABEL_ROOM / side, 1 - _EDGE_ROOM / side
+    grid = figure.add_gridspec(
+        count, count, left=near, bottom=near, right=far, top=far, wspace=0.06, hspace=0.06
+    )
+    for row, vertical in enumerate(views):
+        for column, horizontal in enumerate(views[: row + 1]):
+            axes = figure.add_subplot(grid[row, column])
+            if row == column:
+                _marginal(axes, layers, horizontal)
+            else:
+                _pair(axes, layers, horizontal, vertical, masses)
+                vertical.mark(axes.yaxis, labelled=column == 0)
+                axes.set_ylim(vertical.low, vertical.high)
+            horizontal.mark(axes.xaxis, labelled=row == count - 1)
+            axes.set_xlim(horizontal.low, horizontal.high)
+            axes.tick_params("x", labelrotation=45 if count > 2 else 0)
+            tidy(axes)
+    figure.align_labels()
+    if masses:
+        notes = [f"Contours: {', '.join(f'{100 * mass:.3g}%' for mass in masses)}", *notes]
+    handles = _handles(layers, views)
+    handles += [Line2D([], [], linestyle="none", label=note) for note in notes]
+    figure.legend(
+        handles=handles,
+        loc="upper right",
+        bbox_to_anchor=(far, far),
+        borderaxespad=0,
+        frameon=False,
+        fontsize=FONT_SIZE + max(count - 5, 0) - (count == 2),
+    )
+    return figure
+
+
+def marginals(layers: Sequence[Layer], views: Sequence[View]) -> ReportFigure:
+    columns = min(len(views), max(4, int(np.ceil(np.sqrt(len(views))))))
+    rows, handles = -(-len(views) // columns), _handles(layers, views)
+    width, height = (4.8, 3.2) if len(views) == 1 else (2.0 * columns, 1.6 * rows)
+    figure = ReportFigure((width, height + 0.3 * bool(handles)), layout="constrained")
+    for index, view in enumerate(views):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        _marginal(axes, layers, view)
+        view.mark(axes.xaxis, labelled=True)
+        axes.set_xlim(view.low, view.high)
+        tidy(axes)
+    if len(views) == 1:
+        axes.set_ylabel("Density")
+    if handles:
+        across = max(2, columns)
+        figure.legend(handles=handles, loc="outside upper center", ncols=across, frameon=False)
+    return figure
+
+
+def _handles(layers: Sequence[Layer], views: Sequence[View]) -> list[Line2D]:
+    handles = [
+        Line2D([], [], color=layer.colour, label=layer.name) for layer in layers if layer.name
+    ]
+    if any(view.truth is not None for view in views):
+        handles.append(Line2D([], [], label="Truth", **_TRUTH))
+    return handles
+
+
+def _holding(layers: Sequence[Layer], *views: View) -> list[Layer]:
+    return [
+        layer
+        for layer in layers
+        if all(view.name in layer.columns and np.ptp(view.support(layer)) > 0 for view in views)
+    ]
+
+
+def _marginal(axes: Axes, layers: Sequence[Layer], view: View) -> None:
+    for layer in _holding(layers, view):
+        values = view.shown(layer.columns[view.name])
+        density, edges = histogram(values, layer.weights, *view.support(layer))
+        if layer.filled:
+            axes.stairs(density, edges, fill=True, color=layer.colour, alpha=0.18, linewidth=0)
+        axes.stairs(density, edges, color=layer.colour, linewidth=1.1)
+    if view.truth is not None:
+        axes.axvline(view.truth, **_TRUTH)
+    axes.set_ylim(bottom=0)
+    axes.set_yticks([])
+
+
+def _pair(axes: Axes, layers: Sequence[Layer], x: View, y: View, masses: Sequence[float]) -> None:
+    for layer in _holding(layers, x, y):
+        points = np.column_stack([view.shown(layer.columns[view.name]) for view in (x, y)])
+        box = np.array([x.support(layer), y.support(layer)])
+        patches, levels = regions(points, layer.weights, box, masses)
+        if not patches:
+            axes.plot(*points.T, "o", color=layer.colour, markersize=2.5)
+        levels = np.unique(levels[levels > 0])
+        opacities = np.linspace(0.2, 0.55, len(levels)) * (1 if len(layers) == 1 else 0.7)
+        for patch in patches:
+            if not (reached := levels[levels < patch.density.max()]).size:
+                continue
+            within = patch.density > reached[0]
+            spot = patch.x[within], patch.y[within]
+            if (np.ptp(spot, axis=1) < _SMALLEST_OUTLINE * np.ptp(box, axis=1)).all():
+                axes.plot(*np.mean(spot, axis=1), "o", color=layer.colour, markersize=2.5)
+                continue
+            grid = patch.x, patch.y, patch.density
+            drawn = [axes.contour(*grid, reached, colors=layer.colour, linewidths=0.8)]
+            if layer.filled:
+                shades = [to_rgba(layer.colour, alpha) for alpha in opacities[: len(reached)]]
+                drawn.append(axes.contourf(*grid, [*reached, patch.density.max()], colors=shades))
+            if (box != [[x.low, x.high], [y.low, y.high]]).any():
+                for contours in drawn:
+                    _clip(contours, axes, box)
+    if x.truth is not None:
+        axes.axvline(x.truth, **_TRUTH)
+    if y.truth is not None:
+        axes.axhline(y.truth, **_TRUTH)
+
+
+def _clip(contours: Any, axes: Axes, box: Any) -> None:
+    """Keep a sample's contours inside its own support."""
+    width, height = np.ptp(box, axis=1)
+    contours.set_clip_path(Rectangle(box[:, 0], width, height, transform=axes.transData))
