@@ -62,7 +62,7 @@ def test_the_stored_seed_a_higher_ess_and_more_workers(path):
     with ThreadPoolExecutor(3) as threads:
         longer = wb.sample(plain(function), ess=1500, checkpoint=path, executor=threads)
     assert_same(longer, wb.sample(plain(), ess=1500, seed=first.settings["seed"]))
-    assert function.count <= longer.n_evaluations - first.n_evaluations + CHECKS
+    assert function.count <= longer.n_evaluations - 0.9 * first.n_evaluations
 
 
 def test_values_that_arrive_after_a_failed_point_are_kept(path):

@@ -137,6 +137,19 @@ def test_workers_share_the_cores_among_their_blas_threads(monkeypatch):
     assert result.extras.max() <= max(os.cpu_count() // 2, 1)
 
 
+def test_a_worker_loads_the_rest_of_the_package_only_when_asked():
+    def function(x):
+        import workbench
+
+        return workbench.Mixture([[0, 0]], 1.0).logpdf(x)
+
+    sampler = wb.EMGMA(wb.Mixture([[0, 0]], 1.0), sweeps=1, draws_per_sweep=40)
+    target = wb.Target(function, PRIOR)
+    assert_same(sampler.run(target, seed=0, workers=2), sampler.run(target, seed=0))
+    light = wb.Target(lambda x: (0.0, "numba" not in sys.modules), PRIOR)
+    assert sampler.run(light, seed=0, workers=2).extras.all()
+
+
 def test_a_compiled_jax_function_keeps_its_precision_in_workers():
     pytest.importorskip("jax")
     script = """

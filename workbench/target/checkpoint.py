@@ -24,6 +24,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 logger = logging.getLogger("workbench")
 
 _MOST_BYTES_KEPT = 200e6
+_NOTABLE_LOSS = 0.1
 
 
 def checked_path(path: Any) -> Path:
@@ -72,11 +73,13 @@ class Checkpoint:
         in_step = self.replay.diverged_at is None
         recalled = self.replay.recall(at, points)
         if in_step and self.replay.diverged_at is not None:
-            warn(
+            # A short run may end with a few points of its own, which a longer one passes by.
+            tell = warn if self.replay.unused > _NOTABLE_LOSS * len(self.replay) else logger.info
+            tell(
                 f"After {self.replay.diverged_at:,} evaluations, this run asks for other points "
                 f"than the checkpoint {self.journal.path} holds: the sampler, its settings, a "
                 "version or the processor differs. Stored values are reused at identical points "
-                "only, so the answer is sound, but it may cost as much as a new run."
+                f"only, so the answer is sound, but up to {self.replay.unused:,} of them go unused."
             )
         return recalled
 

@@ -1,6 +1,7 @@
 """One face for the places where work can go: our own processes, or the caller's executor."""
 
 import os
+import runpy
 import sys
 import tempfile
 import threading
@@ -15,6 +16,7 @@ from workbench.target import worker
 from workbench.target.calls import Caller
 from workbench.target.worker import Task
 
+_START = str(Path(__file__).with_name("worker_start.py"))
 _SMALL_BYTES = 50_000
 _ASSUMED_WORKERS = 64
 _SIZE_ATTRIBUTES = ("_max_workers", "num_workers", "_processes", "size")
@@ -111,8 +113,8 @@ class OwnProcesses(Pool):
         self._file.write_bytes(pickled)
         self._executor = loky.ProcessPoolExecutor(
             count,
-            initializer=worker.begin,
-            initargs=(os.getpid(), self._file.parent),
+            initializer=runpy.run_path,
+            initargs=(_START, {"arguments": (os.getpid(), self._file.parent)}, "workbench_worker"),
             env=_environment(max(loky.cpu_count() // count, 1)),
         )
 

@@ -39,6 +39,10 @@ class Replay:
     def __len__(self) -> int:
         return len(self.points)
 
+    @property
+    def unused(self) -> int:
+        return int((~self._used).sum())
+
     def recall(self, at: int, points: Array) -> tuple[Array, Values]:
         """The rows of `points`, asked for from position `at`, that are stored, and their values."""
         positions = np.arange(at, at + len(points))
