@@ -17,7 +17,7 @@ from workbench.plots.report.views import View
 
 _TRUTH: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": (0, (4, 2))}
 _LABEL_ROOM, _EDGE_ROOM = 0.95, 0.15  # inches
-_SMALLEST_OUTLINE = 0.015  # of the panel
+_SMALLEST_OUTLINE = 0.02  # of the panel
 
 
 def corner(

@@ -16,6 +16,7 @@ from workbench._typing import Array
 from workbench.results.moments import quantiles
 
 _ISLAND_CELLS, _ISLAND_MASS, _LEAST_ISLAND_POINTS = 64, 0.99, 12
+_HEAVY_ISLAND = 0.02
 _GRID_SIZES = (96, 288)
 _WIDTHS = 0.7 * np.sqrt(2) ** np.arange(11)  # in cells
 _SMOOTHNESS = 0.02  # the log-likelihood per point that a smoother outline may cost
@@ -71,15 +72,23 @@ def _islands(unit: Array, weights: Array) -> tuple[Array, Array]:
     table = np.zeros((_ISLAND_CELLS, _ISLAND_CELLS))
     np.add.at(table, cells, weights)
     table = ndimage.gaussian_filter(table, 1.0)
-    land = table >= quantiles(table[cells], weights, (1 - _ISLAND_MASS,))[0] / 2
+    land = table >= quantiles(table[cells], weights, (1 - _ISLAND_MASS,))[0] / 4
     labels = ndimage.label(land, np.ones((3, 3)))[0]
     squares = np.bincount(labels[cells], weights**2)
     sizes = np.bincount(labels[cells], weights) ** 2 / np.maximum(squares, 1e-300)
-    land &= np.isin(labels, np.flatnonzero(sizes >= _LEAST_ISLAND_POINTS))
+    # A chance clump in a tail would pass for a mode. A real light island has empty surroundings.
+    masses = np.bincount(labels[cells], weights, len(sizes))
+    with_surroundings = np.bincount(_nearest(labels, land)[cells], weights, len(sizes))
+    distinct = (masses > _HEAVY_ISLAND) | (masses > 0.9 * with_surroundings)
+    land &= np.isin(labels, np.flatnonzero(distinct & (sizes >= _LEAST_ISLAND_POINTS)))
     if not land.any():
         return np.zeros(len(unit), int), np.ones(len(unit), bool)
-    nearest = ndimage.distance_transform_edt(~land, return_distances=False, return_indices=True)
-    return labels[tuple(nearest)][cells], land[cells]
+    return _nearest(labels, land)[cells], land[cells]
+
+
+def _nearest(labels: Array, land: Array) -> Array:
+    indices = ndimage.distance_transform_edt(~land, return_distances=False, return_indices=True)
+    return labels[tuple(indices)]
 
 
 def _smoothed(unit: Array, weights: Array, core: Array) -> tuple[Array, Array, Array]:
