@@ -51,8 +51,8 @@ SHAPES = {
     "ridge": (lambda n, rng: normal(n, rng) @ [[1, -1], [0, 1e-8]], lambda x: x + 1e-7),
     "ring": (ring, lambda x: 0.93 * x),
     "modes": (
-        lambda n, rng: rng.integers(4, size=(n, 2)) + normal(n, rng) / 70,
-        lambda x: x + 0.06,
+        lambda n, rng: rng.integers(4, size=(n, 2)) + normal(n, rng) / 500,
+        lambda x: x + 0.01,
     ),
     "scales": (lambda n, rng: normal(n, rng) * [1e-20, 1e20], lambda x: x + np.array([6e-20, 0])),
     "tails": (lambda n, rng: rng.standard_t(2, (n, 2)), lambda x: x + 20),

@@ -126,7 +126,6 @@ def _pair(axes: Axes, layers: Sequence[Layer], x: View, y: View, masses: Sequenc
             spot = patch.x[within], patch.y[within]
             if (np.ptp(spot, axis=1) < _SMALLEST_OUTLINE * np.ptp(box, axis=1)).all():
                 axes.plot(*np.mean(spot, axis=1), "o", color=layer.colour, markersize=2.5)
-                continue
             grid = patch.x, patch.y, patch.density
             drawn = [axes.contour(*grid, reached, colors=layer.colour, linewidths=0.8)]
             if layer.filled:
