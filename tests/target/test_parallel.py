@@ -209,7 +209,7 @@ def test_max_seconds_ends_workers_that_never_return():
     before = set(multiprocessing.active_children())
     target = wb.Target(lambda x: time.sleep(1e4), PRIOR)
     result = automatic(target, seed=0, workers=2, max_seconds=1)
-    assert "max_seconds" in result.warnings[0]
+    assert "max_seconds=1 before any call" in result.warnings[0]
     assert set(multiprocessing.active_children()) <= before
 
 

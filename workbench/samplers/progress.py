@@ -15,7 +15,8 @@ _REDRAW_SECONDS = 0.1
 _LOG_SECONDS = 60.0
 _COUNTS = "{desc}: {n:,} evaluations{postfix} [{elapsed}"
 _WITH_TIME_LEFT = _COUNTS + ", about {remaining} left] {bar}"
-_WITH_BATCH_LEFT = _COUNTS + ", {remaining} left in this batch]"
+_WITH_BATCH_LEFT = _COUNTS + ", {remaining} left in this batch] {bar}"
+_WITHOUT_AN_END = _COUNTS + "] {bar}"
 
 
 class Progress:
@@ -82,7 +83,7 @@ class Progress:
         elif self._batch_ends_at > self._count:
             bar.total, bar.bar_format = self._batch_ends_at, _WITH_BATCH_LEFT
         else:
-            bar.total, bar.bar_format = None, _COUNTS + "]"
+            bar.total, bar.bar_format = None, _WITHOUT_AN_END
         if hasattr(bar, "container"):
             bar.container.children[1].max = bar.total or max(self._count, 1)
         if self._count > bar.n:
@@ -100,7 +101,7 @@ def _new_bar(stage: str, count: int) -> Any:
     return tqdm(
         desc=stage,
         initial=count,
-        bar_format=_COUNTS + "]",
+        bar_format=_WITHOUT_AN_END,
         leave=False,
         mininterval=0,
         miniters=1,

@@ -70,6 +70,7 @@ class Evaluator:
         self.seed, self._seed_given = seed, seed_given
         self.tally = Tally(target.names)
         self.count = self._position = 0
+        self._called = self._answered = False
         self.stopped: str | None = None
         self.error: EvaluationError | None = None
 
@@ -105,7 +106,11 @@ class Evaluator:
 
     def has_time(self) -> bool:
         if self._clock.left <= 0:
-            self.stopped = self.stopped or f"it reached max_seconds={self._max_seconds:g}"
+            reason = f"it reached max_seconds={self._max_seconds:g}"
+            if self._called and not self._answered:
+                reason += " before any call of the function had returned"
+                reason += " (max_batch makes calls shorter)" * self._target.caller.vectorized
+            self.stopped = self.stopped or reason
         return self.stopped is None
 
     def stop(self, cause: BaseException) -> None:
@@ -180,6 +185,7 @@ class Evaluator:
 
     def _charge(self, calls: int) -> None:
         self._target.n_evaluations += calls
+        self._called = True
 
     def _vectorized_cuts(self, n: int) -> range:
         target = self._target
@@ -193,6 +199,7 @@ class Evaluator:
         return range(0, n - _ROW_BLOCK + 1, _ROW_BLOCK * blocks)
 
     def _record(self, piece: Piece, outcome: Outcome) -> None:
+        self._answered |= len(outcome.values) > 0
         if self._checkpoint is not None:
             n = len(outcome.values)
             # Calls wasted on a failure that ends the run are no part of the run that resumes it.
