@@ -60,7 +60,12 @@ def triangular_root(factors: Array) -> Array:
     """The Cholesky factor of F Fᵀ for (..., d, r ≥ d) `factors`, without squaring the condition."""
     upper = np.linalg.qr(np.swapaxes(factors, -1, -2), mode="r")
     signs = np.where(np.diagonal(upper, axis1=-2, axis2=-1) < 0, -1.0, 1.0)
-    return np.ascontiguousarray(np.swapaxes(upper * signs[..., None], -1, -2))
+    lower = np.ascontiguousarray(np.swapaxes(upper * signs[..., None], -1, -2))
+    # Rounding can leave a zero on the diagonal, which no inverse survives.
+    index = np.arange(lower.shape[-1])
+    least = 1e-17 * np.abs(lower).max(-1) + 1e-150
+    lower[..., index, index] = np.maximum(lower[..., index, index], least)
+    return lower
 
 
 @njit(nogil=True, cache=True)

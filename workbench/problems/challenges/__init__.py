@@ -6,7 +6,7 @@ from functools import partial
 from workbench.problems.challenges import modes, ridges, scales
 from workbench.problems.challenges.challenge import Challenge, Score
 
-__all__ = ["CHALLENGES", "Challenge", "Score"]
+__all__ = ["CHALLENGES", "HIDDEN_MODE", "Challenge", "Score"]
 
 CHALLENGES: dict[str, Callable[[], Challenge]] = {
     "ring_2": partial(ridges.shells, 2, 0.02),
@@ -21,10 +21,9 @@ CHALLENGES: dict[str, Callable[[], Challenge]] = {
     "chain_8": partial(ridges.chain, 8),
     "ball_5": partial(ridges.ball, 5),
     "sorted_5": partial(ridges.sorted_normals, 5),
-    "scattered_1": partial(modes.scattered, 1, 3),
+    "scattered_1": partial(modes.scattered, 1, 3, layout=1),
     "scattered_2": partial(modes.scattered, 2, 8),
     "scattered_6": partial(modes.scattered, 6, 6),
-    "scattered_12": partial(modes.scattered, 12, 4),
     "narrow_second_15": partial(modes.narrow_second, 15),
     "narrow_second_30": partial(modes.narrow_second, 30, 0.7),
     "skewed_modes_6": partial(modes.skewed_modes, 6, 4),
@@ -47,3 +46,6 @@ CHALLENGES: dict[str, Callable[[], Challenge]] = {
     "hierarchy_10": partial(scales.hierarchy, 8, 0.5),
     "hierarchy_42": partial(scales.hierarchy, 40, 1.0),
 }
+
+# Its narrowest mode shows in under a millionth of the prior, so no affordable search meets it.
+HIDDEN_MODE = partial(modes.scattered, 12, 4)

@@ -3,7 +3,10 @@
 import numpy as np
 
 from workbench._typing import Array
-from workbench.coordinates import Prior
+from workbench.coordinates import Chain, Coordinates, Prior, SideBySide
+from workbench.coordinates.bounds import Interval
+from workbench.coordinates.quantiles import Quantile, TruncatedNormal
+from workbench.coordinates.unit_cube import UnitCube
 from workbench.results import verdict
 from workbench.results.moments import mean_and_sd
 from workbench.samplers.automatic.pooling import Pool
@@ -13,6 +16,7 @@ _MAX_DRIFT, _DRIFT_SDS = 0.02, 3.5
 _HARMLESS_NOISE = 0.05
 _RUNAWAY, _SUSPICIOUSLY_WIDE = 1e30, 1e6
 _LEAST_SPREAD_IN_ULPS = 1000
+_REACH_OF_QUANTILES, _REACH_OF_THE_CUBE = 36.0, 7.8
 _REMEDY = (
     "Allow more evaluations, or reparameterise: a hierarchical model is easier in its non-centred "
     "form, and a long curved ridge in coordinates that straighten it."
@@ -100,6 +104,31 @@ def resolution_faults(prior: Prior, x: Array, z: Array, weights: Array) -> list[
         f"The posterior of {', '.join(names)} is too narrow to resolve in floating point, or is a "
         "single value. Fix it, or sample its offset from the peak under a much narrower prior."
     ]
+
+
+def reach_faults(prior: Prior, z: Array, weights: Array) -> list[str]:
+    """Whether the mass lies as deep in a prior's tail as its quantile function can go."""
+    factors = [factor for factor in prior.factors for _ in range(factor.coordinates.dimension)]
+    reaches = np.array([_reach(factor.coordinates) for factor in factors])
+    stuck = np.flatnonzero(weights @ (np.abs(z) > reaches) > 0.01)
+    if not len(stuck):
+        return []
+    names = dict.fromkeys(name for axis in stuck for name in factors[axis].names)
+    return [
+        f"The posterior of {', '.join(names)} lies too far out in the prior's tail for floating "
+        "point to follow. The data contradict the prior: check the units, or widen the prior."
+    ]
+
+
+def _reach(coordinates: Coordinates) -> float:
+    if isinstance(coordinates, Chain):
+        return min(_reach(coordinates.inner), _reach(coordinates.outer))
+    if isinstance(coordinates, SideBySide):
+        return min(map(_reach, coordinates.parts))
+    if isinstance(coordinates, UnitCube):
+        return _REACH_OF_THE_CUBE
+    by_quantiles = isinstance(coordinates, Interval | Quantile | TruncatedNormal)
+    return _REACH_OF_QUANTILES if by_quantiles else np.inf
 
 
 def edge_notes(prior: Prior, x: Array, weights: Array, prior_draws: Array) -> list[str]:

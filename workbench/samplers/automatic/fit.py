@@ -69,7 +69,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Fit:
-    """A weighted sum of pieces. There is one, unless modes that bend differently have a warp each."""
+    """A weighted sum of pieces: one, unless modes that bend differently have a warp each."""
 
     pieces: tuple[Piece, ...]
     shares: Array

@@ -83,9 +83,11 @@ def _refitted(piece: Piece, training: Training, growths: int) -> tuple[Piece, fl
         added = int(min(room, 2 + count / (3 if best.divergence > 2 * _GOOD_ENOUGH else 10)))
         trial = polished(split(best) or grown(best, added), training, steps=6)
         price = 0.5 * added * per_component / training.ess * min(best.divergence, 1.0)
-        if trial.divergence > best.divergence - price and not outliers:
+        if not trial.divergence < best.divergence + (0.5 if outliers else -price):
             break
         best = trial
+    if not np.isfinite(best.divergence + best.gaussians.log_peaks.sum()):
+        raise FloatingPointError("The fit is not finite.")
     return Piece(pruned(best.gaussians), piece.warp), best.divergence
 
 

@@ -1,5 +1,7 @@
 """The loop at the heart of the automatic sampler: draw a round, then refit."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from workbench._typing import Array
@@ -115,8 +117,12 @@ class Rounds:
         self.fit, self._rival, self._next_rival_at = fit, None, 0.0
 
     def refit(self) -> None:
-        if not self.archive.has_density:
-            return
+        """Improve the fit. If rounding defeats that, the old fit stands and the checks judge it."""
+        if self.archive.has_density:
+            with suppress(np.linalg.LinAlgError, FloatingPointError):
+                self._refit()
+
+    def _refit(self) -> None:
         log_goal = self._log_goal()
         training = fitting.training_set(self.archive, self.fit, log_goal, self._rng)
         self.fit, self.divergence = fitting.refitted(self.fit, training)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench._typing import Array
 from workbench.mixture import Mixture
 from workbench.results import Result
 from workbench.results.basins import mode_labels
@@ -23,13 +22,12 @@ from workbench.samplers.automatic.proposal import Proposal
 from workbench.samplers.automatic.rounds import Rounds
 from workbench.samplers.automatic.snapshot import Snapshot
 from workbench.samplers.plan import Plan, Step
-from workbench.samplers.search.peaks import as_gaussians
-from workbench.samplers.search.scouting import guessed_points, prior_gaussian, scout
+from workbench.samplers.search.peaks import Peak, as_gaussians
+from workbench.samplers.search.scouting import FIRST_SCOUTS, guessed_points, prior_gaussian, scout
 from workbench.samplers.search.slopes import Noise
 from workbench.samplers.surface import Evaluated
 from workbench.target import Target
 
-_SCOUTS = 256
 _REPEATS = 4
 _ROUGH_ESS, _ROUGH_ROUNDS = 250, 7
 _POOR_EFFICIENCY = 0.02
@@ -38,7 +36,8 @@ _LEAST_ESS = 300
 _MANY_ROUNDS, _ESS_WHEN_IN_DOUBT = 16, 5000
 _MAX_FOLLOW_UPS = 4
 _LOG_DORMANT = -25.0
-_BRIEF_WAVE = 100
+_BRIEF_WAVE, _MAX_SPARE_EFFORT = 100, 20_000
+_AFFORDABLE_COST = 1.5  # evaluations per effective draw
 _POINTS_FOR_COUNTING_MODES, _NOTABLE_MASS = 8000, 0.004
 
 
@@ -83,6 +82,8 @@ class Run:
         extending = found is not None and isinstance(start, Result)
         if extending and (yield from extension.can_extend(start, target)):
             self.state = replace(self.state, earlier=start, details=start.details)
+            # With the earlier run's seed, these draws must still be new ones.
+            self.rng = np.random.default_rng([spare_seed(self.rng), len(start.points)])
         if found is None:
             self.guesses = warm_start.starting_points(target, start, self.rng)
             if not warm_start.is_a_sample(self.guesses):
@@ -107,8 +108,8 @@ class Run:
     def scout(self) -> Plan[Evaluated]:
         """Evaluate well-spread points of the prior, which are a first, crude importance sample."""
         frame, first = Frame.plain(self.target), len(guessed_points(self.state.frame))
-        scouts = yield from scout(frame, _SCOUTS, self.rng, divisible=True)
-        fair = scouts.take(slice(first, first + _SCOUTS))
+        scouts = yield from scout(frame, FIRST_SCOUTS, self.rng, divisible=True)
+        fair = scouts.take(slice(first, first + FIRST_SCOUTS))
         if len(fair):
             pool = Pool(Archive.empty(frame.dimension).plus(Proposal(frame, None), fair))
             self.state = replace(
@@ -134,14 +135,14 @@ class Run:
         def report(v: Array) -> Step:
             return replace(self.step("searching for modes"), positions=frame.coordinates.to_user(v))
 
-        self.search = ModeSearch(frame, replace(noise, absolute=sd), self.rng, report)
+        self.search = ModeSearch(frame, replace(noise, absolute=sd), self.rng.spawn(1)[0], report)
 
     def climb(self, scouts: Evaluated) -> Plan[bool]:
         """Put a Laplace approximation on the first peaks. False if the target is improper."""
         plain = Frame.plain(self.target)
-        given = yield from plain.evaluate(self.guesses[:_SCOUTS])
+        given = yield from plain.evaluate(self.guesses[:FIRST_SCOUTS])
         yield from self.search.begin(scouts, given, len(guessed_points(plain)))
-        peaks = self.search.peaks()
+        peaks = self.search.climbers.new_peaks() or [_at_best(scouts, self.target.prior.scale)]
         ends = np.concatenate([peaks[0].z + peaks[0].root.T, peaks[0].z - peaks[0].root.T])
         if faults := checks.improper_faults(self.target.prior, plain.locate(ends)[0], sure=True):
             self.state = replace(self.state, faults=(*faults, *self.state.faults))
@@ -177,21 +178,28 @@ class Run:
             first.refit()
         yield from self.next_round("fitting", first.least_size)
 
-    def search_for_more(self) -> Plan[bool]:
+    def search_for_more(self, finishing: bool = False) -> Plan[bool]:
         """Look for mass outside the fit, patiently once there is more than one mode."""
         self.search.compare_with(self.known())
+        # What an easy fit saves is spent on searching.
+        spare = min(self.target.dimension**3, _MAX_SPARE_EFFORT) * self.rounds.efficiency**4
+        if finishing:
+            saved = _AFFORDABLE_COST * self.ess - self.rounds.archive.size - self.search.least
+            spare = max(spare, min(saved, _MAX_SPARE_EFFORT))
         found = False
         if self.trusts_start and self.state.earlier is None and not self.search.spent:
             yield from self.search.wave(_BRIEF_WAVE)
             found = yield from self.take_in_peaks()
             self.trusts_start = not found
-        while not (self.trusts_start or self.state.earlier) and (effort := self.search.allowance()):
+        while not (self.trusts_start or self.state.earlier) and (
+            effort := self.search.allowance(self.state.in_doubt, spare)
+        ):
             yield from self.search.wave(effort)
             found |= yield from self.take_in_peaks()
         self.state = replace(
             self.state,
             search_settled=self.search.settled,
-            reusable=self.search.runner_up() < _LOG_DORMANT,
+            reusable=self.search.climbers.log_runner_up() < _LOG_DORMANT,
             details=self.state.details | self.search.details(),
         )
         return found
@@ -211,7 +219,7 @@ class Run:
             done = not rounds.troubled and not self.still_needed()
             rounds.close()
             found = yield from self.follow_up_outlier(finishing=done)
-            found |= yield from self.search_for_more()
+            found |= yield from self.search_for_more(finishing=done)
             if done and not found:
                 yield self.step("drawing")
                 return
@@ -230,7 +238,7 @@ class Run:
 
     def take_in_peaks(self) -> Plan[bool]:
         """Add the search's new peaks to the fit, and let a few rounds measure their mass."""
-        peaks, rounds = self.search.peaks(), self.rounds
+        peaks, rounds = self.search.climbers.new_peaks(), self.rounds
         if not peaks:
             return False
         log_mass = np.logaddexp.reduce([peak.log_mass for peak in peaks])
@@ -306,3 +314,9 @@ class Run:
 
     def step(self, stage: str) -> Step:
         return Step(stage, self.state.frame.present(self.state.fit), self.state.result)
+
+
+def _at_best(scouts: Evaluated, scale: Array) -> Peak:
+    """A stand-in for a peak, where a fickle function lost every climb."""
+    best = scouts.log_density.argmax()
+    return Peak(scouts.z[best], float(scouts.log_density[best]), np.diag(scale), regular=False)

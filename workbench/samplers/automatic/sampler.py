@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from workbench.kernels.blas import one_blas_thread
 from workbench.results import Result
 from workbench.samplers.automatic.run import Run
 from workbench.samplers.base import Sampler, refuse_unknown
@@ -50,7 +51,15 @@ class Automatic(Sampler):
             )
 
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
-        return Run(target, self.ess, self.start, rng).plan()
+        plan, reply = Run(target, self.ess, self.start, rng).plan(), None
+        while True:
+            # Only the sampler's own arithmetic runs under these; the function runs outside.
+            with one_blas_thread(), np.errstate(all="ignore"):
+                try:
+                    event = plan.send(reply)
+                except StopIteration:
+                    return
+            reply = yield event
 
 
 def default_budget(ess: int, dimension: int) -> int:

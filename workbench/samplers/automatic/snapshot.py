@@ -49,6 +49,7 @@ class Snapshot:
     records: tuple[dict[str, float], ...] = ()
     details: dict[str, float] = field(default_factory=dict)
 
+    @np.errstate(all="ignore")
     def result(self) -> Result:
         mixture = self.frame.present(self.fit)
         if self.pool is None or not self.pool.ess:
@@ -56,7 +57,7 @@ class Snapshot:
             result = self.earlier or unevaluated_result(surface, mixture.gaussians, self.seed)
             return replace(result, run_faults=self.faults, notes=self.notes)
         pool, prior = self.pool, self.frame.prior
-        alive = pool.log_weights > -np.inf
+        alive = pool.weights > 0
         draws, weights = pool.draws.take(alive), pool.weights[alive]
         if len(self.fit.pieces) > 1:
             mixture = self.frame.present(self._unwarped())
@@ -77,6 +78,7 @@ class Snapshot:
         run_faults += checks.resolution_faults(
             prior, draws.x[main], draws.z[main], weights[main] / weights[main].sum()
         )
+        run_faults += checks.reach_faults(prior, self.frame.straightening.to_user(draws.z), weights)
         if faults:
             run_faults += checks.improper_faults(prior, result.draws, sure=False)
         mixture.searched = self.reusable and not faults and not run_faults

@@ -10,6 +10,8 @@ from workbench.samplers.plan import Plan
 from workbench.samplers.starts import unconstrained
 from workbench.samplers.surface import Evaluated, Surface
 
+FIRST_SCOUTS = 256
+
 _RETRIES = 4
 _REMEDY = (
     "Check that the function returns a log density, and narrow the prior or give an x0 at which "

@@ -1,0 +1,165 @@
+"""Climb from many points at once, and keep the peaks that are new and may hold mass."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.kernels.logspace import log_sum
+from workbench.samplers.automatic.frame import SearchFrame
+from workbench.samplers.automatic.known import Known
+from workbench.samplers.plan import Plan, Step
+from workbench.samplers.search.climb import Climb
+from workbench.samplers.search.curvature import fit_axes, measure_shape
+from workbench.samplers.search.lockstep import in_lockstep
+from workbench.samplers.search.peaks import Peak, Peaks
+from workbench.samplers.search.slopes import Differences, Noise, Probe, UserGradient
+
+_TOLERANCE = 0.02
+_HESSIAN_STEP, _TAIL_STEP = 0.1, 1.7
+_LOG_NOTABLE, _LOG_WORTH_KEEPING = np.log(2e-3), np.log(1e-7)
+_MAX_PEAKS_KEPT = 400
+
+
+class Climbers:
+    """All the climbs of one run. A climb is cut short once it can teach nothing new.
+
+    Attributes
+    ----------
+    peaks
+        Every distinct peak reached, in the search frame.
+    known
+        The fit so far, if there is one. It holds all peaks that were found before it was set.
+    count, cost, abandoned
+        The climbs begun, their evaluations, and those that levelled off far too low.
+    """
+
+    def __init__(self, frame: SearchFrame, noise: Noise, report: Callable[[Array], Step]) -> None:
+        self._frame, self._report = frame, report
+        exact = frame.target.has_gradient
+        self._slopes = UserGradient(noise, frame) if exact else Differences(noise)
+        self.peaks = Peaks(frame.dimension)
+        self.known: Known | None = None
+        self.count = self.cost = self.abandoned = self._first_new = 0
+        self._log_masses: list[float] = []
+        self._moving: set[Climb] = set()
+        self._stopped: set[Climb] = set()
+
+    def compare_with(self, known: Known) -> None:
+        self.known, self._first_new = known, len(self.peaks)
+
+    def new_peaks(self) -> list[Peak]:
+        """Those that `known` lacks and that may hold mass, heaviest first, in z."""
+        order = self._first_new + np.argsort(-np.array(self._log_masses[self._first_new :]))
+        least = max(self._log_evidence + _LOG_WORTH_KEEPING, -np.finfo(float).max)
+        kept = [index for index in order[:_MAX_PEAKS_KEPT] if self._log_masses[index] >= least]
+        return [self._frame.peak_in_z(self.peaks[index]) for index in kept]
+
+    def notable(self) -> list[int]:
+        """The peaks whose mass would show in the answer."""
+        return np.flatnonzero(self._log_shares() > _LOG_NOTABLE).tolist()
+
+    def has_news(self) -> bool:
+        return any(index >= self._first_new for index in self.notable())
+
+    def log_runner_up(self) -> float:
+        """The log share of the heaviest peak that is too light to be notable."""
+        shares = self._log_shares()
+        return float(shares[shares < _LOG_NOTABLE].max(initial=-np.inf))
+
+    def climb_from(self, v: Array, heights: Array) -> Plan[None]:
+        if not len(v):
+            return
+        climbs = [
+            Climb(point, height, self._first_root(point), self._frame.prior.scale)
+            for point, height in zip(v, heights, strict=True)
+        ]
+
+        def report() -> Step:
+            self._stop_those_covered(climbs)
+            return self._report(np.array([climb.z for climb in climbs]))
+
+        self.count += len(climbs)
+        self._moving, self._stopped = set(climbs), set()
+        self._stop_those_covered(climbs)
+        yield from in_lockstep(self._frame, [self._until_stopped(c) for c in climbs], report)
+
+    @property
+    def _log_evidence(self) -> float:
+        before = -np.inf if self.known is None else self.known.log_evidence
+        return float(log_sum(np.array([before, *self._log_masses[self._first_new :]])))
+
+    def _log_shares(self) -> Array:
+        return np.array(self._log_masses) - self._log_evidence
+
+    def _covered(self, climbs: list[Climb]) -> Array:
+        if self.known is None or not climbs:
+            return np.zeros(len(climbs), bool)
+        z = self._frame.straightening.to_user(np.array([climb.z for climb in climbs]))
+        return self.known.covers(z, np.array([climb.height for climb in climbs]))
+
+    def _stop_those_covered(self, climbs: list[Climb]) -> None:
+        moving = [climb for climb in climbs if climb in self._moving]
+        self._stopped.update(moving[index] for index in np.flatnonzero(self._covered(moving)))
+        self._moving -= self._stopped
+
+    def _first_root(self, point: Array) -> Array:
+        """The shape of the nearest peak is a good guess at the terrain, which speeds a climb."""
+        if not len(self.peaks):
+            return np.diag(self._frame.prior.scale)
+        return 3 * self.peaks[int(self.peaks.distances(point).argmin())].root
+
+    def _until_stopped(self, climb: Climb) -> Probe[None]:
+        probe, reply = self._explore(climb), None
+        while climb not in self._stopped:
+            try:
+                points = probe.send(reply)  # type: ignore[arg-type]
+            except StopIteration:
+                return
+            self.cost += len(points)
+            reply = yield points
+
+    def _explore(self, climb: Climb) -> Probe[None]:
+        iterations = 60 + 6 * self._frame.dimension
+        arrived = yield from climb.ascend(self._slopes, _TOLERANCE, iterations, self._pointless)
+        self._moving.discard(climb)
+        if not arrived or self._pointless(climb) or self._covered([climb])[0]:
+            return
+        # Registered at once, though narrow, so that other climbs stop here during the Hessian.
+        index = self.peaks.add(climb.z, climb.height, climb.root * 0.1)
+        self._log_masses.append(-np.inf)
+        root, z, height = climb.root, climb.z, climb.height
+        if self._may_matter(height):
+            shape = yield from measure_shape(self._slopes, z, height, root, _HESSIAN_STEP, False)
+            z, height = shape.z, shape.height
+            # Along a curved ridge the Hessian promises more room than there is.
+            root = (yield from fit_axes(z, height, shape.root, _TAIL_STEP, slack=1.6))[0]
+        self.peaks.revise(index, z, height, root)
+        level = np.abs(self.peaks.heights - height) < 0.5
+        twins = (self.peaks.distances(z) < 1) & level & np.isfinite(self._log_masses)
+        if twins.any():
+            self.peaks[int(twins.argmax())].hits += 1
+        elif self._may_matter(height):
+            self._log_masses[index] = self._frame.peak_in_z(self.peaks[index]).log_mass
+
+    def _may_matter(self, height: float) -> bool:
+        """Whether a peak this high could hold mass, even if it were as wide as the prior."""
+        prior = self._frame.prior
+        widest = np.log(prior.scale * np.where(prior.proper, 2.5, 100.0)).sum()
+        return bool(height + widest >= self._log_evidence + _LOG_WORTH_KEEPING)
+
+    def _pointless(self, climb: Climb) -> bool:
+        """Whether a climb has entered a known peak, or is levelling off far too low."""
+        peaks, dimension = self.peaks, self._frame.dimension
+        if not len(peaks):
+            return False
+        distances = peaks.distances(climb.z)
+        errors = np.abs(peaks.heights - climb.height - distances / 2)
+        near = (distances < 4 + 2 * dimension) & (errors < 0.3 + 0.25 * distances)
+        if near.any():
+            peaks[int(np.where(near, distances, np.inf).argmin())].hits += 1
+            return True
+        hope = climb.height + 10 * sum(climb.gains[-dimension - 2 :])
+        hopeless = len(climb.gains) > dimension + 2 and not self._may_matter(hope)
+        self.abandoned += hopeless
+        return hopeless
