@@ -1,7 +1,7 @@
 """Sample an unnormalised density, without gradients, by fitting a Gaussian mixture to it."""
 
 from workbench.coordinates import Ordered
-from workbench.errors import EvaluationError, WorkbenchWarning, ZeroDensityError
+from workbench.errors import CheckpointError, EvaluationError, WorkbenchWarning, ZeroDensityError
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
 from workbench.results import Result
 from workbench.results.comparison import compare
@@ -19,6 +19,7 @@ __all__ = [
     "LMA",
     "WGMA",
     "Automatic",
+    "CheckpointError",
     "Diagonal",
     "EvaluationError",
     "Full",

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 # BLAS rounds a row alike in two batches only if they are cut at a multiple of its block size.
 _ROW_BLOCK = 16
 _PIECES_PER_WORKER = 2
+# A function's temporary arrays grow with its batch, and beyond this size nothing is gained.
+_MAX_ROWS = 16_384
 
 
 class Evaluator:
@@ -194,9 +196,9 @@ class Evaluator:
         if target.max_batch:
             return range(0, n, target.max_batch)
         if isinstance(self._runner, Serial):
-            return range(0)
+            return range(0, n, _MAX_ROWS)
         blocks = math.ceil(n / (_ROW_BLOCK * _PIECES_PER_WORKER * self._runner.workers))
-        return range(0, n - _ROW_BLOCK + 1, _ROW_BLOCK * blocks)
+        return range(0, n - _ROW_BLOCK + 1, min(_ROW_BLOCK * blocks, _MAX_ROWS))
 
     def _record(self, piece: Piece, outcome: Outcome) -> None:
         self._answered |= len(outcome.values) > 0

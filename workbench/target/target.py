@@ -47,7 +47,7 @@ class Target:
     on_error
         "raise" stops at an exception from `fn`; "zero" counts that point as zero density.
     max_batch
-        The most rows that a vectorized `fn` gets at once.
+        The most rows that a vectorized `fn` gets at once; by default 16,384.
 
     Attributes
     ----------
