@@ -4,7 +4,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.coordinates import Chain, Coordinates, Prior, SideBySide
-from workbench.coordinates.bounds import Interval
+from workbench.coordinates.bounds import Interval, strictly_inside
 from workbench.coordinates.quantiles import Quantile, TruncatedNormal
 from workbench.coordinates.unit_cube import UnitCube
 from workbench.results import verdict
@@ -14,7 +14,8 @@ from workbench.samplers.automatic.pooling import Pool
 _MAX_OUTLYING, _MAX_OUTLYING_IN_DOUBT, _MAX_OUTLYING_INWARD = 0.02, 0.006, 0.002
 _MAX_DRIFT, _DRIFT_SDS = 0.02, 3.5
 _HARMLESS_NOISE = 0.05
-_RUNAWAY, _SUSPICIOUSLY_WIDE = 1e30, 1e6
+_SUSPICIOUSLY_WIDE = 1e6
+_MAX_ON_THE_EDGE = 1e-3
 _LEAST_SPREAD_IN_ULPS = 1000
 _REACH_OF_QUANTILES, _REACH_OF_THE_CUBE = 36.0, 7.8
 _REMEDY = (
@@ -72,23 +73,23 @@ def noise_messages(sd: float) -> tuple[list[str], list[str]]:
     return ([message], []) if sd > _HARMLESS_NOISE else ([], [message])
 
 
-def improper_faults(prior: Prior, x: Array, sure: bool) -> list[str]:
-    """Whether points `x` have run off along a parameter that has no prior to hold it.
+def improper_message(names: list[str], sure: bool) -> str:
+    return (
+        f"The target {'is' if sure else 'may be'} improper: its density does not fall away along "
+        f"{', '.join(names)}, so it has no evidence and no posterior. Give finite bounds or a "
+        "prior."
+    )
 
-    Unless `sure`, the run has failed for some reason already, and a hint is worth giving sooner.
-    """
+
+def runaway_faults(prior: Prior, x: Array) -> list[str]:
+    """For a run that has failed already: whether its draws ran off where no prior holds them."""
     if prior.proper.all():
         return []
     guess = prior.coordinates.to_user(prior.centre[None])[0]
     reach = np.abs(np.nan_to_num(x, nan=0.0) - guess).max(0) / np.where(guess, np.abs(guess), 1.0)
     reach[np.isfinite(prior.high - prior.low)] = 0.0
-    lost = np.array(prior.names)[reach > (_RUNAWAY if sure else _SUSPICIOUSLY_WIDE)].tolist()
-    if not lost:
-        return []
-    return [
-        f"The target {'is' if sure else 'may be'} improper: its density does not fall away along "
-        f"{', '.join(lost)}, so it has no evidence and no posterior. Give finite bounds or a prior."
-    ]
+    lost = np.array(prior.names)[reach > _SUSPICIOUSLY_WIDE].tolist()
+    return [improper_message(lost, sure=False)] if lost else []
 
 
 def resolution_faults(prior: Prior, x: Array, z: Array, weights: Array) -> list[str]:
@@ -129,6 +130,26 @@ def _reach(coordinates: Coordinates) -> float:
         return _REACH_OF_THE_CUBE
     by_quantiles = isinstance(coordinates, Interval | Quantile | TruncatedNormal)
     return _REACH_OF_QUANTILES if by_quantiles else np.inf
+
+
+def edge_faults(prior: Prior, x: Array, weights: Array, prior_draws: Array) -> list[str]:
+    """Whether mass piles up on the last number before a limit, where the prior puts none.
+
+    The likelihood then has a pole there, and the mass still closer to it cannot be reached.
+    """
+    poles = []
+    for column in np.flatnonzero(prior.free):
+        limits = np.array([prior.low[column], prior.high[column]])
+        for last in strictly_inside(limits, *limits)[np.isfinite(limits)]:
+            expected = np.mean(prior_draws[:, column] == last)
+            if not expected and weights @ (x[:, column] == last) > _MAX_ON_THE_EDGE:
+                poles.append(prior.names[column])
+    if not poles:
+        return []
+    return [
+        f"The posterior of {', '.join(dict.fromkeys(poles))} lies closer to a limit than floating "
+        "point can follow. Sample the logarithm of its distance from that limit instead."
+    ]
 
 
 def edge_notes(prior: Prior, x: Array, weights: Array, prior_draws: Array) -> list[str]:

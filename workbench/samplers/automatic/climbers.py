@@ -1,6 +1,7 @@
 """Climb from many points at once, and keep the peaks that are new and may hold mass."""
 
 from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 
@@ -100,7 +101,10 @@ class Climbers:
 
     def _stop_those_covered(self, climbs: list[Climb]) -> None:
         moving = [climb for climb in climbs if climb in self._moving]
-        self._stopped.update(moving[index] for index in np.flatnonzero(self._covered(moving)))
+        for climb in compress(moving, self._covered(moving)):
+            self._stopped.add(climb)
+            if len(self.peaks):
+                self.peaks[int(self.peaks.distances(climb.z).argmin())].hits += 1
         self._moving -= self._stopped
 
     def _first_root(self, point: Array) -> Array:

@@ -11,7 +11,7 @@ from workbench.samplers.assembly import weighting
 from workbench.samplers.plan import Batch, Plan
 from workbench.target import Target
 
-_POINTS_CHECKED = 8
+_POINTS_CHECKED = 64
 
 
 def can_extend(earlier: Result, target: Target) -> Plan[bool]:
@@ -26,13 +26,16 @@ def can_extend(earlier: Result, target: Target) -> Plan[bool]:
         return False
     rows = earlier.weighting.draw_indices[:_POINTS_CHECKED]
     x = earlier.points[rows]
-    if not target.prior.contains(x).all():
+    if not target.prior.contains(earlier.points).all():
         return False
     if earlier.log_prior is not None and not np.allclose(
         target.prior.log_density(x), earlier.log_prior[rows], rtol=0, atol=1e-6
     ):
         return False
-    values = (yield Batch(x)).log_likelihood
+    # A new cut in the likelihood is likeliest to show at the outermost points.
+    outermost = [earlier.points.argmin(0), earlier.points.argmax(0)]
+    rows = np.unique(np.concatenate([rows, *outermost]))
+    values = (yield Batch(earlier.points[rows])).log_likelihood
     return bool(np.allclose(values, earlier.log_likelihood[rows], rtol=1e-12, atol=1e-9))
 
 

@@ -76,6 +76,21 @@ class ModeSearch:
         chosen = Evaluated.join(starts)
         yield from self._climb_from(frame.straightening.from_user(chosen.z), chosen.log_density)
 
+    def locate_known_peaks(self, z: Array, heights: Array) -> Plan[None]:
+        """Find the peaks under a fit that came from a start, given draws from it in z.
+
+        Most scouts are placed and ranked by the known peaks, so a search without any is weak.
+        """
+        climbers, frame, known = self.climbers, self._frame, self.climbers.known
+        assert known is not None
+        v = frame.straightening.from_user(z)
+        rows = promising(v, heights, min(2 * known.modes, _MAX_GIVEN), frame.prior.scale)
+        climbers.known = None
+        yield from climbers.climb_from(v[rows], heights[rows])
+        climbers.known, peaks = known, climbers.peaks
+        if known.covers(frame.straightening.to_user(peaks.positions), peaks.heights).all():
+            climbers.compare_with(known)
+
     def compare_with(self, known: Known) -> None:
         """From now on, stop any climb that enters `known`.
 
@@ -132,7 +147,7 @@ class ModeSearch:
         for index, scouts in in_basins.items():
             peaks[index].hits += 2 * (scouts >= 3)
         v, heights, scores = v[~predicted], heights[~predicted], scores[~predicted]
-        cost = max(climbers.cost, 1) / max(climbers.count, 1)
+        cost = climbers.cost / climbers.count if climbers.cost else 8 + 2 * self._frame.dimension
         count = int(np.clip((1 - share) * allowance / cost, 2, _MAX_CLIMBS_PER_WAVE))
         rankings = [promising(v, by, count, self._frame.prior.scale) for by in (scores, heights)]
         rows = list(dict.fromkeys(np.column_stack(rankings).ravel().tolist()))[:count]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.mixture import Mixture
+from workbench.mixture import Full, Mixture
 from workbench.results import Result
 from workbench.results.basins import mode_labels
 from workbench.samplers.assembly import spare_seed
@@ -18,6 +18,7 @@ from workbench.samplers.automatic.frame import Frame, SearchFrame
 from workbench.samplers.automatic.known import Known
 from workbench.samplers.automatic.mode_search import ModeSearch
 from workbench.samplers.automatic.pooling import Pool
+from workbench.samplers.automatic.properness import endless_parameters
 from workbench.samplers.automatic.proposal import Proposal
 from workbench.samplers.automatic.rounds import Rounds
 from workbench.samplers.automatic.snapshot import Snapshot
@@ -32,11 +33,12 @@ _REPEATS = 4
 _ROUGH_ESS, _ROUGH_ROUNDS = 250, 7
 _POOR_EFFICIENCY = 0.02
 _LEAST_ESS = 300
-# A target that took many rounds to fit may hide mass that only a large sample would meet.
-_MANY_ROUNDS, _ESS_WHEN_IN_DOUBT = 16, 5000
+# A target that took many rounds to fit, or whose weights once failed a check, may hide mass that
+# only a large sample would meet.
+_MANY_ROUNDS, _ESS_WHEN_IN_DOUBT, _ESS_AFTER_A_STUMBLE = 16, 5000, 3000
 _MAX_FOLLOW_UPS = 4
 _LOG_DORMANT = -25.0
-_BRIEF_WAVE, _MAX_SPARE_EFFORT = 100, 20_000
+_BRIEF_WAVE, _MAX_SPARE_EFFORT = 200, 20_000
 _AFFORDABLE_COST = 1.5  # evaluations per effective draw
 _POINTS_FOR_COUNTING_MODES, _NOTABLE_MASS = 8000, 0.004
 
@@ -53,7 +55,7 @@ class Run:
         frame = Frame.plain(target)
         self.state = Snapshot(frame, Fit.of(prior_gaussian(frame)), spare_seed(rng))
         self.guesses = np.empty((0, target.dimension))
-        self.trusts_start = self.annealed = False
+        self.trusts_start = self.annealed = self.stumbled = False
         self.fruitless_follow_ups = 0
         self.followed: list[Array] = []
 
@@ -62,10 +64,12 @@ class Run:
         warm = yield from self.start_warm()
         if not warm:
             scouts = yield from self.scout()
-            proper = yield from self.climb(scouts)
-            if not proper:
+            peaks = yield from self.climb(scouts)
+            if (yield from self.is_improper(Frame.plain(self.target), peaks[0])):
                 return
-            yield from self.fit_roughly()
+            yield from self.fit_to_peaks(peaks)
+        elif (yield from self.is_improper(self.rounds.frame, self.best_draw())):
+            return
         if self.rounds.efficiency < _POOR_EFFICIENCY:
             yield from self.anneal()
         yield from self.fit_roughly()
@@ -137,23 +141,28 @@ class Run:
 
         self.search = ModeSearch(frame, replace(noise, absolute=sd), self.rng.spawn(1)[0], report)
 
-    def climb(self, scouts: Evaluated) -> Plan[bool]:
-        """Put a Laplace approximation on the first peaks. False if the target is improper."""
+    def climb(self, scouts: Evaluated) -> Plan[list[Peak]]:
+        """The first peaks, heaviest first."""
         plain = Frame.plain(self.target)
         given = yield from plain.evaluate(self.guesses[:FIRST_SCOUTS])
         yield from self.search.begin(scouts, given, len(guessed_points(plain)))
-        peaks = self.search.climbers.new_peaks() or [_at_best(scouts, self.target.prior.scale)]
-        ends = np.concatenate([peaks[0].z + peaks[0].root.T, peaks[0].z - peaks[0].root.T])
-        if faults := checks.improper_faults(self.target.prior, plain.locate(ends)[0], sure=True):
-            self.state = replace(self.state, faults=(*faults, *self.state.faults))
+        return self.search.climbers.new_peaks() or [_at_best(scouts, self.target.prior.scale)]
+
+    def is_improper(self, frame: Frame, peak: Peak) -> Plan[bool]:
+        if names := (yield from endless_parameters(frame, peak)):
+            faults = (checks.improper_message(names, sure=True), *self.state.faults)
+            self.state = replace(self.state, faults=faults, finished=True)
             yield self.step("stopping")
-            return False
+        return bool(names)
+
+    def fit_to_peaks(self, peaks: list[Peak]) -> Plan[None]:
+        """Begin with a Laplace approximation on each peak."""
         frame = Frame.suited_to(self.target, peaks)
         fit = Fit.of(as_gaussians([frame.peak_from_z(peak) for peak in peaks]))
         self.rounds = Rounds(frame, fit, self.rng)
         self.state = replace(self.state, frame=frame, fit=fit, pool=None)
         yield self.step("fitting")
-        return True
+        yield from self.fit_roughly()
 
     def fit_roughly(self, rounds: int = _ROUGH_ROUNDS) -> Plan[None]:
         """Draw and refit until the fit is good enough to tell the search what is known."""
@@ -187,20 +196,26 @@ class Run:
             saved = _AFFORDABLE_COST * self.ess - self.rounds.archive.size - self.search.least
             spare = max(spare, min(saved, _MAX_SPARE_EFFORT))
         found = False
-        if self.trusts_start and self.state.earlier is None and not self.search.spent:
+        if (self.trusts_start or self.state.earlier) and not self.search.spent:
             yield from self.search.wave(_BRIEF_WAVE)
             found = yield from self.take_in_peaks()
-            self.trusts_start = not found
+        if not (self.trusts_start or self.state.earlier or self.search.climbers.peaks):
+            draws, straightening = self.pool.draws, self.rounds.frame.straightening
+            draws = draws.take(draws.alive)
+            heights = draws.log_density - straightening.log_jacobian(draws.z)
+            yield from self.search.locate_known_peaks(straightening.to_user(draws.z), heights)
+            found |= yield from self.take_in_peaks()
         while not (self.trusts_start or self.state.earlier) and (
             effort := self.search.allowance(self.state.in_doubt, spare)
         ):
             yield from self.search.wave(effort)
             found |= yield from self.take_in_peaks()
+        earlier_details = self.state.earlier.details if self.state.earlier else {}
         self.state = replace(
             self.state,
             search_settled=self.search.settled,
             reusable=self.search.climbers.log_runner_up() < _LOG_DORMANT,
-            details=self.state.details | self.search.details(),
+            details=self.search.details() | earlier_details,
         )
         return found
 
@@ -217,10 +232,12 @@ class Run:
                 if not rounds.troubled and not self.still_needed():
                     break
             done = not rounds.troubled and not self.still_needed()
+            self.stumbled |= rounds.troubled and self.pool.ess > _LEAST_ESS
             rounds.close()
             found = yield from self.follow_up_outlier(finishing=done)
             found |= yield from self.search_for_more(finishing=done)
             if done and not found:
+                self.state = replace(self.state, finished=True)
                 yield self.step("drawing")
                 return
             necks += checks.shows_a_neck(self.pool)
@@ -246,6 +263,7 @@ class Run:
         new = as_gaussians([rounds.frame.peak_from_z(peak) for peak in peaks])
         rounds.adopt(rounds.fit.joined(new, float(np.clip(share, 1e-5, 0.999))))
         if notable := share > 1e-3:
+            self.state, self.trusts_start = replace(self.state, earlier=None), False
             yield from self.next_round("fitting", rounds.least_size)
             yield from self.fit_roughly(rounds=3)
         self.search.compare_with(self.known())
@@ -280,11 +298,20 @@ class Run:
             modes = int(((masses > _NOTABLE_MASS) & (masses**2 > 4 * squares)).sum())
         return Known(rounds.frame, rounds.fit, rounds.archive.log_evidence, modes)
 
+    def best_draw(self) -> Peak:
+        """The highest draw, with the shape of the heaviest component."""
+        gaussians = self.rounds.fit.linearised()
+        assert isinstance(gaussians.form, Full)
+        draws, root = self.pool.draws, gaussians.form.roots[gaussians.weights.argmax()]
+        best = draws.log_density.argmax()
+        return Peak(draws.z[best], float(draws.log_density[best]), root, regular=False)
+
     def still_needed(self) -> int | None:
         """Roughly how many more draws reach the ESS; None once it is reached."""
         pool, earlier = self.state.pool, self.state.earlier
         wanted = self.ess if earlier is None else 1.002 * self.ess - (earlier.ess or 0.0)
-        wanted = max(wanted, _ESS_WHEN_IN_DOUBT if self.state.in_doubt else _LEAST_ESS)
+        least = _ESS_AFTER_A_STUMBLE if self.stumbled else _LEAST_ESS
+        wanted = max(wanted, _ESS_WHEN_IN_DOUBT if self.state.in_doubt else least)
         missing = wanted - (pool.ess if pool else 0.0)
         if missing <= 0:
             return None

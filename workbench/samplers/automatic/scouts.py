@@ -104,9 +104,9 @@ def surprises(peaks: Peaks, v: Array, heights: Array) -> tuple[Array, Array, Arr
     if not len(peaks):
         return heights, np.zeros(len(v), bool), np.zeros(len(v), int)
     predictions = peaks.heights - peaks.all_distances(v) / 2
-    owners, top = predictions.argmax(1), max(peaks.heights.max(), heights.max()) + 3
-    expected = np.log(top - np.maximum(predictions.max(1), -1e300))
-    scores = expected - np.log(top - heights)
+    owners, top = predictions.argmax(1), max(peaks.heights.max(), heights.max())
+    expected = np.log(top - np.fmax(predictions.max(1), -1e300) + 3)
+    scores = expected - np.log(top - heights + 3)
     predicted = np.abs(scores) < _WELL_PREDICTED
     for owner in np.flatnonzero(np.bincount(owners) > 30 + 8 * v.shape[1]):
         rows, peak = owners == owner, peaks[int(owner)]

@@ -34,6 +34,8 @@ class Snapshot:
         Whether the search for modes ended content, or None while it has not ended.
     reusable
         Whether a warm start from this fit may skip most of the search for modes.
+    finished
+        Whether the run has ended. Until then, sound weights may still miss a mode.
     """
 
     frame: Frame
@@ -44,6 +46,7 @@ class Snapshot:
     in_doubt: bool = False
     search_settled: bool | None = None
     reusable: bool = False
+    finished: bool = False
     faults: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     records: tuple[dict[str, float], ...] = ()
@@ -55,7 +58,7 @@ class Snapshot:
         if self.pool is None or not self.pool.ess:
             surface = Surface(self.frame.target, mixture.coordinates)
             result = self.earlier or unevaluated_result(surface, mixture.gaussians, self.seed)
-            return replace(result, run_faults=self.faults, notes=self.notes)
+            return replace(result, run_faults=self.faults, notes=self.notes, finished=self.finished)
         pool, prior = self.pool, self.frame.prior
         alive = pool.weights > 0
         draws, weights = pool.draws.take(alive), pool.weights[alive]
@@ -69,6 +72,7 @@ class Snapshot:
             pool.importance,
             weighting=weighting(pool.log_weights[alive], n_draws, self.seed, faults),
             mixture=mixture,
+            finished=self.finished,
             history=history_of(self.records),
             details=self.details | {"search_complete": float(bool(self.search_settled))},
         )
@@ -79,10 +83,12 @@ class Snapshot:
             prior, draws.x[main], draws.z[main], weights[main] / weights[main].sum()
         )
         run_faults += checks.reach_faults(prior, self.frame.straightening.to_user(draws.z), weights)
-        if faults:
-            run_faults += checks.improper_faults(prior, result.draws, sure=False)
+        edge_faults, edge_notes = self._edge_messages(draws.x, weights)
+        run_faults += edge_faults
+        if faults and not self.faults:
+            run_faults += checks.runaway_faults(prior, result.draws)
         mixture.searched = self.reusable and not faults and not run_faults
-        notes = (*self.notes, *self._edge_notes(draws.x, weights))
+        notes = (*self.notes, *edge_notes)
         result = replace(result, mode_labels=labels, run_faults=tuple(run_faults), notes=notes)
         return result if self.earlier is None else extension.merged(self.earlier, result, self.seed)
 
@@ -101,9 +107,10 @@ class Snapshot:
         heights = result.log_likelihood + (0 if result.log_prior is None else result.log_prior)
         return mode_labels(self.fit, v, result.weights, np.nan_to_num(heights))
 
-    def _edge_notes(self, x: Array, weights: Array) -> list[str]:
+    def _edge_messages(self, x: Array, weights: Array) -> tuple[list[str], list[str]]:
         prior, rng = self.frame.prior, np.random.default_rng(self.seed)
         if not np.isfinite([prior.low[prior.free], prior.high[prior.free]]).any():
-            return []
+            return [], []
         prior_draws = self.frame.locate(self.frame.draw_prior(_PRIOR_DRAWS, rng))[0]
-        return checks.edge_notes(prior, x, weights, prior_draws)
+        sample = prior, x, weights, prior_draws
+        return checks.edge_faults(*sample), checks.edge_notes(*sample)

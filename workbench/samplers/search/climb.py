@@ -11,6 +11,8 @@ from workbench.samplers.search.slopes import Differences, Probe
 _LADDER = np.array([0.25, 1.0, 4.0])
 _MAX_LADDERS = 8
 _FIRST_REACH = 1.0
+_SHARPEST_UPDATE, _COLLAPSED, _MAX_FRESH_STARTS = 1e24, 1e-10, 4
+_STEEP_GAIN, _MAX_OVERTIME = 100.0, 5
 
 
 class Climb:
@@ -40,9 +42,33 @@ class Climb:
         give_up: Callable[["Climb"], bool],
     ) -> Probe[bool]:
         """Climb until less than `tolerance` is left to gain. Returns False if it gave up."""
+        arrived = yield from self._ascend(slopes, tolerance, max_iterations, give_up)
+        for _ in range(_MAX_FRESH_STARTS):
+            if not (arrived and self._collapsed()):
+                break
+            # A step down an exponential wall teaches a curvature that holds nowhere near the top.
+            root, height, self.root = self.root, self.height, np.diag(self._scale)
+            gains, self.gains = self.gains, []
+            arrived = yield from self._ascend(slopes, tolerance, max_iterations, give_up)
+            if self.height < height + 1:
+                self.root, self.gains = root, gains
+                break
+        return arrived
+
+    def _collapsed(self) -> bool:
+        relative = self.root / self._scale[:, None]
+        return bool(np.isfinite(relative).all() and np.linalg.norm(relative, -2) < _COLLAPSED)
+
+    def _ascend(
+        self,
+        slopes: Differences,
+        tolerance: float,
+        max_iterations: int,
+        give_up: Callable[["Climb"], bool],
+    ) -> Probe[bool]:
         self.height, slope = yield from slopes.height_and_slope(self.z, self.root, self.height)
         trusted, restarted = False, False
-        while len(self.gains) < max_iterations and self.height > -np.inf:
+        while self._has_time(max_iterations) and self.height > -np.inf:
             with np.errstate(over="ignore"):
                 rise = float(slope @ slope)
             if not 0 < rise < np.inf:
@@ -69,6 +95,11 @@ class Climb:
             if give_up(self):
                 return False
         return self.height > -np.inf
+
+    def _has_time(self, max_iterations: int) -> bool:
+        """A climb that still gains much goes on: an exponential wall takes a step per e-fold."""
+        steep = bool(self.gains) and self.gains[-1] > _STEEP_GAIN
+        return len(self.gains) < max_iterations * (_MAX_OVERTIME if steep else 1)
 
     def _move(
         self, slopes: Differences, slope: Array, rise: float, trusted: bool
@@ -125,6 +156,9 @@ class Climb:
         curvature = float(step @ change)
         if not 1e-10 * _norm(step) * _norm(change) < curvature < np.inf:
             return new_slope
+        # A sharper update would cancel a column of the root to exactly zero.
+        if (excess := curvature / (_SHARPEST_UPDATE * _norm(step)) / _norm(step)) > 1:
+            change, curvature = change / excess, curvature / excess
         twist = step / (_norm(step) * math.sqrt(curvature)) - change / curvature
         self.root = self.root + (self.root @ step)[:, None] * twist
         return new_slope + twist * (step @ new_slope)

@@ -18,7 +18,7 @@ Outcome = TypeVar("Outcome")
 Probe: TypeAlias = Generator[Array, Array, Outcome]
 
 _DOUBLE_PRECISION, _SINGLE_PRECISION = 1e-14, 1e-6
-_COORDINATE_STEP = 1e-4
+_COORDINATE_STEP, _RESOLVED = 1e-4, 1e-7
 
 
 @dataclass(frozen=True)
@@ -49,16 +49,19 @@ class Differences:
 
     def height_and_slope(self, z: Array, root: Array, guess: float) -> Probe[tuple[float, Array]]:
         """`guess` is roughly the height at z, which sets the size of the step."""
-        step = min(2 * np.sqrt(self.noise.at(guess)), 1.0)
-        offsets = step * root.T
+        # Far below a sharp peak, one standard deviation may be too short to change z at all.
+        sizes = (np.abs(root.T) / (np.abs(z) + 1e-300)).max(1)
+        longest = np.maximum(_RESOLVED / (sizes + 1e-300), 1.0)
+        steps = np.minimum(2 * np.sqrt(self.noise.at(guess)), longest)
+        offsets = steps[:, None] * root.T
         values = yield np.concatenate([z[None], z + offsets])
         height = float(values[0])
         if height == -np.inf:
             return height, np.zeros(len(z))
-        slope = (values[1:] - height) / step
+        slope = (values[1:] - height) / steps
         if (blocked := slope == -np.inf).any():
             behind = yield z - offsets[blocked]
-            slope[blocked] = np.where(behind > -np.inf, (height - behind) / step, 0.0)
+            slope[blocked] = np.where(behind > -np.inf, (height - behind) / steps[blocked], 0.0)
         return height, slope
 
 
