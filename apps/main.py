@@ -1,12 +1,7 @@
-"""The app that `panel serve apps/` serves."""
+"""The gallery that `panel serve apps/` serves. Its demos are listed in `workbench.explorers`."""
 
-import panel as pn
+from workbench.explorers.gallery import Gallery
 
-from workbench.explorers import WGMAExplorer
-
-pn.extension()
-
-# Unlike most of Panel's templates, this one asks for no web font, so the page works offline.
-pn.template.BootstrapTemplate(
-    title="GMA workbench: weights-only GMA", header_background="#0072b2", main=[WGMAExplorer()]
-).servable()
+# No template, since most ask for web fonts and the page must work offline.
+gallery = Gallery()
+gallery.servable(title=gallery.title)

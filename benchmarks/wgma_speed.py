@@ -12,15 +12,10 @@ from dense import dense_wgma
 import workbench as wb
 from workbench import problems
 from workbench._typing import Array
+from workbench.metrics import BinnedReference
 
 _NAMES = ("moon", "double_banana", "wave", "funnel")
 _BINS, _EXACT_DRAWS = 20, 2_000_000
-
-
-def bin_masses(problem: problems.Problem, draws: Array) -> Array:
-    """The shares of the draws in each bin of the paper's box, and outside it."""
-    inside = np.histogramdd(draws, _BINS, problem.plot_bounds)[0].ravel() / len(draws)
-    return np.append(inside, 1 - inside.sum())
 
 
 def timed(run: Callable[[int], Array], seeds: int) -> tuple[float, list[Array]]:
@@ -54,12 +49,13 @@ def compare(problem: problems.Problem, seeds: int) -> dict[str, object]:
             seed=seed,
         )
 
-    exact = bin_masses(problem, problem.exact_draws(_EXACT_DRAWS, seed=seeds))
+    exact_draws = problem.exact_draws(_EXACT_DRAWS, seed=seeds)
+    exact = BinnedReference(exact_draws, problem.plot_bounds, bins=_BINS)
 
     def error(samples: list[Array]) -> str:
         # The dense algorithm knows no walls, so its draws beyond the wave's are forgiven.
         allowed = [draws[np.isfinite(problem.log_density(draws))] for draws in samples]
-        errors = [np.abs(bin_masses(problem, draws) - exact).sum() / 2 for draws in allowed]
+        errors = [exact.total_variation(draws) for draws in allowed]
         return f"{np.mean(errors):.3f} ± {np.std(errors, ddof=1):.3f}"
 
     corrected = [fit(seed).corrected().draws for seed in range(seeds)]  # also loads the kernels

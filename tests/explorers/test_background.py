@@ -1,37 +1,32 @@
-import asyncio
 import threading
 
 import pytest
 
-from workbench.explorers.background import LatestRun
-
-
-def returning(value):
-    yield
-    return value
+from workbench.explorers.background import Worker
 
 
 @pytest.mark.parametrize("fails", [False, True])
-def test_a_run_leaves_the_loop_free_and_stops_once_stale(fails):
-    started, release, taken = threading.Event(), threading.Event(), []
+def test_nothing_of_a_replaced_job_is_painted(fails):
+    started, release, painted = threading.Event(), threading.Event(), []
 
-    def slow():
+    def painting(word):
+        return lambda job: worker.publish(job, lambda: painted.append(word))
+
+    def slow(job):
+        painting("early")(job)
         started.set()
         assert release.wait(60)
         if fails:
             raise ValueError("stale")
-        for step in range(100):
-            taken.append(step)
-            yield
+        painting("late")(job)
 
-    async def overlap():
-        runs = LatestRun()
-        first = asyncio.create_task(runs.finish(slow()))
-        await asyncio.to_thread(started.wait)
-        second = asyncio.create_task(runs.finish(returning("newer")))
-        await asyncio.sleep(0)
-        release.set()
-        return await asyncio.gather(first, second)
-
-    assert asyncio.run(overlap()) == [None, "newer"]
-    assert len(taken) <= 1
+    worker = Worker(lambda job, error: painting("error")(job))
+    worker.restart(slow)
+    assert started.wait(60)
+    for word in ("skipped", "newest"):
+        worker.restart(painting(word))
+    for word in ("overtaken", "redrawn"):
+        worker.then(painting(word))
+    release.set()
+    assert worker.wait(60)
+    assert painted == ["newest", "redrawn"]

@@ -1,37 +1,116 @@
-"""Run a sampler without blocking the event loop, and drop it once a newer run has begun."""
+"""Work off the page's thread, with its pictures handed back unless a newer job has begun."""
 
-import asyncio
-from collections.abc import Generator
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import TypeAlias
 
-from workbench.results import Result
-from workbench.samplers.plan import Step
+Paint: TypeAlias = Callable[[], None]
+Task: TypeAlias = Callable[["Job"], None]
 
 
-class LatestRun:
-    """One viewer's runs. They take turns, so a burst of changes holds one run in memory."""
+class Stale(Exception):
+    """Raised inside a job that a newer one has replaced."""
+
+
+class Job:
+    """The work for one set of settings. `stopped` asks it to end with what it has."""
 
     def __init__(self) -> None:
-        self._newest = 0
-        self._turn = asyncio.Lock()
+        self.stale = self.stopped = False
+        self._interrupted = threading.Event()
 
-    async def finish(self, steps: Generator[Step, None, Result]) -> Result | None:
-        """The result of `sampler.steps(...)`, or None if a later call has made it stale."""
-        self._newest += 1
-        number = self._newest
-        try:
-            async with self._turn:
-                result = await asyncio.to_thread(self._advance, steps, number)
-        except Exception:
-            if number == self._newest:
-                raise
-            return None
-        return result if number == self._newest else None
+    def stop(self) -> None:
+        self.stopped = True
+        self._interrupted.set()
 
-    def _advance(self, steps: Generator[Step, None, Result], number: int) -> Result | None:
-        while number == self._newest:
+    def abandon(self) -> None:
+        self.stale = True
+        self._interrupted.set()
+
+    def sleep(self, seconds: float) -> None:
+        self._interrupted.wait(seconds)
+
+    def check(self) -> None:
+        if self.stale:
+            raise Stale
+
+
+class Worker:
+    """One viewer's thread. Jobs take turns, so a burst of changes holds one run in memory."""
+
+    def __init__(self, on_error: Callable[[Job, Exception], None]) -> None:
+        self.job = Job()
+        self._schedule: Callable[[Paint], object] | None = None
+        self._on_error, self._lock = on_error, threading.Lock()
+        self._first: Task | None = None
+        self._next: Task | None = None
+        self._paints: deque[tuple[Job, Paint]] = deque()
+        self._idle = threading.Event()
+        self._idle.set()
+
+    @property
+    def behind(self) -> bool:
+        """Whether the page has yet to paint what it was sent."""
+        return bool(self._paints)
+
+    def attach(self, schedule: Callable[[Paint], object] | None) -> None:
+        """`schedule` has the page's thread call a function soon. Without it, only `wait` paints."""
+        self._schedule = schedule
+        if schedule is not None:
+            schedule(self._paint)
+
+    def restart(self, task: Task | None) -> None:
+        """Begin a new job. Nothing from an earlier one is painted after this."""
+        with self._lock:
+            self.job.abandon()
+            self.job, self._first, self._next = Job(), task, None
+            self._paints.clear()
+            self._wake()
+
+    def then(self, task: Task) -> None:
+        """Carry on the present job. Of the tasks that pile up, only the last is done."""
+        with self._lock:
+            self._next = task
+            self._wake()
+
+    def publish(self, job: Job, paint: Paint) -> None:
+        if job.stale:
+            return
+        self._paints.append((job, paint))
+        if self._schedule is not None:
+            self._schedule(self._paint)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Block until the work is done, and paint it. False if `timeout` came first."""
+        done = self._idle.wait(timeout)
+        self._paint()
+        return done
+
+    def _paint(self) -> None:
+        while self._paints:
+            job, paint = self._paints.popleft()
+            if not job.stale:
+                paint()
+
+    def _wake(self) -> None:
+        if self._idle.is_set():
+            self._idle.clear()
+            threading.Thread(target=self._work, name="explorer", daemon=True).start()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                job, task = self.job, self._first
+                self._first = None
+                if task is None:
+                    task, self._next = self._next, None
+                if task is None:
+                    self._idle.set()
+                    return
             try:
-                next(steps)
-            except StopIteration as end:
-                return end.value
-        steps.close()
-        return None
+                task(job)
+            except Stale:
+                continue
+            except Exception as error:
+                self._on_error(job, error)

@@ -1,132 +1,190 @@
-"""WGMA on a 2-D density, with a slider for each main setting."""
+"""Weights-only GMA, with a control for each main setting."""
 
+from collections.abc import Iterator
 from typing import Any
 
-import panel as pn
-import param
+import numpy as np
 
-import workbench as wb
-from workbench import plots, problems
-from workbench.explorers.background import LatestRun
+from workbench._typing import Array
+from workbench.explorers import knobs, layout, placement, readouts, subjects
+from workbench.explorers.base import Explorer
+from workbench.explorers.code import Call
+from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.subjects import Subject
+from workbench.plots.live import Canvas, Chart, Update
+from workbench.samplers.schedules import Harmonic
+from workbench.samplers.wgma import WGMA
 
-_INTRODUCTION = (
-    "WGMA lays N Gaussians on a grid, draws M points from each, and fits only their weights. "
-    "Black contours hold 50, 90 and 99% of the target in view, blue discs are the components, "
-    "and orange dots are the draws. Change the covariance scale: wide components blur the target, "
-    "and narrow ones leave gaps."
-)
-# label: (WGMA's setting, its value at full strength, its value when off)
-_STABILISERS = {
-    "Tempering β, rising to 1": ("tempering", 0.0, 1.0),
-    "Temperature τ, falling to 1": ("temperature", 3.0, 1.0),
-    "Entropy penalty λ, falling to 0": ("entropy_penalty", 2.0, 0.0),
-    "Convex mixing α, rising to 1": ("mixing", 0.02, 1.0),
+_UPDATES = {
+    "mirror": "Mirror descent",
+    "projected": "Projected descent",
+    "clip": "Clip and rescale",
 }
-_CHOICES = ("problem", "stabiliser")
-_SLIDERS = ("components", "draws_per_component", "variance", "strength", "ramp")
-_MAX_SECONDS = 10.0
+_GRADIENTS = {
+    "monte_carlo": "Monte Carlo: all M draws",
+    "mini_batch": "Mini-batch: 4 draws",
+    "single_draw": "A single draw",
+    "mean_draw": "At the mean draw",
+    "density_weighted": "Density-weighted (biased)",
+}
+_BATCH_SIZE, _MARGIN = 4, 1.4
 
 
-class WGMAExplorer(pn.viewable.Viewer):
-    """Refits whenever a setting changes. The bounds of the sliders cap its time and memory."""
+class WGMAExplorer(Explorer):
+    """Fixed components, fitted weights. `Explorer` describes the arguments."""
 
-    problem: Any = param.Selector(
-        default="double_banana",
-        objects={problems.load(name).title: name for name in problems.PLANES},
-        label="Target",
+    title = "WGMA"
+    introduction = (
+        "<b>Weights-only GMA</b> lays out N fixed Gaussians, draws M points from each, and fits "
+        "only their weights. Press <b>Play</b> to watch the weight drain towards the target, then "
+        "move <b>σ²</b>: wide components blur the target, and narrow ones leave gaps. Switch on "
+        "the <b>importance correction</b>, and the distance falls without one more evaluation."
     )
-    components: Any = param.Selector(
-        default=625, objects=[side**2 for side in range(3, 37)], label="N, components"
-    )
-    draws_per_component = param.Integer(20, bounds=(1, 40), label="M, draws per component")
-    variance: Any = param.Selector(
-        default=0.03,
-        objects=[0.003, 0.005, 0.01, 0.02, 0.03, 0.04, 0.06, 0.1, 0.15, 0.2, 0.3],
-        label="σ², covariance scale",
-    )
-    stabiliser: Any = param.Selector(objects=["None", *_STABILISERS], label="Stabiliser")
-    strength = param.Number(0.8, bounds=(0, 1), step=0.05, label="Strength at the start")
-    ramp = param.Integer(30, bounds=(2, 150), label="Iterations until it is off")
 
-    result = param.ClassSelector(class_=wb.Result, doc="The fit that is on show.")
+    problem = knobs.choice("double_banana", subjects.FLAT, "Target")
+    components = knobs.slider(625, [side**2 for side in range(2, 41)], "N, components")
+    draws_per_component = knobs.slider(
+        20, (1, 2, 3, 5, 10, 15, 20, 30, 40, 60, 100, 200), "M, draws per component"
+    )
+    variance = knobs.slider(0.03, placement.VARIANCES, "σ², covariance scale")
+    iterations = knobs.slider(
+        200, (1, 2, 5, 10, 20, 50, 120, 200, 300, 600, 800, 1500), "K, most iterations"
+    )
+    step_size = knobs.slider(
+        None, (None, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5), "η, step size"
+    )
+    update = knobs.choice("mirror", _UPDATES, "Update")
+    gradient = knobs.choice("monte_carlo", _GRADIENTS, "Gradient")
+    placement = knobs.choice("grid", placement.PLACEMENTS, "Placement")
+    paper_rules = knobs.switch(False, "Paper's rules: η / k, floors, all K")
+    corrected = knobs.switch(False, "Importance correction")
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        self._runs = LatestRun()
-        self._report = pn.pane.Markdown("Fitting…", width=390, css_classes=["report"])
-        self._fit = pn.pane.HoloViews(backend="bokeh", linked_axes=False)
-        self._convergence = pn.pane.HoloViews(backend="bokeh", linked_axes=False)
-        beside = pn.Column(self._convergence, self._report, width=410)
-        self._figures = pn.FlexBox(self._fit, beside, sizing_mode="stretch_width")
-        self.layout = pn.Column(
-            pn.pane.Markdown(_INTRODUCTION, max_width=1100),
-            pn.Row(self._controls(), self._figures, sizing_mode="stretch_width"),
-            sizing_mode="stretch_width",
+    def suited_settings(self) -> dict[str, Any]:
+        if len(self.subject.columns) == 1:
+            return {"components": 49, "draws_per_component": 100, "variance": 0.03}
+        return {"components": 625, "draws_per_component": 20, "variance": 0.03}
+
+    def load_paper_settings(self) -> None:
+        """Take on the settings of the paper's WGMA run on this target."""
+        paper = _paper_sampler(self.subject)
+        if paper is None:
+            raise ValueError("The paper has no WGMA run on this target.")
+        assert isinstance(paper.step_size, Harmonic)
+        variances = paper.start.covariances
+        self.param.update(
+            components=len(paper.start),
+            draws_per_component=paper.draws_per_component,
+            variance=float(variances[0]),
+            iterations=paper.iterations,
+            step_size=paper.step_size.scale,
+            update=paper.update,
+            gradient=paper.gradient,
+            placement="graded" if np.ptp(variances) else "grid",
+            paper_rules=True,
         )
 
-    def __panel__(self) -> pn.viewable.Viewable:
-        pn.state.onload(self.refit)
-        return self.layout
+    def reset(self) -> None:
+        """Go back to the default settings for this target."""
+        kept = ("problem", "zoom", "show_code")
+        defaults = {n: type(self).param[n].default for n in self.state_names() if n not in kept}
+        self.param.update(**defaults | self.suited_settings())
 
-    def sampler(self) -> wb.WGMA:
-        """The sampler that the present settings describe."""
-        bounds = problems.load(self.problem).plot_bounds
-        start = wb.Mixture.grid(bounds, round(self.components**0.5), variance=self.variance)
-        schedule: dict[str, Any] = {}
-        if self.stabiliser in _STABILISERS:
-            setting, full, off = _STABILISERS[self.stabiliser]
-            schedule[setting] = wb.schedules.Ramp(
-                off + self.strength * (full - off), off, self.ramp
-            )
-        return wb.WGMA(start, draws_per_component=self.draws_per_component, **schedule)
-
-    @param.depends(*_CHOICES, *_SLIDERS, watch=True)
-    async def refit(self) -> None:
-        problem = problems.load(self.problem)
-        self._figures.loading = True
-        try:
-            steps = self.sampler().steps(
-                problem.target(), seed=0, max_seconds=_MAX_SECONDS, progress=False
-            )
-            result = await self._runs.finish(steps)
-            if result is None:
-                return
-            self._show(problem, result)
-        except (ValueError, MemoryError) as error:
-            self.result = self._fit.object = self._convergence.object = None
-            self._report.object = f"**The run failed.** {error}"
-        self._figures.loading = False
-
-    def _controls(self) -> pn.Column:
-        def slider(name: str) -> pn.widgets.Widget:
-            discrete = isinstance(self.param[name], param.Selector)
-            kind = {"widget_type": pn.widgets.DiscreteSlider} if discrete else {}
-            options = {name: {**kind, "throttled": True, "width": 210}}
-            return pn.Param(self.param[name], widgets=options).widget(name)
-
-        problem, stabiliser = (
-            pn.widgets.Select.from_param(self.param[name], width=210) for name in _CHOICES
+    def samplers(self, subject: Subject) -> dict[str, Call]:
+        start = placement.start(subject, self.placement, self.components, self.variance, self.seed)
+        options: dict[str, Any] = {"step_size": self.step_size}
+        if self.gradient == "mini_batch":
+            options["batch_size"] = min(_BATCH_SIZE, self.draws_per_component)
+        if self.paper_rules:
+            options["preset"] = "paper"
+            if self.step_size is not None:
+                options["step_size"] = Call("wb.schedules.Harmonic", self.step_size)
+            if paper := _paper_sampler(subject):
+                options["target_floor"] = paper.target_floor
+        sampler = Call(
+            "wb.WGMA",
+            start,
+            draws_per_component=self.draws_per_component,
+            iterations=self.iterations,
+            update=self.update,
+            gradient=self.gradient,
+            **options,
         )
-        *sizes, strength, ramp = map(slider, _SLIDERS)
-        strength.disabled = ramp.disabled = self.param["stabiliser"].rx() == "None"
-        return pn.Column(problem, *sizes, stabiliser, strength, ramp)
+        return {"result": sampler}
 
-    def _show(self, problem: problems.Problem, result: wb.Result) -> None:
-        figure = plots.fit(result, problem.log_density, problem.plot_bounds)
-        self._fit.object = figure.opts(toolbar="above", backend="bokeh")
-        self._convergence.object = plots.convergence(result).opts(toolbar=None, backend="bokeh")
-        self._report.object = _describe(result)
-        self.result = result
+    def check(self, subject: Subject, sampler: WGMA) -> None:
+        placement.refuse_large_table(subject, sampler)
+
+    def share_done(self, sampler: WGMA, run: Run) -> float:
+        return len(run.steps) / sampler.iterations
+
+    def home(self, moments: Moments) -> Array:
+        """The target's contours with a margin, where those fill little of the window."""
+        subject = moments["result"].subject
+        if len(subject.columns) == 1 or not subject.outline:
+            return subject.view
+        traced, window = np.concatenate(subject.outline), subject.window
+        centre = window.mean(1)
+        share = np.max(np.abs(traced - centre) / np.diff(window).T * 2)
+        return centre[:, None] + (window - centre[:, None]) * min(_MARGIN * share, 1)
+
+    def build(self) -> Any:
+        self._key, self._report = layout.text(name="key"), layout.text(name="report")
+        self._convergence = Chart("convergence", "k, iteration", "KL(q ‖ p) − log Z")
+        self._side = Canvas("side")
+        self._side.figure.toolbar_location = None
+        self._side.figure.tools = []
+        self._side.figure.yaxis[0].ticker.desired_num_ticks = 3
+        self._paper = layout.button(
+            "Paper's settings", self.load_paper_settings, sizing_mode="stretch_width"
+        )
+        controls = self.widgets(
+            *("problem", "components", "draws_per_component", "variance", "iterations"),
+            *("step_size", "update", "gradient", "placement", "seed", "paper_rules"),
+        )
+        controls.append(layout.buttons(self._paper, layout.button("Reset", self.reset, width=64)))
+        charts = [self._convergence.figure, self._side.figure]
+        return layout.stage(
+            controls,
+            [self._key, layout.plot(self.canvas.figure, layout.MAIN_SIDE), self.player.layout],
+            [
+                *self.widgets("corrected"),
+                *(layout.plot(chart, layout.CHART_HEIGHT) for chart in charts),
+                self._report,
+            ],
+        )
+
+    def draw(self, moments: Moments) -> Iterator[Update]:
+        moment = moments["result"]
+        yield from self.scenery(self.canvas, moment, crowd=True)
+        yield from self._convergence.curve(*moment.run.series("objective"), moment.index)
+        yield from self._side_view(moment)
+        yield Update(self._key, {"object": readouts.canvas_key(moment)})
+        yield Update(self._report, {"object": readouts.report(moment)})
+        absent = _paper_sampler(moment.subject) is None
+        label = "No WGMA run in paper" if absent else "Paper's settings"
+        yield Update(self._paper, {"disabled": absent, "label": label})
+
+    def _side_view(self, moment: Moment) -> Iterator[Update]:
+        """In a plane, the first parameter's marginal. On a line, the weights where they sit."""
+        subject, mixture, side = moment.subject, moment.step.mixture, self._side
+        assert subject.grid is not None and mixture is not None
+        if len(subject.columns) == 2:
+            yield from side.labels([subject.names[0], "Marginal density"])
+            yield from side.frame(subject.marginal_view)
+            yield side.target([np.column_stack(subject.grid.marginal())])
+            draws = None if moment.draws is None else moment.draws[:, :1]
+            yield from side.draws(draws, subject.window[0].tolist())
+            yield side.stems(None)
+        else:
+            yield from side.labels([f"μ, mean in {subject.names[0]}", "w, weight"])
+            yield from side.frame(np.array([subject.window[0], [0, 1.1 * mixture.weights.max()]]))
+            yield side.target([])
+            yield from side.draws(None)
+            yield side.stems(
+                np.column_stack([mixture.centres[:, subject.columns], mixture.weights])
+            )
 
 
-def _describe(result: wb.Result) -> str:
-    def verdict(judged: wb.Result) -> str:
-        return "reliable" if judged.reliable else "not reliable"
-
-    lines = [
-        f"**Time:** {1000 * result.seconds:,.0f} ms for {result.n_evaluations:,} evaluations and "
-        f"{len(result.history['objective'])} iterations",
-        f"**Verdict:** {verdict(result)} as drawn; {verdict(result.corrected())} once corrected",
-        "\n".join(f"- {warning}" for warning in result.warnings),
-    ]
-    return "\n\n".join(lines)
+def _paper_sampler(subject: Subject) -> WGMA | None:
+    paper = subject.problem and subject.problem.paper_sampler(0)
+    return paper if isinstance(paper, WGMA) else None

@@ -1,26 +1,21 @@
 """A target, a mixture and draws, on a line or in a plane."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import contourpy
 import holoviews as hv
 import numpy as np
 
 from workbench._checks import check_choice
 from workbench._typing import Array
-from workbench.kernels.logspace import normalise
 from workbench.mixture import Mixture
-from workbench.mixture.gaussians import Gaussians
 from workbench.mixture.placement import box
+from workbench.plots import shapes
+from workbench.plots.shapes import LogDensity
 from workbench.plots.style import BLUE, INK, ORANGE, dots, framed, line, styled
 from workbench.results import Result
 
-LogDensity = Callable[[Array], Array]
-
-_CONTOUR_MASSES = (0.5, 0.9, 0.99)
-_LINE_POINTS, _PLANE_POINTS, _OUTLINE_POINTS = 600, 240, 25
-_MOST_COMPONENTS, _FAINTEST_SHARE = 400, 0.005
+_OUTLINE_POINTS, _MOST_COMPONENTS = 25, 400
 _MOST_DRAWS, _BINS = 2000, 80
 
 
@@ -43,20 +38,10 @@ def density(log_density: LogDensity, bounds: Any, names: Sequence[str] | None = 
     of them on a line and 57,600 in a plane.
     """
     limits = _view(bounds)
-    count = _LINE_POINTS if len(limits) == 1 else _PLANE_POINTS
-    axes = [np.linspace(low, high, count) for low, high in limits]
-    grid = np.stack(np.meshgrid(*axes), -1)
-    values = np.asarray(log_density(grid.reshape(-1, len(limits))), float)
-    if not np.isfinite(values).any():
-        raise ValueError(f"The density is zero everywhere within {limits.tolist()}.")
-    masses = normalise(np.where(np.isnan(values), -np.inf, values)).reshape(grid.shape[:-1])
-    labels = _labels(names, len(limits))
+    grid, labels = shapes.tabulate(log_density, limits), _labels(names, len(limits))
     if len(limits) == 1:
-        return line(hv.Curve((axes[0], masses / np.diff(axes[0][:2])), labels, "Density"), INK)
-    ordered = np.sort(masses.ravel())[::-1]
-    tracer = contourpy.contour_generator(axes[0], axes[1], masses)
-    levels = ordered[np.searchsorted(np.cumsum(ordered), _CONTOUR_MASSES)]
-    return line(hv.Path([path for level in levels for path in tracer.lines(level)], labels), INK, 1)
+        return line(hv.Curve(grid.marginal(), labels, "Density"), INK)
+    return line(hv.Path(grid.contours(), labels), INK, 1)
 
 
 def components(mixture: Mixture, names: Sequence[str] | None = None) -> Any:
@@ -69,19 +54,17 @@ def components(mixture: Mixture, names: Sequence[str] | None = None) -> Any:
             f"Components can be drawn for one or two parameters, not {mixture.coordinates.columns}."
         )
     labels, weights = _labels(names or mixture.names, mixture.dimension), mixture.weights
-    shown = np.argsort(weights)[-_MOST_COMPONENTS:]
-    shown = shown[weights[shown] >= _FAINTEST_SHARE * weights.max()]
+    shown = shapes.notable(weights, _MOST_COMPONENTS)
     if mixture.dimension == 1:
-        curves = [_weighted_curve(mixture, index) for index in shown]
+        curves = list(shapes.weighted_curves(mixture, shown))
         return line(hv.Path(curves, [*labels, "Density"]), BLUE, 1)
-    outlines = _outlines(mixture.gaussians.take(shown))
-    outlines = mixture.coordinates.to_user(outlines.reshape(-1, 2)).reshape(outlines.shape)
-    shapes = [
+    outlines = shapes.outlines(mixture, shown, points=_OUTLINE_POINTS)
+    polygons = [
         {labels[0]: outline[:, 0], labels[1]: outline[:, 1], "Weight": weight}
         for outline, weight in zip(outlines, weights[shown], strict=True)
     ]
     return styled(
-        hv.Polygons(shapes, labels, "Weight"),
+        hv.Polygons(polygons, labels, "Weight"),
         color="Weight",
         cmap="Blues",
         clim=(0, weights.max()),
@@ -120,22 +103,3 @@ def _view(bounds: Any) -> Array:
 
 def _labels(names: Sequence[str] | None, dimension: int) -> list[str]:
     return list(names or (f"x{i}" for i in range(dimension)))
-
-
-def _weighted_curve(mixture: Mixture, index: int) -> Array:
-    alone = mixture.gaussians.take(np.array([index]))
-    sd = np.sqrt(alone.form.marginal_variances(1))
-    x = mixture.coordinates.to_user(alone.means + sd * np.linspace(-4, 4, 81)[:, None])
-    heights = np.exp(Mixture.wrap(alone, mixture.coordinates).logpdf(x))
-    return np.column_stack([x, mixture.weights[index] * heights])
-
-
-def _outlines(gaussians: Gaussians) -> Array:
-    """The (N, points, 2) ellipses at one sd. Distances give the precision for every form alike."""
-    probes = np.array([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]])
-    first, second, both = gaussians.form.distances(probes, np.zeros_like(gaussians.means))
-    cross = (both - first - second) / 2
-    precisions, axes = np.linalg.eigh(np.array([[first, cross], [cross, second]]).T)
-    angles = np.linspace(0, 2 * np.pi, _OUTLINE_POINTS)
-    circle = np.column_stack([np.cos(angles), np.sin(angles)])
-    return gaussians.means[:, None] + (circle / np.sqrt(precisions)[:, None]) @ axes.mT

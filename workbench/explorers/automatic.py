@@ -1,0 +1,227 @@
+"""`wb.sample`, stage by stage."""
+
+import base64
+import io
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import panel as pn
+
+from workbench._typing import Array
+from workbench.explorers import knobs, layout, readouts
+from workbench.explorers.base import Explorer
+from workbench.explorers.code import Call
+from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.subjects import Subject
+from workbench.plots.live import Chart, Update
+from workbench.results import Result
+from workbench.samplers.automatic.sampler import Automatic
+
+_PROBLEMS = {
+    "scattered_2": "Eight Gaussians (2-D)",
+    "ring_2": "Thin ring (2-D)",
+    "double_banana": "Double banana (2-D)",
+    "star": "Star (2-D)",
+    "funnel": "Neal's funnel (2-D)",
+    "aliased_3": "Aliased frequency (3-D)",
+    "spike_on_slab_3": "Spike on a slab (3-D)",
+    "two_shells_5": "Two shells (5-D)",
+    "parabolas_6": "Curved ridges (6-D)",
+    "scattered_6": "Six Gaussians (6-D)",
+    "funnel_10": "Funnel (10-D)",
+    "lotka_volterra": "Lynx and hare (real data)",
+}
+_STAGE_PAUSE, _STEP_PAUSE, _SLOW_STEPS = 0.5, 0.08, 80
+_FIT_DRAWS, _MOST_IN_THE_CORNER, _MOST_MODES, _MOST_MODE_COLUMNS = 600, 5, 12, 3
+# Matplotlib's text layout is shared between figures, and is not safe in two threads.
+_PLOTTING = threading.Lock()
+
+
+class AutomaticExplorer(Explorer):
+    """The automatic sampler, on any number of parameters. `Explorer` describes the arguments."""
+
+    title = "Automatic"
+    introduction = (
+        "<b>wb.sample</b> puts the pieces together with nothing to tune: it scouts the prior, "
+        "climbs to modes, fits a mixture, and draws until the importance weights are sound. Notice "
+        "how many evaluations go on searching for <b>modes it may have missed</b>, and how the "
+        "evidence settles. The corner plot, the modes and the verdict come at the end."
+    )
+    step_label = "Step"
+    surveys = False
+
+    problem = knobs.choice("scattered_2", _PROBLEMS, "Problem")
+    ess = knobs.slider(4000, (500, 1000, 2000, 4000, 10_000, 20_000), "ESS, effective draws")
+    slow_motion = knobs.switch(True, "Slow motion")
+
+    def samplers(self, subject: Subject) -> dict[str, Call]:
+        return {"result": Call("wb.Automatic", ess=self.ess)}
+
+    def share_done(self, sampler: Automatic, run: Run) -> float | None:
+        sizes = run.series("ess")[1]
+        return sizes[-1] / sampler.ess if sizes else None
+
+    def pause_after(self, run: Run) -> float:
+        if not self.slow_motion or not 1 < len(run.steps) <= _SLOW_STEPS:
+            return 0.0
+        return _STEP_PAUSE if run.steps[-1].positions is not None else _STAGE_PAUSE
+
+    def csv(self) -> io.StringIO:
+        """The draws on show, with a header row."""
+        if self.result is None:
+            raise ValueError("There are no draws until a run has ended.")
+        return io.StringIO(self.result.to_dataframe().to_csv(index=False))
+
+    def build(self) -> Any:
+        self._key, self._stages, self._report, self._corner, self._modes = (
+            layout.text(name=name) for name in ("key", "stages", "report", "corner", "modes")
+        )
+        self._concluded: Callable[[], Run | None] = lambda: None
+        self._size = Chart("ess", "Evaluations", "ESS")
+        self._evidence = Chart("evidence", "Evaluations", "Log evidence")
+        self._download = pn.widgets.FileDownload(
+            callback=self.csv,
+            filename="draws.csv",
+            label="Download the draws as CSV",
+            disabled=True,
+            sizing_mode="stretch_width",
+            margin=(3, 0),
+            stylesheets=[layout.WIDGET],
+        )
+        again = layout.button("Run again", self.rerun, sizing_mode="stretch_width")
+        controls = [*self.widgets("problem", "ess", "seed", "slow_motion"), again, self._download]
+        charts = [
+            layout.column(layout.plot(c.figure, layout.CHART_HEIGHT), flex="1 1 170px")
+            for c in (self._size, self._evidence)
+        ]
+        return layout.stage(
+            [*controls, self._stages],
+            [
+                self._key,
+                layout.plot(self.canvas.figure, layout.MAIN_SIDE),
+                self.player.layout,
+                self._modes,
+            ],
+            [layout.row(*charts, gap=4), self._report, self._corner],
+        )
+
+    def home(self, moments: Moments) -> Array:
+        """A user's target with no bounds is framed by where the run has put its mixture."""
+        moment = moments["result"]
+        subject, mixture = moment.subject, moment.run.steps[-1].mixture
+        assert mixture is not None
+        if subject.bounds is not None and len(subject.columns) == 2:
+            return subject.bounds
+        draws = mixture.sample(_FIT_DRAWS, seed=0)[:, subject.columns]
+        low, high = np.quantile(draws, [0.005, 0.995], axis=0)
+        limits = np.column_stack([low - (high - low) / 4, high + (high - low) / 4])
+        if len(subject.columns) == 2:
+            return limits
+        limits = limits if subject.bounds is None else subject.bounds
+        peak = np.histogram(draws, 60, tuple(limits[0]))[0].max() * 60 / len(draws)
+        return np.array([limits[0], [0, 1.3 * max(peak, 1) / np.ptp(limits)]])
+
+    def draw(self, moments: Moments) -> Iterator[Update]:
+        moment = moments["result"]
+        subject, run, canvas = moment.subject, moment.run, self.canvas
+        plane, entries = len(subject.columns) == 2, {}
+        drawable = plane or moment.step.mixture is None or moment.step.mixture.dimension == 1
+        yield from canvas.labels(subject.names)
+        yield canvas.target(subject.outline)
+        yield canvas.exact(subject.exact if plane and not subject.outline else None)
+        yield from canvas.components(moment.step.mixture if drawable else None, subject.columns)
+        yield from canvas.paths(_climbs(moment) if plane else None)
+        span = None if plane else self.home(moments)[0].tolist()
+        yield from canvas.draws(moment.draws if moment.final else None, span)
+        if subject.outline:
+            entries["target"] = "Target"
+        elif subject.exact is not None:
+            entries["exact"] = "Exact draws"
+        entries |= {"weights": "Components at 2 sd", "paths": "Climbs", "draws": "Draws"}
+        yield Update(self._key, {"object": readouts.key(**entries)})
+        for chart, quantity in ((self._size, "ess"), (self._evidence, "log_evidence")):
+            steps, values = run.series(quantity)
+            costs = [run.steps[step].n_evaluations for step in steps]
+            yield from chart.curve(costs, values, moment.step.n_evaluations)
+        yield Update(self._stages, {"object": _stages(moment)})
+        yield Update(self._report, {"object": _report(moment)})
+        yield Update(self._download, {"disabled": run.result is None or moment.raw.ess is None})
+        if run is not self._concluded():
+            yield Update(self._corner, {"object": ""})
+            yield Update(self._modes, {"object": ""})
+
+    def conclude(self, moments: Moments) -> Iterator[Update]:
+        moment = moments["result"]
+        self._concluded = weakref.ref(moment.run)
+        if moment.result.ess is None:
+            return
+        yield Update(self._modes, {"object": _modes(moment.result)})
+        yield Update(self._corner, {"object": _corner(moment.result)})
+
+
+def _climbs(moment: Moment) -> Array | None:
+    """The paths of the wave of climbs that is under way."""
+    wave: list[Array] = []
+    for step in moment.run.steps[moment.index :: -1]:
+        if step.positions is None or (wave and step.positions.shape != wave[0].shape):
+            break
+        wave.append(step.positions)
+    return np.array(wave[::-1])[..., moment.subject.columns] if wave else None
+
+
+def _stages(moment: Moment) -> str:
+    """The evaluations that each stage has cost so far."""
+    costs: dict[str, int] = {}
+    spent = 0
+    for stage, steps in groupby(moment.run.steps[1 : moment.index + 1], lambda step: step.stage):
+        *_, last = steps
+        costs[stage], spent = costs.get(stage, 0) + last.n_evaluations - spent, last.n_evaluations
+    made = [
+        readouts.tile(
+            stage.capitalize(),
+            f"{cost:,}",
+            current=stage == moment.step.stage and not moment.final,
+        )
+        for stage, cost in costs.items()
+    ]
+    return f'<p style="margin-top:10px"><b>Evaluations by stage</b></p>{readouts.stack(*made)}'
+
+
+def _report(moment: Moment) -> str:
+    if moment.run.result is None:
+        return readouts.tiles(readouts.cost(moment)) + readouts.verdict(moment)
+    result, exact = moment.result, moment.subject.log_evidence
+    made = [readouts.cost(moment)]
+    if result.log_evidence is not None:
+        value = f"{result.log_evidence:.3f} ± {result.log_evidence_error:.3f}"
+        detail = "exact value unknown" if exact is None else f"exactly {exact:.3f}"
+        made.insert(0, readouts.tile("Log evidence", value, detail))
+    return readouts.tiles(*made) + readouts.verdict(moment)
+
+
+def _modes(result: Result) -> str:
+    table = result.modes()
+    means = [column for column in table if column.endswith(" mean")][:_MOST_MODE_COLUMNS]
+    shown = table[["mass", "mass error", *means]].head(_MOST_MODES).reset_index()
+    count = f"{len(table)} mode{'s' * (len(table) > 1)} at the end of the run"
+    more = f", of which the heaviest {_MOST_MODES}" * (len(table) > _MOST_MODES)
+    html = shown.to_html(index=False, border=0, float_format="{:.3g}".format)
+    return f"<b>{count}{more}</b>{html}"
+
+
+def _corner(result: Result) -> str:
+    low, high = result.limits.T
+    free = [name for name, wide in zip(result.names, high > low, strict=True) if wide]
+    image = io.BytesIO()
+    with _PLOTTING:
+        figure = result.plot(parameters=free[:_MOST_IN_THE_CORNER])
+        figure.savefig(image, format="png", dpi=100, bbox_inches="tight")
+    which = f"The first {_MOST_IN_THE_CORNER} of {len(free)} parameters" * (
+        len(free) > _MOST_IN_THE_CORNER
+    )
+    source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+    return f'<p class="quiet">{which}</p><img alt="Corner plot of the draws" src="{source}">'

@@ -1,0 +1,251 @@
+"""What every demo shares: its state, its link, and what a subclass fills in."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+import panel as pn
+import param
+from bokeh.events import RangesUpdate
+
+from workbench.explorers import knobs, layout, page, subjects
+from workbench.explorers.code import Call
+from workbench.explorers.director import Director
+from workbench.explorers.player import Player
+from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.subjects import Subject
+from workbench.plots.live import Canvas, Update
+from workbench.results import Result
+
+_NOTEBOOK_PATIENCE = 3.0
+_NOT_STATE = ("name", "results", "max_seconds")
+
+
+class Explorer(pn.viewable.Viewer):
+    """A demo. A subclass declares its settings, and writes `samplers`, `build` and `draw`.
+
+    Parameters
+    ----------
+    target
+        A `Target` of your own, in place of the built-in `problem`.
+    bounds
+        The part of it to show. By default its support, or nearly all of its prior.
+    exact_draws
+        Trusted draws from it, as (n, d), against which to measure the distance.
+    **settings
+        Any of the demo's settings, which are also its attributes.
+
+    Attributes
+    ----------
+    results, result, code, message
+        The results on show by name, the first of them, the Python that gives them, and why there
+        are none if the run was refused or failed.
+    """
+
+    title: ClassVar[str]
+    introduction: ClassVar[str]
+    step_label: ClassVar[str] = "k, iteration"
+    # Settings that redraw the present run, rather than start another.
+    redraws: ClassVar[tuple[str, ...]] = ("step", "corrected")
+    # Whether the target is drawn whole, which takes one or two parameters.
+    surveys: ClassVar[bool] = True
+
+    problem: Any = param.Selector()
+    seed = knobs.slider(0, range(21), "Seed")
+    step: Any = param.Integer(None, bounds=(0, None), doc="The step on show. None is the last.")
+    zoom: Any = param.NumericTuple(None, length=4, doc="The limits of x, and then those of y.")
+    show_code: Any = param.Boolean(False, label="Show code")
+    max_seconds: Any = param.Number(30.0, bounds=(0, None), doc="A run ends after this long.")
+    results: Any = param.Dict({})
+
+    def __init__(
+        self, target: Any = None, *, bounds: Any = None, exact_draws: Any = None, **settings: Any
+    ) -> None:
+        if unknown := [name for name in settings if name not in type(self).param]:
+            raise TypeError(f"{unknown[0]!r} is not a setting. They are {self.state_names()}.")
+        if target is None and (bounds is not None or exact_draws is not None):
+            raise TypeError("bounds and exact_draws describe a target of your own: give target=.")
+        super().__init__(**settings)
+        self._own: Subject | None = None
+        if target is not None:
+            self._own = subjects.own(target, bounds, exact_draws, surveyed=self.surveys)
+        self.param.update(**self.suited_settings() | settings)
+        self.code = self.message = ""
+        self._deaf, self._director = False, Director(self)
+        self.canvas = Canvas()
+        self.canvas.figure.on_event(RangesUpdate, self.note_zoom)
+        self.player = Player(self.step_label, self._scrub, self.toggle_play)
+        self.layout = self._page()
+        self.param.watch(self._react, self.state_names())
+
+    def samplers(self, subject: Subject) -> Mapping[str, Call]:
+        """The samplers to run, each under the name of its result."""
+        raise NotImplementedError
+
+    def build(self) -> Any:
+        """The controls and figures, which include `canvas` and `player`. Called once."""
+        raise NotImplementedError
+
+    def draw(self, moments: Moments) -> Iterable[Update]:
+        """The picture of one moment of each run. Called off the page's thread."""
+        raise NotImplementedError
+
+    def conclude(self, moments: Moments) -> Iterable[Update]:
+        """Slower additions to the picture, made once when the runs end."""
+        return ()
+
+    def check(self, subject: Subject, sampler: Any) -> None:
+        """Raise MemoryError or ValueError to refuse a sampler, with the reason for the page."""
+
+    def share_done(self, sampler: Any, run: Run) -> float | None:
+        """How far a run has come, from 0 to 1, if that can be told."""
+        return None
+
+    def pause_after(self, run: Run) -> float:
+        """Seconds to linger on a run's latest step."""
+        return 0.0
+
+    def suited_settings(self) -> dict[str, Any]:
+        """Settings to take on when the target changes to one for which these differ."""
+        return {}
+
+    @property
+    def subject(self) -> Subject:
+        return self._own or subjects.built_in(self.problem)
+
+    @property
+    def result(self) -> Result | None:
+        return next(iter(self.results.values()), None)
+
+    @classmethod
+    def state_names(cls) -> list[str]:
+        return [name for name in cls.param if name not in _NOT_STATE]
+
+    def query(self) -> dict[str, str]:
+        """The whole state, as the fields of a URL."""
+        return {name: knobs.to_text(getattr(self, name)) for name in self.state_names()}
+
+    @classmethod
+    def from_query(cls, query: Mapping[str, str]) -> tuple[Self, list[str]]:
+        """The demo in that state, and a sentence for each field that could not be used."""
+        settings, complaints = {}, []
+        for name in filter(query.__contains__, cls.state_names()):
+            try:
+                settings[name] = knobs.from_text(cls.param[name], query[name])
+            except (ValueError, OverflowError):
+                complaints.append(f"{name} must be {knobs.allowed(cls.param[name])}.")
+        return cls(**settings), complaints
+
+    def widgets(self, *names: str) -> list[Any]:
+        """The controls for settings. A user's own target leaves no problem to choose."""
+        return [knobs.widget(self, n) for n in names if n != "problem" or self._own is None]
+
+    def scenery(self, canvas: Canvas, moment: Moment, *, crowd: bool) -> Iterator[Update]:
+        """The target, the draws and the components, which in WGMA are a `crowd`."""
+        subject = moment.subject
+        yield from canvas.labels(subject.names)
+        yield canvas.target(subject.outline)
+        yield from canvas.components(moment.step.mixture, subject.columns, crowd=crowd)
+        yield from canvas.draws(moment.draws, subject.window[0].tolist())
+
+    def home(self, moments: Moments) -> Any:
+        """The canvas's limits before any zoom, as (2, 2)."""
+        return next(iter(moments.values())).subject.view
+
+    def note_zoom(self, event: Any) -> None:
+        x, y = self.canvas.x_range, self.canvas.y_range
+        limits = (event.x0, event.x1, event.y0, event.y1)
+        at_home = limits == (x.reset_start, x.reset_end, y.reset_start, y.reset_end)
+        self.quietly(zoom=None if at_home else tuple(float(f"{v:.8g}") for v in limits))
+
+    def rerun(self) -> None:
+        """Start again with the present settings."""
+        self.quietly(step=None)
+        self._director.restart()
+
+    def stop(self) -> None:
+        """End the run at its next step, and show what it has."""
+        self._director.worker.job.stop()
+
+    def toggle_play(self) -> None:
+        self._director.toggle_play()
+
+    def close(self) -> None:
+        """Drop the run and its memory."""
+        self._director.close()
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Block until the figures show the present settings, as a script or a test must."""
+        if not self._director.started:
+            self._director.restart()
+        if not self._director.worker.wait(timeout):
+            raise TimeoutError(f"The run is still going after {timeout} s.")
+        return self
+
+    @contextmanager
+    def deaf(self) -> Iterator[None]:
+        """Changes made within neither run nor redraw. Widgets and the URL still follow them."""
+        before, self._deaf = self._deaf, True
+        try:
+            yield
+        finally:
+            self._deaf = before
+
+    def quietly(self, **values: Any) -> None:
+        with self.deaf():
+            self.param.update(**values)
+
+    def __panel__(self) -> Any:
+        director, document = self._director, page.served_document()
+
+        def attach() -> None:
+            director.worker.attach(page.scheduler(document))
+
+        if not director.started:
+            director.restart()
+        if document is None:
+            # A notebook stores the first picture, so it is worth a short wait.
+            director.worker.wait(_NOTEBOOK_PATIENCE)
+            attach()
+        else:
+            pn.state.onload(attach)
+            pn.state.on_session_destroyed(lambda _: self.close())
+        return self.layout
+
+    def _page(self) -> Any:
+        director = self._director
+        toggle = pn.widgets.Toggle.from_param(
+            self.param.show_code, width=96, margin=(3, 0), stylesheets=[layout.WIDGET]
+        )
+        self.body = self.build()
+        return layout.column(
+            layout.text(f'<p class="intro">{self.introduction}</p>', "introduction"),
+            layout.row(toggle, director.stop_button, director.status, gap=8),
+            director.message,
+            director.code,
+            self.body,
+            gap="6px",
+            background="white",
+        )
+
+    def _react(self, *events: Any) -> None:
+        if self._deaf:
+            return
+        changed = {event.name: event for event in events}
+        if changed.keys() - {*self.redraws, "zoom", "show_code"}:
+            fresh: dict[str, Any] = {"step": None}
+            if "problem" in changed and self._own is None:
+                fresh |= {"zoom": None, **self._resuited(changed["problem"].old)}
+            self.quietly(**{name: new for name, new in fresh.items() if name not in changed})
+            if self._director.started:
+                self._director.restart()
+        elif changed.keys() - {"show_code"}:
+            self._director.redraw(reframe="zoom" in changed)
+
+    def _resuited(self, old_problem: str) -> dict[str, Any]:
+        same = len(subjects.built_in(old_problem).columns) == len(self.subject.columns)
+        return {} if same else self.suited_settings()
+
+    def _scrub(self, index: int) -> None:
+        if not self._deaf:
+            self._director.scrubbed = self.step = index

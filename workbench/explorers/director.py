@@ -1,0 +1,258 @@
+"""Runs a demo's samplers in the background, and sends its page the picture of each moment."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from workbench.errors import EvaluationError
+from workbench.explorers import layout, page, readouts
+from workbench.explorers.background import Job, Worker
+from workbench.explorers.code import Call, script
+from workbench.explorers.player import film
+from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.subjects import Subject
+from workbench.plots.live import Update
+from workbench.samplers.base import Sampler
+
+if TYPE_CHECKING:
+    from workbench.explorers.base import Explorer
+
+# Work that ends sooner shows only its result.
+_PROGRESS_SECONDS = 0.4
+_EXPECTED_ERRORS = (ValueError, MemoryError, EvaluationError)
+
+
+@dataclass
+class _Take:
+    """The runs for one set of settings."""
+
+    subject: Subject
+    calls: Mapping[str, Call]
+    runs: dict[str, Run] = field(default_factory=dict)
+
+    @property
+    def last(self) -> int:
+        return max(len(run.steps) for run in self.runs.values()) - 1
+
+    @property
+    def finished(self) -> bool:
+        return all(run.result is not None and run.result.finished for run in self.runs.values())
+
+
+class Director:
+    """Methods that take a `job` run on the worker's thread, and touch the page only by `_send`.
+
+    Attributes
+    ----------
+    scrubbed
+        Where the visitor last put the player. Sending that back would fight their hand.
+    """
+
+    def __init__(self, demo: "Explorer") -> None:
+        self.worker, self.started = Worker(self._fail), False
+        self.scrubbed: int | None = None
+        self.status = layout.text(readouts.progress("Starting…", None), "status", align="center")
+        self.stop_button = layout.button("Stop", demo.stop, width=64, disabled=True)
+        self.message = layout.text(name="message", visible=False)
+        self.code = layout.text(name="code", visible=demo.param.show_code)
+        self._demo, self._playing = demo, False
+        self._take: _Take | None = None
+        self._framed: list[list[float]] | None = None
+        self._framed_subject: Subject | None = None
+
+    def restart(self) -> None:
+        self.started, self._playing, self.scrubbed = True, False, None
+        self.worker.restart(self._run)
+
+    def redraw(self, *, reframe: bool) -> None:
+        self._playing = False
+        if reframe:
+            self._framed_subject = None
+        self.worker.then(lambda job: self._show(job, self._demo.step))
+
+    def toggle_play(self) -> None:
+        self._playing, self.scrubbed = not self._playing, None
+        if self._playing:
+            self.worker.then(self._play)
+
+    def close(self) -> None:
+        self.worker.restart(None)
+        self._take = None
+
+    def _run(self, job: Job) -> None:
+        demo, self._take = self._demo, None
+        hush = self._announce(job)
+        try:
+            take = _Take(demo.subject, demo.samplers(demo.subject))
+            samplers = {name: call.build() for name, call in take.calls.items()}
+            for sampler in samplers.values():
+                demo.check(take.subject, sampler)
+            take.subject.survey(lambda: _check_survey(job))
+            for name, sampler in samplers.items():
+                take.runs[name] = Run()
+                self._follow(job, take, sampler, take.runs[name], hush)
+        finally:
+            hush()
+        self._take = take
+        # With the step in the URL, a link to a run that was cut short shows the same moment.
+        index = demo.step if take.finished or demo.step is not None else take.last
+        self._show(job, index, step=index)
+        job.check()
+        if closing := list(demo.conclude(self._moments(take, None))):
+            self._send(job, closing)
+
+    def _announce(self, job: Job) -> Callable[[], None]:
+        """Say that work is under way even if no step comes, unless the returned call is first."""
+        quiet = threading.Event()
+
+        def paint() -> None:
+            if not quiet.is_set():
+                page.apply(self._busy("Running…", None), self._demo.layout)
+
+        def watch() -> None:
+            if not quiet.wait(_PROGRESS_SECONDS):
+                self.worker.publish(job, paint)
+
+        threading.Thread(target=watch, name="explorer-progress", daemon=True).start()
+        return quiet.set
+
+    def _follow(
+        self, job: Job, take: _Take, sampler: Sampler, run: Run, hush: Callable[[], None]
+    ) -> None:
+        demo, due = self._demo, time.monotonic() + _PROGRESS_SECONDS
+
+        def on_step() -> None:
+            nonlocal due
+            pause = 0.0 if job.stopped else demo.pause_after(run)
+            if (pause or time.monotonic() > due) and not self.worker.behind:
+                hush()
+                step, moments = run.steps[-1], self._moments(take, None)
+                words = f"{step.stage.capitalize()}: step {step.iteration:,}, "
+                words += f"{step.n_evaluations:,} evaluations"
+                updates = [*demo.draw(moments), demo.player.move(step.iteration, step.iteration)]
+                updates += self._busy(words, demo.share_done(sampler, run))
+                self._send(job, updates, moments, results={})
+                due = time.monotonic() + _PROGRESS_SECONDS
+            if pause:
+                job.sleep(pause)
+
+        target = take.subject.target()
+        steps = sampler.steps(target, seed=demo.seed, max_seconds=demo.max_seconds, progress=False)
+        run.follow(steps, job, on_step)
+
+    def _play(self, job: Job) -> None:
+        if self._take is None:
+            self._playing = False
+            return
+        last, index = self._take.last, self._demo.step
+        frames, seconds = film(last)
+        if index is not None and index < last:
+            frames = [frame for frame in frames if frame > index]
+        for frame in frames:
+            due = time.monotonic() + seconds
+            job.check()
+            if not self._playing:
+                self._send(job, [self._demo.player.playing(False)])
+                return
+            if frame == last:
+                self._playing = False
+                self._show(job, frame, step=None if self._take.finished else last)
+            elif not self.worker.behind:
+                self._show(job, frame, step=frame)
+                time.sleep(max(due - time.monotonic(), 0))
+            else:
+                time.sleep(seconds)
+
+    def _show(self, job: Job, index: int | None, **state: Any) -> None:
+        demo, take = self._demo, self._take
+        if take is None:
+            return
+        moments = self._moments(take, index)
+        shown = max(moment.index for moment in moments.values())
+        code, status = script(take.calls, moments, demo.seed), ""
+        if not take.finished:
+            cause = "Stopped" if job.stopped else "Cut short by its budget"
+            status = f"{cause} at step {take.last:,}. This is the best result until then."
+        updates = [
+            *demo.draw(moments),
+            *self._calm(status),
+            Update(self.code, {"object": f"<pre>{escape(code)}</pre>"}),
+            demo.player.playing(self._playing),
+        ]
+        if self.scrubbed is None or self.scrubbed != index:
+            updates.append(demo.player.move(shown, take.last))
+        results = {name: moment.result for name, moment in moments.items()}
+        self._send(job, updates, moments, code=code, results=results, **state)
+
+    def _moments(self, take: _Take, index: int | None) -> Moments:
+        corrected = getattr(self._demo, "corrected", False)
+        wanted = take.last if index is None else index
+        return {
+            name: Moment(take.subject, run, min(wanted, len(run.steps) - 1), corrected)
+            for name, run in take.runs.items()
+        }
+
+    def _fail(self, job: Job, error: Exception) -> None:
+        if not isinstance(error, _EXPECTED_ERRORS):
+            logging.getLogger(__name__).error("A demo failed.", exc_info=error)
+        heading = "Refused." if isinstance(error, MemoryError) else "The run failed."
+        reason = str(error) if isinstance(error, _EXPECTED_ERRORS) else repr(error)
+        self._take, self._playing = None, False
+        note = readouts.note("bad", heading, [reason])
+        updates = [
+            *self._calm("Any faded figures belong to earlier settings."),
+            Update(self.message, {"object": note, "visible": True}),
+            Update(self.code, {"object": ""}),
+            Update(self._demo.body, {"stylesheets": [layout.FADED]}),
+        ]
+        self._send(job, updates, code="", message=f"{heading} {reason}", results={})
+
+    def _busy(self, words: str, share: float | None) -> list[Update]:
+        return self._state(readouts.progress(words, share), stoppable=True)
+
+    def _calm(self, status: str) -> list[Update]:
+        return self._state(status, stoppable=False)
+
+    def _state(self, status: str, *, stoppable: bool) -> list[Update]:
+        return [
+            Update(self.status, {"object": status}),
+            Update(self.stop_button, {"disabled": not stoppable}),
+        ]
+
+    def _send(
+        self, job: Job, updates: Iterable[Update], moments: Moments | None = None, **state: Any
+    ) -> None:
+        """`moments` come with a whole new picture, which also clears any message."""
+        demo, listed = self._demo, list(updates)
+        home = subject = None
+        if moments is not None:
+            home, subject = demo.home(moments), next(iter(moments.values())).subject
+            listed += [
+                Update(self.message, {"visible": False}),
+                Update(demo.body, {"stylesheets": []}),
+            ]
+            state["message"] = ""
+
+        def paint() -> None:
+            if home is not None:
+                moved = home.tolist() != self._framed and demo.zoom is None
+                if moved or subject is not self._framed_subject:
+                    listed.extend(demo.canvas.frame(home, demo.zoom))
+                    self._framed, self._framed_subject = home.tolist(), subject
+            with demo.deaf():
+                demo.code = state.pop("code", demo.code)
+                demo.message = state.pop("message", demo.message)
+                page.apply(listed, demo.layout)
+                demo.param.update(**state)
+
+        self.worker.publish(job, paint)
+
+
+def _check_survey(job: Job) -> None:
+    job.check()
+    if job.stopped:
+        raise ValueError("It was stopped before the target had been drawn.")

@@ -1,0 +1,63 @@
+"""How a picture reaches the page: in a served document, in a notebook, or in neither."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import panel as pn
+import param
+from panel.io.state import set_curdoc
+
+from workbench.explorers.background import Paint
+from workbench.plots.live import Update
+
+
+def served_document() -> Any:
+    document = pn.state.curdoc
+    return document if document is not None and document.session_context else None
+
+
+def scheduler(document: Any) -> Callable[[Paint], None] | None:
+    """A way for any thread to have this one paint, if this one runs an event loop."""
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+    def in_one_message(paint: Paint) -> None:
+        with set_curdoc(document), pn.io.hold(document):
+            paint()
+
+    def under_lock(paint: Paint) -> None:
+        if document.session_context is not None:
+            document.add_next_tick_callback(lambda: in_one_message(paint))
+
+    def schedule(paint: Paint) -> None:
+        with suppress(RuntimeError):  # the loop has closed, and so nobody is looking
+            if document is None:
+                loop.call_soon_threadsafe(paint)
+            else:
+                loop.call_soon_threadsafe(under_lock, paint)
+
+    return schedule
+
+
+def apply(updates: Iterable[Update], root: Any) -> None:
+    """Make the updates that change something. A notebook must then be told to send them."""
+    for model, values in updates:
+        changed = {
+            name: new for name, new in values.items() if not _same(getattr(model, name), new)
+        }
+        if isinstance(model, param.Parameterized):
+            model.param.update(**changed)
+        else:
+            model.update(**changed)
+    pn.io.push_notebook(root)
+
+
+def _same(old: Any, new: Any) -> bool:
+    if isinstance(new, dict):
+        return all(np.array_equal(old[name], new[name], equal_nan=True) for name in new)
+    return old is new or bool(old == new)

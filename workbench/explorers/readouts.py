@@ -1,0 +1,90 @@
+"""The numbers, keys and verdicts beside the figures, as HTML."""
+
+from collections.abc import Sequence
+from html import escape
+
+from workbench.explorers.runs import Moment
+from workbench.plots.conventions import BLUE, INK, ORANGE
+from workbench.plots.live import GREEN, GREY, SHADES
+
+_DOT, _STROKE = "width:7px;height:7px;border-radius:50%", "width:18px;height:2px"
+_MARKS = {
+    "target": f"{_STROKE};background:{INK}",
+    "curves": f"{_STROKE};background:{BLUE}",
+    "paths": f"{_STROKE};background:{GREEN}",
+    "weights": f"width:36px;height:10px;background:linear-gradient(90deg,{SHADES[0]},{SHADES[-1]})",
+    "draws": f"{_DOT};background:{ORANGE}",
+    "exact": f"{_DOT};background:{GREY}",
+    "dashed": f"width:22px;border-top:2px dashed {ORANGE}",
+}
+
+
+def key(**entries: str) -> str:
+    """A legend. Each keyword names a mark, and gives its words."""
+    marks = (
+        f'<span><i style="{_MARKS[m]}"></i>{escape(words)}</span>' for m, words in entries.items()
+    )
+    return f'<div class="key">{"".join(marks)}</div>'
+
+
+def canvas_key(moment: Moment, sds: int = 1, **more: str) -> str:
+    draws = "Corrected draws" if moment.corrected else "Draws"
+    if len(moment.subject.columns) == 1:
+        return key(target="Target", curves="Components × weight", draws=draws, **more)
+    weights = f"Components at {sds} sd, by weight"
+    return key(target="Target: 50, 90, 99%", weights=weights, draws=draws, **more)
+
+
+def tile(label: str, value: str, detail: str = "", *, current: bool = False) -> str:
+    return (
+        f'<div class="tile{" current" * current}"><span class="quiet">{escape(label)}</span>'
+        f'<b>{escape(value)}</b><span class="quiet">{escape(detail)}</span></div>'
+    )
+
+
+def tiles(*made: str) -> str:
+    return f'<div class="tiles">{"".join(made)}</div>'
+
+
+def stack(*made: str) -> str:
+    return f'<div class="stack">{"".join(made)}</div>'
+
+
+def note(kind: str, heading: str, points: Sequence[str] = ()) -> str:
+    """`kind` is "good", "bad" or "open"."""
+    listed = "".join(f"<li>{escape(point)}</li>" for point in points)
+    body = f"<ul>{listed}</ul>" if len(points) > 1 else "".join(f" {escape(p)}" for p in points)
+    return f'<div class="note {kind}"><b>{escape(heading)}</b>{body}</div>'
+
+
+def distance(moment: Moment) -> str:
+    """The tile for the binned total variation from exact draws."""
+    label, reference, draws = "Distance to exact draws", moment.subject.reference, moment.draws
+    if reference is None or draws is None:
+        return tile(label, "–", "give exact_draws=" if reference is None else "no draws yet")
+    detail = f"binned total variation; noise {reference.noise_floor(len(draws)):.3f}"
+    return tile(label, f"{reference.total_variation(draws):.3f}", detail)
+
+
+def cost(moment: Moment) -> str:
+    seconds, evaluations = moment.run.seconds, moment.run.steps[-1].n_evaluations
+    time = f"{1000 * seconds:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+    return tile("Time of the run", time, f"{evaluations:,} evaluations")
+
+
+def verdict(moment: Moment) -> str:
+    if moment.run.result is None or (not moment.final and moment.draws is None):
+        return note("open", "No verdict yet.")
+    result = moment.result
+    if result.reliable:
+        return note("good", "✓ Verdict: reliable.", result.warnings)
+    return note("bad", "✗ Verdict: not reliable.", result.warnings)
+
+
+def report(moment: Moment) -> str:
+    return tiles(distance(moment), cost(moment)) + verdict(moment)
+
+
+def progress(words: str, share: float | None) -> str:
+    value = "" if share is None else f' value="{min(share, 1):.3f}"'
+    return f"<progress{value}></progress>{escape(words)}"

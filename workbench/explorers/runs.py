@@ -1,0 +1,80 @@
+"""A run with all its steps kept, and one moment of it."""
+
+import time
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+from workbench._typing import Array
+from workbench.explorers.background import Job
+from workbench.explorers.subjects import Subject
+from workbench.results import Result
+from workbench.samplers.plan import Step
+
+
+@dataclass
+class Run:
+    """`result` is None until the run ends. `seconds` counts the sampler's own time only."""
+
+    steps: list[Step] = field(default_factory=list)
+    result: Result | None = None
+    seconds: float = 0.0
+
+    def follow(
+        self, steps: Generator[Step, None, Result], job: Job, on_step: Callable[[], None]
+    ) -> None:
+        with closing(steps):
+            while self.result is None:
+                job.check()
+                started = time.perf_counter()
+                try:
+                    # The driver answers an interruption with its best result so far.
+                    halt = job.stopped and self.steps
+                    self.steps.append(steps.throw(KeyboardInterrupt()) if halt else next(steps))
+                except StopIteration as end:
+                    self.result = end.value
+                self.seconds += time.perf_counter() - started
+                if self.result is None:
+                    on_step()
+
+    def series(self, quantity: str) -> tuple[list[int], list[float]]:
+        """The numbers of the steps that recorded a quantity, and its values."""
+        steps = [step for step in self.steps if quantity in step.record]
+        return [step.iteration for step in steps], [step.record[quantity] for step in steps]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A run as it stood at step `index`."""
+
+    subject: Subject
+    run: Run
+    index: int
+    corrected: bool = False
+
+    @property
+    def step(self) -> Step:
+        return self.run.steps[self.index]
+
+    @property
+    def final(self) -> bool:
+        return self.run.result is not None and self.index == len(self.run.steps) - 1
+
+    @cached_property
+    def raw(self) -> Result:
+        """What stopping here gives, before any correction."""
+        return self.run.result if self.final and self.run.result else self.step.result()
+
+    @cached_property
+    def result(self) -> Result:
+        return self.raw.corrected() if self.corrected else self.raw
+
+    @property
+    def draws(self) -> Array | None:
+        """In the columns on show. None before the target has been evaluated at any."""
+        return None if self.raw.ess is None else self.result.draws[:, self.subject.columns]
+
+
+Moments: TypeAlias = Mapping[str, Moment]

@@ -1,0 +1,208 @@
+"""The schedules that steady WGMA, applied to projected and to mirror descent side by side."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from workbench.explorers import knobs, layout, placement, readouts, subjects
+from workbench.explorers.base import Explorer
+from workbench.explorers.code import Call
+from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.subjects import Subject
+from workbench.plots.conventions import BLUE, INK, ORANGE
+from workbench.plots.live import Canvas, Chart, Update
+from workbench.samplers.wgma import WGMA
+
+# WGMA's setting: (its symbol, its plain name, the value at which it does nothing)
+_SCHEDULES = {
+    "tempering": ("β", "tempering", 1),
+    "temperature": ("τ", "temperature", 1),
+    "entropy_penalty": ("λ", "entropy penalty", 0),
+    "mixing": ("α", "mixing", 1),
+    "polyak_window": ("L", "Polyak window", 1),
+    "step_size": ("η", "step size", None),
+}
+_SHAPES = {"linear": "Linear", "cosine": "Cosine", "geometric": "Geometric"}
+_STEP_SHAPES = _SHAPES | {"harmonic": "Start / k", "inverse_root": "Start / √k"}
+_DECAYS = {"harmonic": "wb.schedules.Harmonic", "inverse_root": "wb.schedules.InverseRoot"}
+_POWERS, _TEMPERATURES = knobs.evenly(0, 1, 0.05), (0.5, 0.8, 1, 1.05, 1.1, 1.2, 1.5, 2, 3, 5)
+_PENALTIES = (0, 0.001, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5)
+_SHARES = (0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1)
+_WINDOWS = (1, 2, 3, 5, 10, 20, 30, 50, 100)
+_STEPS = (1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.05, 0.1, 0.2, 0.5, 1, 2, 5)
+
+_METHODS = {"projected": (ORANGE, "dashed"), "mirror": (BLUE, "solid")}
+_MEASURES = {
+    "weight_entropy": "Entropy of w",
+    "top_k_mass": "Top-5 mass",
+    "l1_movement": "L1 movement",
+}
+_PRESETS: dict[str, dict[str, Any]] = {
+    "Collapse": {},
+    "Mixing": {"mixing_start": 0.1, "mixing_end": 0.05},
+    "Decay": {"step_size_end": 0.001, "step_size_shape": "geometric"},
+}
+_DRAWS_PER_COMPONENT = {1: 100, 2: 15}
+_SIDE = "clamp(270px, min(100vh - 490px, 26vw), 520px)"
+
+
+class StabilisersExplorer(Explorer):
+    """Each schedule has a `_start`, an `_end` and a `_shape`. `Explorer` has the arguments."""
+
+    title = "Stabilisers"
+    introduction = (
+        "Both runs descend KL(q ‖ p) on the same draws with the same steps, yet <b>projected "
+        "descent collapses</b> onto a few components that change at every iteration, while "
+        "<b>mirror descent</b> settles. Press <b>Play</b> to see it, then try each schedule below "
+        "as a cure: <b>mixing α</b> and a falling <b>step η</b> work, and most others do not."
+    )
+
+    problem = knobs.choice("four_gaussians", subjects.FLAT, "Target")
+    components = knobs.slider(225, [side**2 for side in range(3, 26)], "N, components")
+    variance = knobs.slider(0.15, placement.VARIANCES, "σ², covariance scale")
+    iterations = knobs.slider(50, (10, 20, 30, 50, 100, 200, 400), "K, iterations")
+    ramp = knobs.slider(40, (2, 5, 10, 20, 30, 40, 50, 100, 200, 400), "Schedules end at k")
+
+    tempering_start = knobs.slider(1, _POWERS, "β at the start")
+    tempering_end = knobs.slider(1, _POWERS, "β at the end")
+    tempering_shape = knobs.choice("linear", _SHAPES, "")
+    temperature_start = knobs.slider(1, _TEMPERATURES, "τ at the start")
+    temperature_end = knobs.slider(1, _TEMPERATURES, "τ at the end")
+    temperature_shape = knobs.choice("linear", _SHAPES, "")
+    entropy_penalty_start = knobs.slider(0, _PENALTIES, "λ at the start")
+    entropy_penalty_end = knobs.slider(0, _PENALTIES, "λ at the end")
+    entropy_penalty_shape = knobs.choice("linear", _SHAPES, "")
+    mixing_start = knobs.slider(1, _SHARES, "α at the start")
+    mixing_end = knobs.slider(1, _SHARES, "α at the end")
+    mixing_shape = knobs.choice("linear", _SHAPES, "")
+    polyak_window_start = knobs.slider(1, _WINDOWS, "L at the start")
+    polyak_window_end = knobs.slider(1, _WINDOWS, "L at the end")
+    polyak_window_shape = knobs.choice("linear", _SHAPES, "")
+    step_size_start = knobs.slider(0.5, _STEPS, "η at the start")
+    step_size_end = knobs.slider(0.5, _STEPS, "η at the end")
+    step_size_shape = knobs.choice("linear", _STEP_SHAPES, "")
+
+    def suited_settings(self) -> dict[str, Any]:
+        if len(self.subject.columns) == 1:
+            return {"components": 49, "variance": 0.03}
+        return {"components": 225, "variance": 0.15}
+
+    def load_preset(self, name: str) -> None:
+        """Set every schedule as "Collapse", "Mixing" or "Decay" does."""
+        parts = [f"{s}_{part}" for s in _SCHEDULES for part in ("start", "end", "shape")]
+        self.param.update(**{p: type(self).param[p].default for p in parts} | _PRESETS[name])
+
+    def samplers(self, subject: Subject) -> dict[str, Call]:
+        start = placement.start(subject, "grid", self.components, self.variance, self.seed)
+        return {
+            method: Call(
+                "wb.WGMA",
+                start,
+                update=method,
+                draws_per_component=_DRAWS_PER_COMPONENT[len(subject.columns)],
+                iterations=self.iterations,
+                divergence_order=0,
+                tolerance=0,
+                **{setting: self._schedule(setting) for setting in _SCHEDULES},
+            )
+            for method in _METHODS
+        }
+
+    def check(self, subject: Subject, sampler: WGMA) -> None:
+        placement.refuse_large_table(subject, sampler)
+
+    def share_done(self, sampler: WGMA, run: Run) -> float:
+        return (len(run.steps) / sampler.iterations + (sampler.update == "mirror")) / 2
+
+    def build(self) -> Any:
+        self._canvases = {"projected": self.canvas, "mirror": Canvas("mirror", beside=self.canvas)}
+        self._canvases["mirror"].figure.on_event("rangesupdate", self.note_zoom)
+        self._captions = {method: layout.text(name=f"report-{method}") for method in _METHODS}
+        self._key = layout.text(name="key")
+        self._measures = {q: Chart(q, "k", label, _METHODS) for q, label in _MEASURES.items()}
+        self._curves = {
+            setting: Chart(setting, "k", symbol, {"": (INK, "solid")})
+            for setting, (symbol, _, _) in _SCHEDULES.items()
+        }
+        presets = [
+            layout.button(name, lambda n=name: self.load_preset(n), sizing_mode="stretch_width")
+            for name in _PRESETS
+        ]
+        controls = self.widgets("problem", "components", "variance", "iterations", "ramp", "seed")
+        pair = [
+            layout.column(self._captions[method], layout.plot(canvas.figure, _SIDE), flex="1 1 0")
+            for method, canvas in self._canvases.items()
+        ]
+        height = f"calc(({_SIDE} + 86px) / 3)"
+        return layout.column(
+            layout.row(
+                layout.sidebar(*controls, layout.heading("Presets"), layout.buttons(*presets)),
+                layout.column(
+                    layout.row(*pair, gap=8),
+                    self._key,
+                    self.player.layout,
+                    flex=f"0 1 calc(2 * {_SIDE} + 30px)",
+                ),
+                layout.column(
+                    layout.text(readouts.key(dashed="Projected", curves="Mirror")),
+                    *(layout.plot(chart.figure, height) for chart in self._measures.values()),
+                    flex="1 1 220px",
+                ),
+            ),
+            layout.row(*map(self._card, _SCHEDULES), gap=8),
+            gap="4px",
+        )
+
+    def draw(self, moments: Moments) -> Iterator[Update]:
+        now = max(moment.index for moment in moments.values())
+        for method, moment in moments.items():
+            yield from self.scenery(self._canvases[method], moment, crowd=True)
+            yield Update(self._captions[method], {"object": _caption(method, moment)})
+            for quantity, chart in self._measures.items():
+                yield from chart.curve(*moment.run.series(quantity), now, method)
+        yield Update(self._key, {"object": readouts.canvas_key(moments["projected"])})
+        iterations = np.arange(1, self.iterations + 1)
+        for setting, chart in self._curves.items():
+            schedule = self._schedule(setting)
+            if isinstance(schedule, Call):
+                values = list(map(schedule.build(), iterations.tolist()))
+            else:
+                values = [getattr(self, f"{setting}_start")] * len(iterations)
+            yield from chart.curve(iterations, values, now)
+
+    def _schedule(self, setting: str) -> Call | float | None:
+        start, end, shape = (getattr(self, f"{setting}_{p}") for p in ("start", "end", "shape"))
+        if shape in _DECAYS:
+            return Call(_DECAYS[shape], start)
+        if start == end:
+            return None if start == _SCHEDULES[setting][2] else start
+        return Call("wb.schedules.Ramp", start, end, self.ramp, shape)
+
+    def _card(self, setting: str) -> Any:
+        symbol, name, _ = _SCHEDULES[setting]
+        start, end, shape = self.widgets(*(f"{setting}_{p}" for p in ("start", "end", "shape")))
+        shape.label = f"{symbol}, {name}"
+        return layout.column(
+            shape,
+            layout.plot(self._curves[setting].figure, "clamp(92px, 25vh - 100px, 170px)"),
+            start,
+            end,
+            flex="1 1 170px",
+            border="1px solid #d5dbe0",
+            border_radius="6px",
+            padding="2px 8px",
+        )
+
+
+def _caption(method: str, moment: Moment) -> str:
+    facts, reference = [], moment.subject.reference
+    if moment.draws is not None and moment.step.mixture is not None:
+        weights = moment.step.mixture.weights
+        facts.append(f"in effect {1 / (weights @ weights):.0f} components")
+        if reference is not None:
+            facts.append(f"distance to exact {reference.total_variation(moment.draws):.2f}")
+    summary = ", ".join(facts).capitalize() or "Equal weights"
+    verdict = "✓ reliable" if moment.result.reliable else "✗ not reliable"
+    heading = f"<b>{method.capitalize()} descent</b> {verdict if moment.run.result else ''}"
+    return f'{heading}<br><span class="quiet">{summary}</span>'

@@ -1,0 +1,226 @@
+"""Bokeh figures that are built once and then fed new data, which is quick and keeps the zoom.
+
+Their methods change nothing. They return `Update`s, so that any thread may work out a picture and
+the page's own thread apply it.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from bokeh import models
+from bokeh.palettes import Blues256
+from bokeh.plotting import figure
+
+from workbench._typing import Array
+from workbench.mixture import Mixture
+from workbench.plots import shapes
+from workbench.plots.conventions import BLUE, INK, ORANGE, PALETTE
+
+GREEN, GREY = PALETTE[2], "#8a939b"
+SHADES = Blues256[::-1][25:235]
+
+_MOST_DISCS, _MOST_OUTLINES, _MOST_CURVES, _MOST_DOTS = 1600, 60, 120, 1500
+_OUTLINE_POINTS, _BINS = 49, 90
+# A line of one point draws nothing, and gives an empty chart the limits that Bokeh needs.
+_ORIGIN = {"x": [0.0], "y": [0.0]}
+
+
+class Update(NamedTuple):
+    """New values for the properties of a Bokeh model or a Panel object."""
+
+    model: Any
+    values: dict[str, Any]
+
+
+class Layer:
+    """The data of one glyph."""
+
+    def __init__(self, name: str, *columns: str) -> None:
+        self._columns = columns or ("x", "y")
+        self.source = models.ColumnDataSource({column: [] for column in self._columns}, name=name)
+
+    def show(self, *values: Any) -> Update:
+        """One array for each column, or nothing to clear the layer."""
+        arrays = [np.asarray(column, float) for column in values or [[]] * len(self._columns)]
+        cells = [array.tolist() if array.ndim > 1 else array for array in arrays]
+        return Update(self.source, {"data": dict(zip(self._columns, cells, strict=True))})
+
+    def show_paths(self, paths: Sequence[Array] | Array) -> Update:
+        """Several (points, 2) paths as one broken line, which is far cheaper to send than many."""
+        gap = np.full((1, 2), np.nan)
+        return self.show(*np.concatenate([gap, *(p for path in paths for p in (path, gap))]).T)
+
+
+class Canvas:
+    """A target with components, draws and climbs over it: in a plane, or as densities on a line."""
+
+    def __init__(self, name: str = "canvas", *, beside: "Canvas | None" = None) -> None:
+        """A canvas `beside` another shares its zoom."""
+        self.x_range: Any = beside.x_range if beside else models.Range1d(0, 1)
+        self.y_range: Any = beside.y_range if beside else models.Range1d(0, 1)
+        plot = self.figure = _figure(name, x_range=self.x_range, y_range=self.y_range)
+        plot.add_tools(models.PanTool(), models.BoxZoomTool(), models.WheelZoomTool())
+        plot.add_tools(models.ResetTool())
+        plot.update(toolbar_location="right", toolbar_inner=True)
+        plot.toolbar.autohide = True
+        plot.grid.visible = False
+        self._exact, self._target, self._curves, self._dots, self._trails, self._climbers = (
+            Layer(f"{name}.{layer}")
+            for layer in ("exact", "target", "curves", "draws", "trails", "climbers")
+        )
+        self._discs = Layer(f"{name}.discs", "x", "y", "width", "height", "weight", "shade")
+        self._outlines = Layer(f"{name}.outlines", "xs", "ys", "weight", "shade")
+        self._idle = Layer(f"{name}.idle")
+        self._bars = Layer(f"{name}.histogram", "left", "right", "top")
+        shade = {"field": "shade", "transform": models.LinearColorMapper(SHADES, low=0, high=1)}
+        shaded = {"fill_color": shade, "line_color": BLUE}
+        plot.scatter(source=self._exact.source, size=2.5, color=GREY, alpha=0.5, line_color=None)
+        plot.scatter(source=self._idle.source, size=3, color=SHADES[50], line_color=None)
+        components = [
+            plot.ellipse(
+                source=self._discs.source, **shaded, fill_alpha=0.85, line_alpha=0.45, angle=0
+            ),
+            plot.patches(source=self._outlines.source, **shaded, fill_alpha=0.35, line_width=1.5),
+        ]
+        plot.quad(source=self._bars.source, bottom=0, color=ORANGE, alpha=0.45, line_color=None)
+        plot.line(source=self._curves.source, color=BLUE, line_width=1.2)
+        plot.scatter(source=self._dots.source, size=3, color=ORANGE, alpha=0.6, line_color=None)
+        plot.line(source=self._target.source, color=INK, line_width=1.1)
+        plot.line(source=self._trails.source, color=GREEN, line_width=1.8)
+        plot.scatter(
+            source=self._climbers.source, marker="triangle", size=11, color=GREEN, line_color=INK
+        )
+        tips = [("Weight", "@weight{0.00%}")]
+        plot.add_tools(models.HoverTool(renderers=components, tooltips=tips, visible=False))
+
+    def frame(self, home: Array, zoom: Sequence[float] | None = None) -> list[Update]:
+        """Limits as (2, 2): those that the reset tool returns to, and those to show if others."""
+        shown = home if zoom is None else np.reshape(zoom, (2, 2))
+        return [
+            Update(axis, {"start": low, "end": high, "reset_start": first, "reset_end": last})
+            for axis, (low, high), (first, last) in zip(
+                (self.x_range, self.y_range), shown.tolist(), home.tolist(), strict=True
+            )
+        ]
+
+    def labels(self, names: Sequence[str]) -> list[Update]:
+        return _labels(self.figure, names[0], names[1] if len(names) > 1 else "Density")
+
+    def target(self, paths: Sequence[Array]) -> Update:
+        return self._target.show_paths(paths)
+
+    def exact(self, points: Array | None) -> Update:
+        return self._exact.show() if points is None else self._exact.show(*points[:_MOST_DOTS].T)
+
+    def draws(self, points: Array | None, span: Sequence[float] | None = None) -> list[Update]:
+        """Dots for two columns. For one, a histogram of the part within `span`."""
+        if points is None:
+            return [self._dots.show(), self._bars.show()]
+        if points.shape[1] == 2:
+            return [self._dots.show(*points[:_MOST_DOTS].T), self._bars.show()]
+        counts, edges = np.histogram(points, _BINS, None if span is None else (span[0], span[1]))
+        heights = counts / len(points) / np.diff(edges)
+        return [self._dots.show(), self._bars.show(edges[:-1], edges[1:], heights)]
+
+    def components(
+        self, mixture: Mixture | None, columns: Sequence[int], *, crowd: bool = False
+    ) -> list[Update]:
+        """Curves on a line, and in a plane outlines at 2 sd.
+
+        A `crowd` of components, all upright in the user's coordinates, are cheap discs at 1 sd,
+        and mere dots where their weight is next to nothing.
+        """
+        curves, discs, outlines = self._curves.show(), self._discs.show(), self._outlines.show()
+        idle = self._idle.show()
+        if mixture is None:
+            return [curves, discs, outlines, idle]
+        weights, shades = mixture.weights, mixture.weights / mixture.weights.max()
+        if len(columns) == 1:
+            shown = shapes.notable(weights, _MOST_CURVES)
+            curves = self._curves.show_paths(shapes.weighted_curves(mixture, shown, columns[0]))
+        elif crowd:
+            shown = shapes.notable(weights, _MOST_DISCS)
+            idle = self._idle.show(*mixture.centres[:, list(columns)].T)
+            rims = shapes.outlines(mixture, shown, columns, points=5)
+            sizes, centres = np.ptp(rims, axis=1), (rims.min(1) + rims.max(1)) / 2
+            discs = self._discs.show(*centres.T, *sizes.T, weights[shown], shades[shown])
+        else:
+            shown = np.argsort(weights)[-_MOST_OUTLINES:]
+            rims = shapes.outlines(mixture, shown, columns, points=_OUTLINE_POINTS, sds=2)
+            rims = np.nan_to_num(rims)
+            outlines = self._outlines.show(*rims.transpose(2, 0, 1), weights[shown], shades[shown])
+        return [curves, discs, outlines, idle]
+
+    def stems(self, tips: Array | None) -> Update:
+        """A line up from zero to each of (n, 2) points, in place of any components' curves."""
+        if tips is None:
+            return self._curves.show()
+        return self._curves.show_paths(np.stack([tips * [1, 0], tips], 1))
+
+    def paths(self, positions: Array | None, *, heads: bool = True) -> list[Update]:
+        """Trails through (steps, walkers, 2) positions, with a marker where each stands now."""
+        if positions is None:
+            return [self._trails.show(), self._climbers.show()]
+        markers = self._climbers.show(*positions[-1].T) if heads else self._climbers.show()
+        return [self._trails.show_paths(positions.transpose(1, 0, 2)), markers]
+
+
+class Chart:
+    """Curves against a count, such as the iteration, with a dot on each at the moment shown."""
+
+    def __init__(
+        self,
+        name: str,
+        x_label: str,
+        y_label: str,
+        series: Mapping[str, tuple[str, str]] | None = None,
+    ) -> None:
+        """`series` maps each curve's name to its colour and its dash."""
+        limits = models.DataRange1d(range_padding=0.25, default_span=0.2)
+        plot = self.figure = _figure(name, x_axis_label=x_label, y_range=limits, min_border_left=48)
+        plot.yaxis.axis_label = y_label
+        plot.yaxis[0].ticker.desired_num_ticks = plot.xaxis[0].ticker.desired_num_ticks = 3
+        plot.xaxis.formatter = models.NumeralTickFormatter(format="0,0[.]00")
+        self._layers = {}
+        for key, (colour, dash) in (series or {"": (BLUE, "solid")}).items():
+            curve, now = self._layers[key] = Layer(f"{name}.{key or 'curve'}"), Layer("now")
+            curve.source.data = _ORIGIN.copy()
+            plot.line(source=curve.source, color=colour, line_dash=dash, line_width=2)
+            plot.scatter(source=now.source, color=colour, size=8, line_color="white")
+
+    def curve(self, x: Any, y: Any, now: float | None = None, series: str = "") -> list[Update]:
+        """The dot goes on the last point at or before `now`."""
+        (curve, dot), x, y = self._layers[series], np.asarray(x, float), np.asarray(y, float)
+        y = np.where(np.isfinite(y), y, np.nan)
+        reached = np.flatnonzero(x <= (-np.inf if now is None else now))[-1:]
+        line = curve.show(x, y) if np.isfinite(y).any() else curve.show(*_ORIGIN.values())
+        return [line, dot.show(x[reached], y[reached])]
+
+    def labels(self, x_label: str, y_label: str) -> list[Update]:
+        return _labels(self.figure, x_label, y_label)
+
+
+def _labels(plot: Any, x_label: str, y_label: str) -> list[Update]:
+    return [
+        Update(plot.xaxis[0], {"axis_label": x_label}),
+        Update(plot.yaxis[0], {"axis_label": y_label}),
+    ]
+
+
+def _figure(name: str, **options: Any) -> Any:
+    plot: Any = figure(name=name, tools="", sizing_mode="stretch_width", **options)
+    plot.update(toolbar_location=None, outline_line_color="#d5dbe0", lod_threshold=None)
+    plot.toolbar.logo, plot.grid.grid_line_color = None, "#eef1f3"
+    for axis in plot.axis:
+        axis.update(
+            axis_label_text_font_style="normal",
+            axis_label_text_font_size="12px",
+            axis_label_standoff=3,
+            axis_line_color=None,
+            major_tick_line_color=GREY,
+            major_tick_in=0,
+            major_tick_out=4,
+            minor_tick_line_color=None,
+        )
+    return plot
