@@ -12,6 +12,7 @@ from workbench.samplers.surface import Evaluated
 
 _MAX_REMEMBERED_PER_ROUND = 30_000
 _MAX_REMEMBERED_ROUNDS = 16
+_LUCKY_DRAWS = 3
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,16 @@ class Archive:
     def log_evidence(self) -> float:
         """From the fitting weights: steady, but low where a fit has chased its own draws."""
         return float(np.logaddexp.reduce(self.log_target - self.log_source))
+
+    @cached_property
+    def sober_log_evidence(self) -> float:
+        """The same, unless a few draws dwarf the rest.
+
+        One lucky draw in a spike can inflate the evidence until the spike itself looks negligible.
+        """
+        log_ratios = np.sort(self.log_target - self.log_source)
+        rest = float(np.logaddexp.reduce(log_ratios[:-_LUCKY_DRAWS]))
+        return rest if -np.inf < rest < self.log_evidence - 1 else self.log_evidence
 
     @cached_property
     def efficiencies(self) -> Array:

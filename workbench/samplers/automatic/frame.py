@@ -11,7 +11,7 @@ from workbench.kernels.moments import invert_triangular
 from workbench.mixture import Mixture
 from workbench.samplers.automatic.fit import Fit, Piece
 from workbench.samplers.search.peaks import Peak
-from workbench.samplers.surface import Surface
+from workbench.samplers.surface import Evaluated, Surface
 from workbench.target import Target
 
 _SEARCH_MARGIN = 0.02
@@ -74,6 +74,11 @@ class Frame(Surface):
             z = self.straightening.to_user(v)
             values = self.prior.log_spread_density(z) + self.straightening.log_jacobian(v)
         return np.where(np.isfinite(values), values, -np.inf)
+
+    def in_z(self, draws: Evaluated) -> tuple[Array, Array]:
+        """Draws in this frame as z, with their log density there."""
+        log_jacobian = self.straightening.log_jacobian(draws.z)
+        return self.straightening.to_user(draws.z), draws.log_density - log_jacobian
 
     def peak_from_z(self, peak: Peak) -> Peak:
         v = self.straightening.from_user(peak.z[None])

@@ -23,11 +23,12 @@ def endless_parameters(frame: Frame, peak: Peak) -> Plan[list[str]]:
     if not len(axes):
         return []
     widths = 1 / np.linalg.norm(invert_triangular(peak.root[None])[0], axis=0)
-    # A flat direction across the axes shows as a ridge as long as rounding lets it be.
-    endless = (widths < _THINNEST_RIDGE * np.linalg.norm(peak.root, axis=1)) & ~prior.proper
     on_half_line = np.isfinite(prior.low) | np.isfinite(prior.high)
     horizons = np.where(on_half_line, np.log(_HORIZON), _HORIZON)
-    endless |= (np.abs(peak.z) >= horizons) & ~prior.proper
+    endless = (np.abs(peak.z) >= horizons) & ~prior.proper
+    if not endless.any():
+        # A flat direction across the axes shows as a ridge as long as rounding lets it be.
+        endless = (widths < _THINNEST_RIDGE * np.linalg.norm(peak.root, axis=1)) & ~prior.proper
     if not endless.any():
         endless = yield from _walk_out(frame, peak, axes, np.minimum(widths, horizons), horizons)
     return np.array(prior.names)[endless].tolist()

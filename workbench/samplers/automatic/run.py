@@ -24,7 +24,13 @@ from workbench.samplers.automatic.rounds import Rounds
 from workbench.samplers.automatic.snapshot import Snapshot
 from workbench.samplers.plan import Plan, Step
 from workbench.samplers.search.peaks import Peak, as_gaussians
-from workbench.samplers.search.scouting import FIRST_SCOUTS, guessed_points, prior_gaussian, scout
+from workbench.samplers.search.scouting import (
+    FIRST_SCOUTS,
+    guessed_points,
+    prior_gaussian,
+    promising,
+    scout,
+)
 from workbench.samplers.search.slopes import Noise
 from workbench.samplers.surface import Evaluated
 from workbench.target import Target
@@ -38,6 +44,7 @@ _LEAST_ESS = 300
 _MANY_ROUNDS, _ESS_WHEN_IN_DOUBT, _ESS_AFTER_A_STUMBLE = 16, 5000, 3000
 _MAX_FOLLOW_UPS = 4
 _LOG_DORMANT = -25.0
+_SPARSE_SHARE, _LIVING_DRAWS, _MAX_SWEEP, _MAX_SWEEP_CLIMBS = 0.1, 150, 20_000, 16
 _BRIEF_WAVE, _MAX_SPARE_EFFORT = 200, 20_000
 _AFFORDABLE_COST = 1.5  # evaluations per effective draw
 _POINTS_FOR_COUNTING_MODES, _NOTABLE_MASS = 8000, 0.004
@@ -74,6 +81,7 @@ class Run:
             yield from self.anneal()
         yield from self.fit_roughly()
         yield from self.search_for_more()
+        yield from self.sweep()
         yield from self.draw_until_sound()
 
     def start_warm(self) -> Plan[bool]:
@@ -200,10 +208,8 @@ class Run:
             yield from self.search.wave(_BRIEF_WAVE)
             found = yield from self.take_in_peaks()
         if not (self.trusts_start or self.state.earlier or self.search.climbers.peaks):
-            draws, straightening = self.pool.draws, self.rounds.frame.straightening
-            draws = draws.take(draws.alive)
-            heights = draws.log_density - straightening.log_jacobian(draws.z)
-            yield from self.search.locate_known_peaks(straightening.to_user(draws.z), heights)
+            draws = self.pool.draws.take(self.pool.draws.alive)
+            yield from self.search.locate_known_peaks(*self.rounds.frame.in_z(draws))
             found |= yield from self.take_in_peaks()
         while not (self.trusts_start or self.state.earlier) and (
             effort := self.search.allowance(self.state.in_doubt, spare)
@@ -218,6 +224,25 @@ class Run:
             details=self.search.details() | earlier_details,
         )
         return found
+
+    def sweep(self) -> Plan[None]:
+        """Where most of the prior has zero density, only plain draws can find its other islands."""
+        living = 1 - self.state.details.get("zero_density_share", 0.0)
+        if living > _SPARSE_SHARE or self.trusts_start or self.state.earlier:
+            return
+        rounds, frame = self.rounds, self.rounds.frame
+        size = int(_LIVING_DRAWS / max(living, _LIVING_DRAWS / _MAX_SWEEP))
+        draws = yield from frame.evaluate(frame.draw_prior(size, self.rng))
+        known = self.known()
+        rounds.absorb(Proposal(frame, None), draws)
+        z, heights = frame.in_z(draws.take(draws.alive))
+        missed = ~known.covers(z, heights)
+        if missed.any():
+            rows = promising(z[missed], heights[missed], _MAX_SWEEP_CLIMBS, frame.prior.scale)
+            yield from self.search.follow_up(z[missed][rows])
+            yield from self.take_in_peaks()
+        rounds.refit()
+        yield from self.next_round("fitting", rounds.least_size)
 
     def draw_until_sound(self) -> Plan[None]:
         """Draw and refit until the ESS is reached and no check fails, or a budget ends the run."""
@@ -259,7 +284,7 @@ class Run:
         if not peaks:
             return False
         log_mass = np.logaddexp.reduce([peak.log_mass for peak in peaks])
-        share = np.exp(log_mass - np.logaddexp(log_mass, rounds.archive.log_evidence))
+        share = np.exp(log_mass - np.logaddexp(log_mass, rounds.archive.sober_log_evidence))
         new = as_gaussians([rounds.frame.peak_from_z(peak) for peak in peaks])
         rounds.adopt(rounds.fit.joined(new, float(np.clip(share, 1e-5, 0.999))))
         if notable := share > 1e-3:
@@ -296,7 +321,7 @@ class Run:
             labels = mode_labels(rounds.fit, draws.z, weights, draws.log_density)
             masses, squares = np.bincount(labels, weights), np.bincount(labels, weights**2)
             modes = int(((masses > _NOTABLE_MASS) & (masses**2 > 4 * squares)).sum())
-        return Known(rounds.frame, rounds.fit, rounds.archive.log_evidence, modes)
+        return Known(rounds.frame, rounds.fit, rounds.archive.sober_log_evidence, modes)
 
     def best_draw(self) -> Peak:
         """The highest draw, with the shape of the heaviest component."""
