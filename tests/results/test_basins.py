@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from right_answers import bowl, box, sampled
+
+import workbench as wb
+from workbench.problems.challenges import CHALLENGES, scales
+from workbench.results.basins import mode_labels
+
+
+def labels_of_draws(mixture):
+    z = mixture.sample(8000, 0)
+    return z, mode_labels(mixture.gaussians, z, np.full(len(z), 1 / len(z)), mixture.logpdf(z))
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 20])
+@pytest.mark.parametrize(("distance", "modes"), [(0.5, 1), (1.8, 1), (5, 2), (100, 2)])
+def test_two_humps_are_two_modes_only_with_a_valley_between(dimension, distance, modes):
+    means = np.zeros((2, dimension))
+    means[1, 0] = distance
+    z, labels = labels_of_draws(wb.Mixture(means, 1.0, [0.3, 0.7]))
+    assert len(np.unique(labels)) == modes
+    assert (labels[z[:, 0] > 0.7 * distance] == 0).all()
+
+
+def test_components_around_a_ring_are_one_mode():
+    angles = np.linspace(0, 2 * np.pi, 30, endpoint=False)
+    ring = wb.Mixture(np.column_stack([np.cos(angles), np.sin(angles)]), 0.12**2)
+    assert not labels_of_draws(ring)[1].any()
+
+
+@pytest.mark.parametrize(
+    "challenge", [CHALLENGES["ring_2"], lambda: scales.funnel(3)], ids=["ring", "funnel"]
+)
+def test_a_sampled_ring_or_funnel_is_one_mode(challenge):
+    assert len(wb.sample(challenge().target(), ess=2000, seed=0).modes()) == 1
+
+
+def test_sampled_humps_are_two_modes_with_their_masses():
+    def humps(x):
+        return np.logaddexp(np.log(3) + bowl(x - [3, 0]), bowl(x + np.array([3, 0])))
+
+    table = sampled(humps, box(2, -10, 10)).modes()
+    assert (abs(table["mass"] - [0.75, 0.25]) < 4 * table["mass error"]).all()
+    np.testing.assert_allclose(table["x0 mean"], [3, -3], atol=0.25)
