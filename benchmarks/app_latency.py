@@ -33,7 +33,8 @@ _ARM = f"""() => {{
     const stop = [...Bokeh.documents[0].all_models].find(model => model.label === "Stop")
     let released
     addEventListener("mouseup", event => released = event.timeStamp, {{capture: true, once: true}})
-    window.latency = new Promise(resolve => {{
+    window.latency = new Promise((resolve, reject) => {{
+        setTimeout(() => reject(new Error("The figure did not change.")), 20000)
         const painted = () => {{
             if ({_DRAWS}.data === before || !{_DRAWS}.get_length() || !stop.disabled) return
             view.repainted.disconnect(painted)

@@ -49,7 +49,7 @@ def page():
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable, args=[_ONLY_LOOPBACK])
-        opened = browser.new_page(viewport={"width": 1280, "height": 800})
-        opened.set_default_timeout(1000 * _PATIENCE_SECONDS)
-        yield opened
+        context = browser.new_context(viewport={"width": 1280, "height": 800})
+        context.set_default_timeout(1000 * _PATIENCE_SECONDS)
+        yield context.new_page()
         browser.close()

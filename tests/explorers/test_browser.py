@@ -1,20 +1,183 @@
-REPORT = ".report"
-DRAWN_POINTS = """() => [...Bokeh.documents[0].all_models]
-    .filter(model => model.type === "GlyphRenderer" && model.glyph.type === "Scatter")
-    .map(renderer => renderer.data_source.get_length())"""
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from urllib.parse import parse_qs, urlparse
+
+import nbformat
+import pytest
+
+MODEL = "name => Bokeh.documents.at(-1).get_model_by_name(name)"
+DOTS = f"[...({MODEL})('canvas.draws').data.x].join()"
+LIMITS = f"[({MODEL})('canvas').x_range.start, ({MODEL})('canvas').x_range.end]"
 
 
-def test_a_slider_refits_the_served_page_offline(page, app_url):
-    problems = []
-    page.on("requestfailed", lambda request: "127.0.0.1" in request.url or problems.append(request))
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-    page.goto(app_url)
-    page.locator(REPORT).get_by_text("12,500 evaluations").wait_for()
-    assert page.evaluate(DRAWN_POINTS) == [2000]
+def visit(page, url):
+    """Open a demo and wait for its draws. Returns the list that collects what goes wrong."""
+    faults = []
+    page.on("request", lambda r: r.url.startswith("http") and check_host(r.url, faults))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    page.goto(url)
+    page.locator(".key .key").first.wait_for()
+    return faults
 
-    track = page.locator(".bk-input-group", has_text="M, draws").locator(".noUi-base")
-    track.click(position={"x": 1, "y": 2})
-    page.locator(REPORT).get_by_text("for 625 evaluations").wait_for()
-    page.wait_for_function(f"({DRAWN_POINTS})().includes(625)")
-    assert problems == []
+
+def check_host(url, faults):
+    if urlparse(url).hostname != "127.0.0.1":
+        faults.append(url)
+
+
+def settled_dots(page, unlike=""):
+    """The x of the draws on show, once a run has ended and they differ from `unlike`."""
+    stop = "[...Bokeh.documents.at(-1).all_models].find(model => model.label === 'Stop')"
+    ready = f"old => {stop}.disabled && {DOTS} !== old && {DOTS}"
+    return page.wait_for_function(ready, arg=unlike, polling=100).json_value()
+
+
+def press(page, slider, key):
+    page.locator(f".{slider} .noUi-handle").press(key)
+
+
+def fields(page, awaited):
+    page.wait_for_function("text => location.search.includes(text)", arg=awaited, polling=100)
+    return {name: value for name, (value,) in parse_qs(urlparse(page.url).query).items()}
+
+
+@pytest.mark.parametrize(
+    ("query", "slider"),
+    [
+        ("demo=stabilisers", "knob-mixing_end"),
+        ("demo=moving", "knob-components"),
+    ],
+)
+def test_a_slider_changes_the_figure_offline(page, app_url, query, slider):
+    faults = visit(page, f"{app_url}?{query}")
+    before = settled_dots(page)
+    press(page, slider, "ArrowLeft")
+    assert settled_dots(page, unlike=before) != before
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert faults == []
+
+
+def test_the_zoom_lasts_a_link_restores_the_view_and_tabs_stay_apart(page, app_url):
+    faults = visit(page, app_url)
+    first, home = settled_dots(page), page.evaluate(LIMITS)
+    page.mouse.move(450, 400)
+    page.mouse.down()
+    page.mouse.move(560, 430, steps=3)
+    page.mouse.up()
+    page.wait_for_function("/zoom=-?\\d/.test(location.search)", polling=100)
+    moved = page.evaluate(LIMITS)
+    press(page, "knob-variance", "ArrowRight")
+    second = settled_dots(page, unlike=first)
+    assert page.evaluate(LIMITS) == moved != home
+    press(page, "player", "Home")
+    assert fields(page, "step=0")["variance"] == "0.04"
+    page.get_by_role("button", name="Play").click()
+    fields(page, "step=auto")
+
+    other = page.context.new_page()
+    other_faults = visit(other, page.url)
+    assert settled_dots(other) == second
+    assert other.evaluate(LIMITS) == pytest.approx(moved)
+    press(other, "knob-seed", "ArrowRight")
+    settled_dots(other, unlike=second)
+    assert settled_dots(page) == second
+    assert fields(page, "seed=")["seed"] == "0"
+    assert faults + other_faults == []
+
+
+def test_a_refusal_and_a_bad_link_are_explained_and_reset_recovers(page, app_url):
+    faults = visit(page, f"{app_url}?components=1600&variance=0.003&seed=many")
+    page.locator(".notice").get_by_text("seed must be a whole number from 0 to 20").wait_for()
+    # Twice, as a slider must still answer when released where it last was.
+    for _ in range(2):
+        press(page, "knob-draws_per_component", "End")
+        press(page, "knob-variance", "End")
+        page.locator(".message").get_by_text("Lower N, M or σ²").wait_for()
+        page.get_by_role("button", name="Reset").click()
+        page.locator(".message .note").wait_for(state="hidden")
+        page.locator(".report").get_by_text("12,500 evaluations").wait_for()
+    page.get_by_role("button", name="Show code").click()
+    page.locator(".code").get_by_text("25, variance=0.03").wait_for()
+    assert faults == []
+
+
+def test_the_automatic_run_shows_progress_stops_and_gives_its_draws(page, app_url):
+    faults = visit(page, f"{app_url}?demo=automatic&slow_motion=0&ess=500")
+    before = settled_dots(page)
+    press(page, "knob-ess", "ArrowRight")
+    dots = settled_dots(page, unlike=before).split(",")
+    page.locator(".corner img").wait_for()
+    page.locator(".modes").get_by_text("mass error").wait_for()
+    with page.expect_download() as download:
+        page.get_by_text("Download the draws").click()
+    header, first, *_ = download.value.path().read_text().splitlines()
+    assert header == "x0,x1" and float(first.split(",")[0]) == float(dots[0])
+
+    # Clicked from within the page, so that a slow test process cannot miss the run.
+    page.get_by_role("button", name="Stop").evaluate(
+        """button => {
+            const root = button.getRootNode()
+            const timer = setInterval(() => {
+                const stop = root.querySelector("button")
+                if (!stop.disabled) { clearInterval(timer); stop.click() }
+            }, 20)
+        }"""
+    )
+    page.get_by_text("Slow motion").click()
+    page.locator(".status").get_by_text("Stopped at step").wait_for()
+    page.locator(".report").get_by_text("not reliable").wait_for()
+    assert faults == []
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """The address of a notebook in JupyterLab on loopback, with settings of its own."""
+    source = (
+        "import panel as pn\nimport workbench as wb\nfrom workbench import explorers\n"
+        "pn.extension(inline=True)",
+        "target = wb.Target(lambda x: -(x[0] ** 2) - (x[1] - x[0]) ** 2, bounds=[(-4, 4)] * 2)\n"
+        "explorers.WGMAExplorer(target=target, components=100, variance=0.25)",
+    )
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, source)))
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, tmp_path / "own.ipynb")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    token, log = secrets.token_hex(), tmp_path / "log.txt"
+    folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+    environment = os.environ | {name: str(tmp_path / f".{name}") for name in folders}
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
+    command += [f"--port={port}", f"--IdentityProvider.token={token}", "--expose-app-in-browser"]
+    command += ["--LabApp.news_url=", "--LabApp.extension_manager=readonly"]
+    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            command, cwd=tmp_path, env=environment, stdout=output, stderr=output
+        )
+    try:
+        deadline = time.monotonic() + 120
+        while "is running at" not in log.read_text():
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        yield f"http://127.0.0.1:{port}/lab/tree/own.ipynb?token={token}"
+    finally:
+        server.terminate()
+        server.wait()
+
+
+@pytest.mark.slow
+def test_a_slider_works_in_jupyterlab_on_the_users_target(page, lab):
+    page.set_viewport_size({"width": 1500, "height": 1200})
+    page.goto(lab)
+    page.get_by_text("| Idle").wait_for()
+    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+    page.locator(".key .key").wait_for()
+    before = settled_dots(page)
+    page.locator(".knob-draws_per_component .noUi-base").click(position={"x": 1, "y": 2})
+    assert len(settled_dots(page, unlike=before).split(",")) == 100

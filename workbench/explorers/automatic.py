@@ -149,7 +149,7 @@ class AutomaticExplorer(Explorer):
             yield from chart.curve(costs, values, moment.step.n_evaluations)
         yield Update(self._stages, {"object": _stages(moment)})
         yield Update(self._report, {"object": _report(moment)})
-        yield Update(self._download, {"disabled": run.result is None or moment.raw.ess is None})
+        yield Update(self._download, {"disabled": not moment.final or moment.raw.ess is None})
         if run is not self._concluded():
             yield Update(self._corner, {"object": ""})
             yield Update(self._modes, {"object": ""})
@@ -192,11 +192,11 @@ def _stages(moment: Moment) -> str:
 
 
 def _report(moment: Moment) -> str:
-    if moment.run.result is None:
-        return readouts.tiles(readouts.cost(moment)) + readouts.verdict(moment)
+    if not moment.final:  # sound weights mean little while the search for modes goes on
+        return readouts.tiles(readouts.cost(moment)) + readouts.note("open", "No verdict yet.")
     result, exact = moment.result, moment.subject.log_evidence
     made = [readouts.cost(moment)]
-    if result.log_evidence is not None:
+    if result.log_evidence is not None and result.log_evidence_error is not None:
         value = f"{result.log_evidence:.3f} ± {result.log_evidence_error:.3f}"
         detail = "exact value unknown" if exact is None else f"exactly {exact:.3f}"
         made.insert(0, readouts.tile("Log evidence", value, detail))

@@ -54,6 +54,10 @@ class Worker:
         """Whether the page has yet to paint what it was sent."""
         return bool(self._paints)
 
+    @property
+    def attached(self) -> bool:
+        return self._schedule is not None
+
     def attach(self, schedule: Callable[[Paint], object] | None) -> None:
         """`schedule` has the page's thread call a function soon. Without it, only `wait` paints."""
         self._schedule = schedule

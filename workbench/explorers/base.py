@@ -198,17 +198,18 @@ class Explorer(pn.viewable.Viewer):
     def __panel__(self) -> Any:
         director, document = self._director, page.served_document()
 
-        def attach() -> None:
+        def begin() -> None:
             director.worker.attach(page.scheduler(document))
-
-        if not director.started:
             director.restart()
+
         if document is None:
+            if not director.started:
+                director.restart()
             # A notebook stores the first picture, so it is worth a short wait.
             director.worker.wait(_NOTEBOOK_PATIENCE)
-            attach()
+            director.worker.attach(page.scheduler(None))
         else:
-            pn.state.onload(attach)
+            pn.state.onload(begin)
             pn.state.on_session_destroyed(lambda _: self.close())
         return self.layout
 
@@ -220,12 +221,12 @@ class Explorer(pn.viewable.Viewer):
         self.body = self.build()
         return layout.column(
             layout.text(f'<p class="intro">{self.introduction}</p>', "introduction"),
-            layout.row(toggle, director.stop_button, director.status, gap=8),
-            director.message,
+            layout.row(toggle, director.stop_button, director.status, director.message, gap=8),
             director.code,
             self.body,
             gap="6px",
             background="white",
+            container_type="inline-size",  # sizes in cqw follow a notebook's cell
         )
 
     def _react(self, *events: Any) -> None:

@@ -13,7 +13,7 @@ from workbench.explorers import layout, page, readouts
 from workbench.explorers.background import Job, Worker
 from workbench.explorers.code import Call, script
 from workbench.explorers.player import film
-from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.runs import Moment, Moments, Run, load_kernels
 from workbench.explorers.subjects import Subject
 from workbench.plots.live import Update
 from workbench.samplers.base import Sampler
@@ -70,6 +70,8 @@ class Director:
 
     def redraw(self, *, reframe: bool) -> None:
         self._playing = False
+        if self.scrubbed != self._demo.step:
+            self.scrubbed = None
         if reframe:
             self._framed_subject = None
         self.worker.then(lambda job: self._show(job, self._demo.step))
@@ -91,13 +93,14 @@ class Director:
             samplers = {name: call.build() for name, call in take.calls.items()}
             for sampler in samplers.values():
                 demo.check(take.subject, sampler)
+            load_kernels()
             take.subject.survey(lambda: _check_survey(job))
             for name, sampler in samplers.items():
                 take.runs[name] = Run()
                 self._follow(job, take, sampler, take.runs[name], hush)
         finally:
             hush()
-        self._take = take
+        self._take, self.scrubbed = take, None
         # With the step in the URL, a link to a run that was cut short shows the same moment.
         index = demo.step if take.finished or demo.step is not None else take.last
         self._show(job, index, step=index)
@@ -127,7 +130,7 @@ class Director:
 
         def on_step() -> None:
             nonlocal due
-            pause = 0.0 if job.stopped else demo.pause_after(run)
+            pause = demo.pause_after(run) if self.worker.attached and not job.stopped else 0.0
             if (pause or time.monotonic() > due) and not self.worker.behind:
                 hush()
                 step, moments = run.steps[-1], self._moments(take, None)
@@ -183,7 +186,7 @@ class Director:
             Update(self.code, {"object": f"<pre>{escape(code)}</pre>"}),
             demo.player.playing(self._playing),
         ]
-        if self.scrubbed is None or self.scrubbed != index:
+        if self.scrubbed is None:
             updates.append(demo.player.move(shown, take.last))
         results = {name: moment.result for name, moment in moments.items()}
         self._send(job, updates, moments, code=code, results=results, **state)
@@ -204,7 +207,8 @@ class Director:
         self._take, self._playing = None, False
         note = readouts.note("bad", heading, [reason])
         updates = [
-            *self._calm("Any faded figures belong to earlier settings."),
+            Update(self.stop_button, {"disabled": True}),
+            Update(self.status, {"visible": False}),
             Update(self.message, {"object": note, "visible": True}),
             Update(self.code, {"object": ""}),
             Update(self._demo.body, {"stylesheets": [layout.FADED]}),
@@ -219,7 +223,8 @@ class Director:
 
     def _state(self, status: str, *, stoppable: bool) -> list[Update]:
         return [
-            Update(self.status, {"object": status}),
+            Update(self.status, {"object": status, "visible": True}),
+            Update(self.message, {"visible": False}),
             Update(self.stop_button, {"disabled": not stoppable}),
         ]
 
@@ -231,10 +236,7 @@ class Director:
         home = subject = None
         if moments is not None:
             home, subject = demo.home(moments), next(iter(moments.values())).subject
-            listed += [
-                Update(self.message, {"visible": False}),
-                Update(demo.body, {"stylesheets": []}),
-            ]
+            listed.append(Update(demo.body, {"stylesheets": []}))
             state["message"] = ""
 
         def paint() -> None:

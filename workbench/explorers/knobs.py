@@ -18,7 +18,8 @@ _NONE = "auto"
 class Slider(param.Number):
     """A number whose slider stops at `rungs`. Code and links may give any value within them.
 
-    Whole rungs make it a whole number. A rung of None leaves the choice to the sampler.
+    Rungs rise, and whole ones make it a whole number. A first rung of None leaves the choice to
+    the sampler.
     """
 
     __slots__ = ["rungs"]
@@ -69,14 +70,29 @@ def widget(owner: param.Parameterized, name: str) -> Any:
     if isinstance(parameter, Slider):
         return _slider(owner, name, options)
     if isinstance(parameter, param.Boolean):
-        return pn.widgets.Checkbox.from_param(parameter, stylesheets=[layout.WIDGET], **options)
+        return _checkbox(owner, name, options)
     return pn.widgets.Select.from_param(parameter, stylesheets=[layout.WIDGET], **options)
+
+
+def _checkbox(owner: param.Parameterized, name: str, options: dict[str, Any]) -> Any:
+    """A group of one, because a lone Checkbox ignores clicks on its words."""
+    ticked = [owner.param[name].label]
+    made = pn.widgets.CheckBoxGroup(
+        options=ticked, value=ticked * getattr(owner, name), stylesheets=[layout.WIDGET], **options
+    )
+    made.param.watch(lambda event: setattr(owner, name, bool(event.new)), "value")
+    owner.param.watch(lambda event: setattr(made, "value", ticked * event.new), name)
+    return made
 
 
 def _slider(owner: param.Parameterized, name: str, options: dict[str, Any]) -> Any:
     parameter: Any = owner.param[name]
     made = layout.PromptSlider(
-        label=parameter.label, bar_color=layout.ACCENT, stylesheets=[layout.WIDGET], **options
+        label=parameter.label,
+        tooltips=False,
+        bar_color=layout.ACCENT,
+        stylesheets=[layout.WIDGET],
+        **options,
     )
     rungs: list[Any] = []
     moves = itertools.count()
@@ -96,8 +112,8 @@ def _slider(owner: param.Parameterized, name: str, options: dict[str, Any]) -> A
             made.param.update(value=rungs.index(value), tags=[next(moves)])
 
     def set_setting(*_: Any) -> None:
-        if 0 <= made.value_throttled < len(rungs):
-            setattr(owner, name, rungs[made.value_throttled])
+        if (position := made.value_throttled) is not None and 0 <= position < len(rungs):
+            setattr(owner, name, rungs[position])
 
     follow_setting()
     owner.param.watch(follow_setting, name)
@@ -141,6 +157,6 @@ def allowed(parameter: Any) -> str:
     if isinstance(parameter, param.Selector):
         return "one of " + ", ".join(parameter.objects)
     if isinstance(parameter, Slider):
-        low, high = parameter.bounds
+        low, high = parameter.rungs[parameter.rungs[0] is None], parameter.rungs[-1]
         return f"a {'whole ' * parameter.whole}number from {low:,g} to {high:,g}"
     return "as this page writes it"

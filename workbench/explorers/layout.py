@@ -7,7 +7,7 @@ import panel as pn
 from workbench.plots.conventions import BLUE, INK, ORANGE
 
 ACCENT = BLUE
-MAIN_SIDE = "clamp(400px, min(100vh - 225px, 45vw), 900px)"
+MAIN_SIDE = "clamp(400px, min(100vh - 225px, 47cqw, 100cqw - 600px), 900px)"
 CHART_HEIGHT = "clamp(140px, 33vh - 85px, 300px)"
 _OPACITY = "var(--figure-opacity, 1)"
 FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Helvetica Neue', Arial, sans-serif"
@@ -41,6 +41,7 @@ p {{ margin: 0; }}
   margin-top: 4px; }}
 .stack .tile b {{ font-size: 15px; order: 1; }}
 .note {{ border-left: 4px solid; border-radius: 4px; padding: 6px 10px; margin-top: 8px; }}
+:host(.message) .note {{ margin-top: 2px; }}
 .note ul {{ margin: 2px 0 0; padding-left: 16px; }}
 .good {{ border-color: {BLUE}; background: #e9f3f9; }}
 .bad {{ border-color: {ORANGE}; background: #fcefe6; }}
@@ -89,13 +90,14 @@ def column(*children: Any, flex: str = "0 0 auto", **styles: str) -> Any:
 
 
 def sidebar(*children: Any) -> Any:
-    return column(*children, flex="0 0 clamp(225px, 16vw, 290px)")
+    return column(*children, flex="0 0 clamp(225px, 16cqw, 290px)")
 
 
 def plot(figure: Any, height: str) -> Any:
     """A live figure as wide as its column, with a CSS height."""
     styles = {"height": height, "flex": "0 0 auto", "opacity": _OPACITY}
-    return pn.pane.Bokeh(figure, sizing_mode="stretch_width", margin=0, styles=styles)
+    figure.update(styles=styles, height=None)
+    return pn.pane.Bokeh(figure, sizing_mode="stretch_width", margin=0)
 
 
 def stage(controls: list[Any], centre: list[Any], beside: list[Any]) -> Any:

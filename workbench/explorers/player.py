@@ -19,6 +19,7 @@ class Player:
         self.slider = layout.PromptSlider(
             label=label,
             end=1,
+            tooltips=False,
             bar_color=layout.ACCENT,
             sizing_mode="stretch_width",
             margin=(0, 0, 0, 12),

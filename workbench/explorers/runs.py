@@ -4,14 +4,24 @@ import time
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeAlias
 
+from workbench import problems
 from workbench._typing import Array
 from workbench.explorers.background import Job
 from workbench.explorers.subjects import Subject
+from workbench.mixture import Mixture
 from workbench.results import Result
 from workbench.samplers.plan import Step
+from workbench.samplers.wgma import WGMA
+
+
+@cache
+def load_kernels() -> None:
+    """A process's first fit loads compiled code, which should not count as a run's time."""
+    moon = problems.load("moon")
+    WGMA(Mixture.grid(moon.plot_bounds, 4), iterations=1).run(moon.target(), seed=0, progress=False)
 
 
 @dataclass

@@ -41,10 +41,10 @@ _MEASURES = {
 _PRESETS: dict[str, dict[str, Any]] = {
     "Collapse": {},
     "Mixing": {"mixing_start": 0.1, "mixing_end": 0.05},
-    "Decay": {"step_size_end": 0.001, "step_size_shape": "geometric"},
+    "Decay": {"step_size_end": 0.003, "step_size_shape": "geometric"},
 }
 _DRAWS_PER_COMPONENT = {1: 100, 2: 15}
-_SIDE = "clamp(270px, min(100vh - 490px, 26vw), 520px)"
+_SIDE = "clamp(270px, min(100vh - 490px, 26cqw), 520px)"
 
 
 class StabilisersExplorer(Explorer):
@@ -61,8 +61,8 @@ class StabilisersExplorer(Explorer):
     problem = knobs.choice("four_gaussians", subjects.FLAT, "Target")
     components = knobs.slider(225, [side**2 for side in range(3, 26)], "N, components")
     variance = knobs.slider(0.15, placement.VARIANCES, "σ², covariance scale")
-    iterations = knobs.slider(50, (10, 20, 30, 50, 100, 200, 400), "K, iterations")
-    ramp = knobs.slider(40, (2, 5, 10, 20, 30, 40, 50, 100, 200, 400), "Schedules end at k")
+    iterations = knobs.slider(30, (10, 20, 30, 50, 100, 200, 400), "K, iterations")
+    ramp = knobs.slider(20, (2, 5, 10, 20, 30, 40, 50, 100, 200, 400), "Schedules end at k")
 
     tempering_start = knobs.slider(1, _POWERS, "β at the start")
     tempering_end = knobs.slider(1, _POWERS, "β at the end")
@@ -120,7 +120,9 @@ class StabilisersExplorer(Explorer):
         self._canvases["mirror"].figure.on_event("rangesupdate", self.note_zoom)
         self._captions = {method: layout.text(name=f"report-{method}") for method in _METHODS}
         self._key = layout.text(name="key")
-        self._measures = {q: Chart(q, "k", label, _METHODS) for q, label in _MEASURES.items()}
+        self._measures = {
+            q: Chart(q, "k, iteration", label, _METHODS) for q, label in _MEASURES.items()
+        }
         self._curves = {
             setting: Chart(setting, "k", symbol, {"": (INK, "solid")})
             for setting, (symbol, _, _) in _SCHEDULES.items()
@@ -203,6 +205,8 @@ def _caption(method: str, moment: Moment) -> str:
         if reference is not None:
             facts.append(f"distance to exact {reference.total_variation(moment.draws):.2f}")
     summary = ", ".join(facts).capitalize() or "Equal weights"
-    verdict = "✓ reliable" if moment.result.reliable else "✗ not reliable"
+    collapsed = any("collapse" in warning for warning in moment.result.warnings)
+    fault = "✗ collapsed" if collapsed else "✗ not reliable"
+    verdict = "✓ reliable" if moment.result.reliable else fault
     heading = f"<b>{method.capitalize()} descent</b> {verdict if moment.run.result else ''}"
     return f'{heading}<br><span class="quiet">{summary}</span>'

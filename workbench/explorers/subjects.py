@@ -18,6 +18,8 @@ from workbench.target import Target
 
 FLAT = {name: problems.load(name).title for name in (*problems.LINES, *problems.PLANES)}
 
+# Where the first two parameters would hide what makes a challenge hard.
+_TELLING_COLUMNS = {"parabolas_6": [3, 0]}
 _EXACT_DRAWS = 200_000
 _LINE_BINS, _PLANE_BINS = 56, 20
 _OWN_GRID_POINTS, _ROWS_BETWEEN_CHECKS = 100, 200
@@ -128,15 +130,16 @@ def built_in(name: str) -> Subject:
 def _challenge(name: str) -> Subject:
     challenge = CHALLENGES[name]()
     exact = challenge.draw(_EXACT_DRAWS // 4, np.random.default_rng(0))
-    low, high = np.quantile(exact[:, :2], [0.005, 0.995], axis=0)
+    columns = _TELLING_COLUMNS.get(name, [0, 1])
+    low, high = np.quantile(exact[:, columns], [0.005, 0.995], axis=0)
     bounds = np.column_stack([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
     code = (
         "from workbench.problems.challenges import CHALLENGES",
         f'target = CHALLENGES["{name}"]().target()',
     )
-    names = list(challenge.target().names[:2])
+    names = [challenge.target().names[column] for column in columns]
     return Subject(
-        challenge.target, [0, 1], names, bounds, code, None, lambda: exact, challenge.log_evidence
+        challenge.target, columns, names, bounds, code, None, lambda: exact, challenge.log_evidence
     )
 
 

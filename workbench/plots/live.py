@@ -20,10 +20,10 @@ from workbench.plots.conventions import BLUE, INK, ORANGE, PALETTE
 GREEN, GREY = PALETTE[2], "#8a939b"
 SHADES = Blues256[::-1][25:235]
 
-_MOST_DISCS, _MOST_OUTLINES, _MOST_CURVES, _MOST_DOTS = 1600, 60, 120, 1500
+_MOST_DISCS, _MOST_OUTLINES, _MOST_CURVES, _MOST_DOTS = 1600, 60, 120, 1000
 _OUTLINE_POINTS, _BINS = 49, 90
-# A line of one point draws nothing, and gives an empty chart the limits that Bokeh needs.
-_ORIGIN = {"x": [0.0], "y": [0.0]}
+# Points parted by a gap draw nothing, and give an empty chart the limits that Bokeh needs.
+_BLANK = {"x": [0.0, np.nan, 1.0], "y": [0.0, np.nan, 1.0]}
 
 
 class Update(NamedTuple):
@@ -74,18 +74,20 @@ class Canvas:
         self._idle = Layer(f"{name}.idle")
         self._bars = Layer(f"{name}.histogram", "left", "right", "top")
         shade = {"field": "shade", "transform": models.LinearColorMapper(SHADES, low=0, high=1)}
+        fading = models.LinearInterpolator(x=[0, 0.15, 1], y=[0.1, 0.5, 0.8])
+        rim = {"field": "shade", "transform": fading}
         shaded = {"fill_color": shade, "line_color": BLUE}
         plot.scatter(source=self._exact.source, size=2.5, color=GREY, alpha=0.5, line_color=None)
         plot.scatter(source=self._idle.source, size=3, color=SHADES[50], line_color=None)
         components = [
             plot.ellipse(
-                source=self._discs.source, **shaded, fill_alpha=0.85, line_alpha=0.45, angle=0
+                source=self._discs.source, **shaded, fill_alpha=0.85, line_alpha=rim, angle=0
             ),
             plot.patches(source=self._outlines.source, **shaded, fill_alpha=0.35, line_width=1.5),
         ]
         plot.quad(source=self._bars.source, bottom=0, color=ORANGE, alpha=0.45, line_color=None)
         plot.line(source=self._curves.source, color=BLUE, line_width=1.2)
-        plot.scatter(source=self._dots.source, size=3, color=ORANGE, alpha=0.6, line_color=None)
+        plot.scatter(source=self._dots.source, size=3.6, color=ORANGE, alpha=0.6, line_color=None)
         plot.line(source=self._target.source, color=INK, line_width=1.1)
         plot.line(source=self._trails.source, color=GREEN, line_width=1.8)
         plot.scatter(
@@ -178,14 +180,14 @@ class Chart:
     ) -> None:
         """`series` maps each curve's name to its colour and its dash."""
         limits = models.DataRange1d(range_padding=0.25, default_span=0.2)
-        plot = self.figure = _figure(name, x_axis_label=x_label, y_range=limits, min_border_left=48)
+        plot = self.figure = _figure(name, x_axis_label=x_label, y_range=limits, min_border_left=58)
         plot.yaxis.axis_label = y_label
         plot.yaxis[0].ticker.desired_num_ticks = plot.xaxis[0].ticker.desired_num_ticks = 3
         plot.xaxis.formatter = models.NumeralTickFormatter(format="0,0[.]00")
         self._layers = {}
         for key, (colour, dash) in (series or {"": (BLUE, "solid")}).items():
             curve, now = self._layers[key] = Layer(f"{name}.{key or 'curve'}"), Layer("now")
-            curve.source.data = _ORIGIN.copy()
+            curve.source.data = _BLANK.copy()
             plot.line(source=curve.source, color=colour, line_dash=dash, line_width=2)
             plot.scatter(source=now.source, color=colour, size=8, line_color="white")
 
@@ -194,7 +196,7 @@ class Chart:
         (curve, dot), x, y = self._layers[series], np.asarray(x, float), np.asarray(y, float)
         y = np.where(np.isfinite(y), y, np.nan)
         reached = np.flatnonzero(x <= (-np.inf if now is None else now))[-1:]
-        line = curve.show(x, y) if np.isfinite(y).any() else curve.show(*_ORIGIN.values())
+        line = curve.show(x, y) if np.isfinite(y).any() else curve.show(*_BLANK.values())
         return [line, dot.show(x[reached], y[reached])]
 
     def labels(self, x_label: str, y_label: str) -> list[Update]:
