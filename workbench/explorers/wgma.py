@@ -137,6 +137,8 @@ class WGMAExplorer(Explorer):
         self._paper = layout.button(
             "Paper's settings", self.load_paper_settings, sizing_mode="stretch_width"
         )
+        self._offer_paper()
+        self.param.watch(self._offer_paper, "problem")
         controls = self.widgets(
             *("problem", "components", "draws_per_component", "variance", "iterations"),
             *("step_size", "update", "gradient", "placement", "seed", "paper_rules"),
@@ -160,9 +162,11 @@ class WGMAExplorer(Explorer):
         yield from self._side_view(moment)
         yield Update(self._key, {"object": readouts.canvas_key(moment)})
         yield Update(self._report, {"object": readouts.report(moment)})
-        absent = _paper_sampler(moment.subject) is None
+
+    def _offer_paper(self, *_: Any) -> None:
+        absent = _paper_sampler(self.subject) is None
         label = "No WGMA run in paper" if absent else "Paper's settings"
-        yield Update(self._paper, {"disabled": absent, "label": label})
+        self._paper.param.update(disabled=absent, label=label)
 
     def _side_view(self, moment: Moment) -> Iterator[Update]:
         """In a plane, the first parameter's marginal. On a line, the weights where they sit."""
