@@ -45,7 +45,7 @@ def test_the_truth_has_a_uniform_rank_among_the_draws():
     def curves(x):
         return x[:, :1] * np.exp(-x[:, 1:2] * times)
 
-    for seed in range(300):
+    for seed in range(600):
         truth = np.array([[each.rvs(random_state=rng) for each in prior.values()]])
         data = rng.normal(curves(truth), truth[0, 2])
 

@@ -20,6 +20,7 @@ _TOLERANCE = 0.02
 _HESSIAN_STEP, _TAIL_STEP = 0.1, 1.7
 _LOG_NOTABLE, _LOG_WORTH_KEEPING = np.log(2e-3), np.log(1e-7)
 _MAX_PEAKS_KEPT = 400
+_GAIN_FROM_AFAR = 1e6
 
 
 class Climbers:
@@ -103,7 +104,8 @@ class Climbers:
         moving = [climb for climb in climbs if climb in self._moving]
         for climb in compress(moving, self._covered(moving)):
             self._stopped.add(climb)
-            if len(self.peaks):
+            # Arriving from a thousand widths away shows a wide basin, which no forest of peaks has.
+            if len(self.peaks) and sum(climb.gains) > _GAIN_FROM_AFAR:
                 self.peaks[int(self.peaks.distances(climb.z).argmin())].hits += 1
         self._moving -= self._stopped
 

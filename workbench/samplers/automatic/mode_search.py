@@ -178,7 +178,10 @@ class ModeSearch:
         return float(np.clip(enough, usual, min(3 * usual, _BUDGET / 1.25)))
 
     def _fewest_hits(self) -> int:
-        return min((self.climbers.peaks[i].hits for i in self.climbers.notable()), default=3)
+        """On any notable peak. The peaks along a ridge that is the only mode count together."""
+        climbers = self.climbers
+        hits = [climbers.peaks[index].hits for index in climbers.notable()] or [3]
+        return sum(hits) if climbers.known and climbers.known.modes == 1 else min(hits)
 
     def _rugged(self) -> bool:
         """Whether many climbs end on a peak that no other climb has reached."""

@@ -198,8 +198,10 @@ class Run:
     def search_for_more(self, finishing: bool = False) -> Plan[bool]:
         """Look for mass outside the fit, patiently once there is more than one mode."""
         self.search.compare_with(self.known())
-        # What an easy fit saves is spent on searching.
-        spare = min(self.target.dimension**3, _MAX_SPARE_EFFORT) * self.rounds.efficiency**4
+        # What an easy fit saves is spent on searching: basins shrink fast as dimensions are added.
+        dimension = self.target.dimension
+        effort = dimension**3 * max(dimension / 10, 1) ** 4
+        spare = min(effort, _MAX_SPARE_EFFORT) * self.rounds.efficiency**4
         if finishing:
             saved = _AFFORDABLE_COST * self.ess - self.rounds.archive.size - self.search.least
             spare = max(spare, min(saved, _MAX_SPARE_EFFORT))
