@@ -60,6 +60,7 @@ class Director:
         self.message = layout.text(name="message", visible=False)
         self.code = layout.text(name="code", visible=demo.param.show_code)
         self._demo, self._playing = demo, False
+        demo.param.watch(self._print_code, "show_code")
         self._take: _Take | None = None
         self._framed: list[list[float]] | None = None
         self._framed_subject: Subject | None = None
@@ -84,6 +85,11 @@ class Director:
     def close(self) -> None:
         self.worker.restart(None)
         self._take = None
+
+    def _print_code(self, *_: Any) -> None:
+        """Only while it is on show, since each pane that changes slows an update."""
+        if self._demo.show_code:
+            self.code.object = self._demo.code and f"<pre>{escape(self._demo.code)}</pre>"
 
     def _run(self, job: Job) -> None:
         demo, self._take = self._demo, None
@@ -183,7 +189,6 @@ class Director:
         updates = [
             *demo.draw(moments),
             *self._calm(status),
-            Update(self.code, {"object": f"<pre>{escape(code)}</pre>"}),
             demo.player.playing(self._playing),
         ]
         if self.scrubbed is None:
@@ -210,7 +215,6 @@ class Director:
             Update(self.stop_button, {"disabled": True}),
             Update(self.status, {"visible": False}),
             Update(self.message, {"object": note, "visible": True}),
-            Update(self.code, {"object": ""}),
             Update(self._demo.body, {"stylesheets": [layout.FADED]}),
         ]
         self._send(job, updates, code="", message=f"{heading} {reason}", results={})
@@ -248,6 +252,7 @@ class Director:
             with demo.deaf():
                 demo.code = state.pop("code", demo.code)
                 demo.message = state.pop("message", demo.message)
+                self._print_code()
                 page.apply(listed, demo.layout)
                 demo.param.update(**state)
 

@@ -13,9 +13,7 @@ _MOST_FRAMES, _SECONDS, _SLOWEST_FRAME = 70, 6.0, 0.35
 
 class Player:
     def __init__(self, label: str, on_scrub: Callable[[int], None], on_toggle: Callable) -> None:
-        self.button = layout.button(
-            "Play", on_toggle, width=64, align="center", color="primary"
-        )
+        self.button = layout.button("Play", on_toggle, width=64, align="center", color="primary")
         self.slider = layout.PromptSlider(
             label=label,
             end=1,

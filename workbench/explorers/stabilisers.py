@@ -121,7 +121,8 @@ class StabilisersExplorer(Explorer):
         self._captions = {method: layout.text(name=f"report-{method}") for method in _METHODS}
         self._key = layout.text(name="key")
         self._measures = {
-            q: Chart(q, "k, iteration", label, _METHODS) for q, label in _MEASURES.items()
+            q: Chart(q, "k, iteration", label, _METHODS, framed=True)
+            for q, label in _MEASURES.items()
         }
         self._curves = {
             setting: Chart(setting, "k", symbol, {"": (INK, "solid")})
@@ -163,6 +164,10 @@ class StabilisersExplorer(Explorer):
             yield Update(self._captions[method], {"object": _caption(method, moment)})
             for quantity, chart in self._measures.items():
                 yield from chart.curve(*moment.run.series(quantity), now, method)
+        mixture = moments["projected"].step.mixture
+        assert mixture is not None
+        for chart, most in zip(self._measures.values(), (np.log(len(mixture)), 1, 2), strict=True):
+            yield from chart.frame(self.iterations, float(most))
         yield Update(self._key, {"object": readouts.canvas_key(moments["projected"])})
         iterations = np.arange(1, self.iterations + 1)
         for setting, chart in self._curves.items():

@@ -177,10 +177,19 @@ class Chart:
         x_label: str,
         y_label: str,
         series: Mapping[str, tuple[str, str]] | None = None,
+        *,
+        framed: bool = False,
     ) -> None:
-        """`series` maps each curve's name to its colour and its dash."""
-        limits = models.DataRange1d(range_padding=0.25, default_span=0.2)
-        plot = self.figure = _figure(name, x_axis_label=x_label, y_range=limits, min_border_left=58)
+        """`series` maps each curve's name to its colour and its dash.
+
+        A `framed` chart takes its limits from `frame`, not from its data, and so paints only once.
+        """
+        limits: dict[str, Any] = {
+            "y_range": models.DataRange1d(range_padding=0.25, default_span=0.2)
+        }
+        if framed:
+            limits = {"x_range": models.Range1d(0, 1), "y_range": models.Range1d(0, 1)}
+        plot = self.figure = _figure(name, x_axis_label=x_label, min_border_left=58, **limits)
         plot.yaxis.axis_label = y_label
         plot.yaxis[0].ticker.desired_num_ticks = plot.xaxis[0].ticker.desired_num_ticks = 3
         plot.xaxis.formatter = models.NumeralTickFormatter(format="0,0[.]00")
@@ -198,6 +207,13 @@ class Chart:
         reached = np.flatnonzero(x <= (-np.inf if now is None else now))[-1:]
         line = curve.show(x, y) if np.isfinite(y).any() else curve.show(*_BLANK.values())
         return [line, dot.show(x[reached], y[reached])]
+
+    def frame(self, x_end: float, y_end: float) -> list[Update]:
+        """Show from zero to these ends, with a margin."""
+        return [
+            Update(self.figure.x_range, {"start": 0, "end": 1.04 * x_end}),
+            Update(self.figure.y_range, {"start": -0.08 * y_end, "end": 1.08 * y_end}),
+        ]
 
     def labels(self, x_label: str, y_label: str) -> list[Update]:
         return _labels(self.figure, x_label, y_label)
