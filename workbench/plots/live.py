@@ -42,7 +42,8 @@ class Layer:
 
     def show(self, *values: Any) -> Update:
         """One array for each column, or nothing to clear the layer."""
-        arrays = [np.asarray(column, float) for column in values or [[]] * len(self._columns)]
+        columns = values or np.empty((len(self._columns), 0))
+        arrays = [np.asarray(column, float) for column in columns]
         cells = [array.tolist() if array.ndim > 1 else array for array in arrays]
         return Update(self.source, {"data": dict(zip(self._columns, cells, strict=True))})
 
@@ -57,8 +58,8 @@ class Canvas:
 
     def __init__(self, name: str = "canvas", *, beside: "Canvas | None" = None) -> None:
         """A canvas `beside` another shares its zoom."""
-        self.x_range: Any = beside.x_range if beside else models.Range1d(0, 1)
-        self.y_range: Any = beside.y_range if beside else models.Range1d(0, 1)
+        self.x_range: Any = beside.x_range if beside else models.Range1d(start=0, end=1)
+        self.y_range: Any = beside.y_range if beside else models.Range1d(start=0, end=1)
         plot = self.figure = _figure(name, x_range=self.x_range, y_range=self.y_range)
         plot.add_tools(models.PanTool(), models.BoxZoomTool(), models.WheelZoomTool())
         plot.add_tools(models.ResetTool())
@@ -73,7 +74,10 @@ class Canvas:
         self._outlines = Layer(f"{name}.outlines", "xs", "ys", "weight", "shade")
         self._idle = Layer(f"{name}.idle")
         self._bars = Layer(f"{name}.histogram", "left", "right", "top")
-        shade = {"field": "shade", "transform": models.LinearColorMapper(SHADES, low=0, high=1)}
+        shade = {
+            "field": "shade",
+            "transform": models.LinearColorMapper(palette=list(SHADES), low=0, high=1),
+        }
         fading = models.LinearInterpolator(x=[0, 0.15, 1], y=[0.1, 0.5, 0.8])
         rim = {"field": "shade", "transform": fading}
         shaded = {"fill_color": shade, "line_color": BLUE}
@@ -188,7 +192,10 @@ class Chart:
             "y_range": models.DataRange1d(range_padding=0.25, default_span=0.2)
         }
         if framed:
-            limits = {"x_range": models.Range1d(0, 1), "y_range": models.Range1d(0, 1)}
+            limits = {
+                "x_range": models.Range1d(start=0, end=1),
+                "y_range": models.Range1d(start=0, end=1),
+            }
         plot = self.figure = _figure(name, x_axis_label=x_label, min_border_left=58, **limits)
         plot.yaxis.axis_label = y_label
         plot.yaxis[0].ticker.desired_num_ticks = plot.xaxis[0].ticker.desired_num_ticks = 3
