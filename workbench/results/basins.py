@@ -8,6 +8,8 @@ from workbench._typing import Array
 from workbench.kernels.threads import slices
 
 _LEAST_DEPTH = 0.45
+# A gap is this many times wider than the stretch that holds the next few points on either side.
+_GAP_RATIO, _GAP_WINDOW, _POINTS_FOR_GAPS = 2.5, 16, 1000
 _CHUNK_ENTRIES = 500_000
 
 
@@ -48,7 +50,40 @@ def mode_labels(gaussians: Components, z: Array, weights: Array, heights: Array)
         if sure_levels[low] - saddles[edge] < _LEAST_DEPTH + 2 * min(saddle_errors[edge], 0.5):
             parents[low] = high
     groups = np.array([summit(component) for component in range(count)])[first]
-    return np.argsort(np.argsort(-np.bincount(groups, weights, count), kind="stable"))[groups]
+    groups = _cut_at_gaps(groups, z, weights)
+    return np.argsort(np.argsort(-np.bincount(groups, weights), kind="stable"))[groups]
+
+
+def _cut_at_gaps(groups: Array, z: Array, weights: Array) -> Array:
+    """Part groups at any empty band: one broad component can join modes that nothing else does."""
+    groups, waiting = groups.copy(), np.flatnonzero(np.bincount(groups, weights) > 0.01).tolist()
+    while waiting:
+        rows = np.flatnonzero(groups == waiting.pop())
+        if (beyond := _beyond_a_gap(z[rows], weights[rows] / weights[rows].sum())) is not None:
+            waiting += [groups[rows[0]], groups.max() + 1]
+            groups[rows[beyond]] = waiting[-1]
+    return groups
+
+
+def _beyond_a_gap(z: Array, weights: Array) -> Array | None:
+    """The far side of a gap along a coordinate or a principal axis, if there is one."""
+    if (size := int(min(0.5 / (weights @ weights), _POINTS_FOR_GAPS))) < 8 * _GAP_WINDOW:
+        return None
+    picked = z[np.searchsorted(np.cumsum(weights), (np.arange(size) + 0.5) / size)]
+    sds = picked.std(0) + 1e-300
+    axes = np.linalg.svd((picked - picked.mean(0)) / sds, full_matrices=False)[2][:3] / sds
+    directions = np.vstack([np.eye(z.shape[1]), axes]).T
+    shadows, k = np.sort(picked @ directions, axis=0), _GAP_WINDOW
+    below, gaps, above = (
+        shadows[k : -k - 1] - shadows[: -2 * k - 1],
+        shadows[k + 1 : -k] - shadows[k : -k - 1],
+        shadows[2 * k + 1 :] - shadows[k + 1 : -k],
+    )
+    ratios = gaps / (np.maximum(below, above) + 1e-300) * (np.minimum(below, above) > 0)
+    place, best = np.unravel_index(ratios.argmax(), ratios.shape)
+    if not ratios[place, best] > _GAP_RATIO:
+        return None
+    return z @ directions[:, best] > shadows[k + place, best] + gaps[place, best] / 2
 
 
 def _two_likeliest(gaussians: Components, z: Array) -> tuple[Array, Array, Array]:

@@ -3,6 +3,7 @@
 from itertools import permutations
 
 import numpy as np
+from scipy.spatial.distance import pdist
 from scipy.special import gammaln, logsumexp
 
 from workbench._typing import Array
@@ -26,7 +27,9 @@ def scattered(dimension: int, count: int, layout: int = 0) -> Challenge:
     sds = np.geomspace(0.1, 0.4, count)[:, None] * rng.uniform(0.6, 1.4, (count, dimension))
     roots = np.array([rotation(dimension, rng) * row for row in sds])
     means, weights = rng.uniform(-7, 7, (count, dimension)), rng.uniform(0.2, 1, count)
-    return _from_mixture(Mixture(means, roots @ roots.transpose(0, 2, 1), weights), 10.0, count)
+    apart = pdist(means).min() > 8 * sds.max()
+    mixture = Mixture(means, roots @ roots.transpose(0, 2, 1), weights)
+    return _from_mixture(mixture, 10.0, count if apart else None)
 
 
 def narrow_second(dimension: int, ratio: float = 0.5) -> Challenge:

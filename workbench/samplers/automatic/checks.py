@@ -37,13 +37,14 @@ def weight_faults(pool: Pool, in_doubt: bool) -> list[str]:
         ]
     if faults := verdict.importance_faults(pool.importance, _REMEDY):
         return faults
-    outlying = pool.outlying_shares[0]
+    outlying = pool.outliers[0].sum()
     limit = (
         _MAX_OUTLYING_IN_DOUBT
         if in_doubt and (pool.importance.pareto_k or 0) > 0.6
         else _MAX_OUTLYING
     )
-    if outlying > limit or shows_a_neck(pool):
+    limit = max(limit, 0.0 if in_doubt else 1 / np.sqrt(pool.ess))
+    if outlying > limit or shows_a_neck(pool, in_doubt):
         return [
             f"Draws with outlying weights hold {outlying:.1%} of the mass: the mixture "
             f"misses part of the target, and more may lie beyond them. {_REMEDY}"
@@ -57,8 +58,10 @@ def weight_faults(pool: Pool, in_doubt: bool) -> list[str]:
     return []
 
 
-def shows_a_neck(pool: Pool) -> bool:
-    return bool(pool.ess) and pool.outlying_shares[1] > _MAX_OUTLYING_INWARD
+def shows_a_neck(pool: Pool, in_doubt: bool) -> bool:
+    """One outlier may be chance, unless the target has been hard already."""
+    inward = pool.outliers[1] if pool.ess else np.empty(0)
+    return len(inward) >= (1 if in_doubt else 2) and inward.sum() > _MAX_OUTLYING_INWARD
 
 
 def noise_messages(sd: float) -> tuple[list[str], list[str]]:

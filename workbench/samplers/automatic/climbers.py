@@ -1,5 +1,6 @@
 """Climb from many points at once, and keep the peaks that are new and may hold mass."""
 
+from collections import Counter
 from collections.abc import Callable
 from itertools import compress
 
@@ -20,6 +21,7 @@ _TOLERANCE = 0.02
 _HESSIAN_STEP, _TAIL_STEP = 0.1, 1.7
 _LOG_NOTABLE, _LOG_WORTH_KEEPING = np.log(2e-3), np.log(1e-7)
 _MAX_PEAKS_KEPT = 400
+_DEEPEST_FOREST = 1e8
 _GAIN_FROM_AFAR = 1e6
 
 
@@ -32,8 +34,10 @@ class Climbers:
         Every distinct peak reached, in the search frame.
     known
         The fit so far, if there is one. It holds all peaks that were found before it was set.
-    count, cost, abandoned
-        The climbs begun, their evaluations, and those that levelled off far too low.
+    arrivals
+        For each peak, the climbs from close by that the fit stopped near it.
+    count, cost
+        The climbs begun, and their evaluations.
     """
 
     def __init__(self, frame: SearchFrame, noise: Noise, report: Callable[[Array], Step]) -> None:
@@ -42,7 +46,9 @@ class Climbers:
         self._slopes = UserGradient(noise, frame) if exact else Differences(noise)
         self.peaks = Peaks(frame.dimension)
         self.known: Known | None = None
-        self.count = self.cost = self.abandoned = self._first_new = 0
+        self.count = self.cost = self._first_new = 0
+        self.arrivals: Counter[int] = Counter()
+        self._abandoned_at: list[float] = []
         self._log_masses: list[float] = []
         self._moving: set[Climb] = set()
         self._stopped: set[Climb] = set()
@@ -63,6 +69,18 @@ class Climbers:
 
     def has_news(self) -> bool:
         return any(index >= self._first_new for index in self.notable())
+
+    def lonely_ends(self) -> int:
+        """The climbs that ended where no other did, outside the fit and not absurdly low.
+
+        A climb can also stall anywhere along a ridge, or on a cliff, and that shows no forest.
+        """
+        peaks, floor = self.peaks, self._log_evidence - _DEEPEST_FOREST
+        lonely = np.array([peak.hits < 2 for peak in peaks], bool) & (peaks.heights > floor)
+        if self.known is not None and self.known.modes == 1 and lonely.any():
+            z = self._frame.straightening.to_user(peaks.positions)
+            lonely &= ~self.known.covers(z, peaks.heights)
+        return int(lonely.sum()) + sum(height > floor for height in self._abandoned_at)
 
     def log_runner_up(self) -> float:
         """The log share of the heaviest peak that is too light to be notable."""
@@ -107,6 +125,8 @@ class Climbers:
             # Arriving from a thousand widths away shows a wide basin, which no forest of peaks has.
             if len(self.peaks) and sum(climb.gains) > _GAIN_FROM_AFAR:
                 self.peaks[int(self.peaks.distances(climb.z).argmin())].hits += 1
+            elif notable := self.notable():
+                self.arrivals[notable[self.peaks.distances(climb.z)[notable].argmin()]] += 1
         self._moving -= self._stopped
 
     def _first_root(self, point: Array) -> Array:
@@ -167,5 +187,6 @@ class Climbers:
             return True
         hope = climb.height + 10 * sum(climb.gains[-dimension - 2 :])
         hopeless = len(climb.gains) > dimension + 2 and not self._may_matter(hope)
-        self.abandoned += hopeless
+        if hopeless:
+            self._abandoned_at.append(climb.height)
         return hopeless

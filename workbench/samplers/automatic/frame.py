@@ -102,6 +102,11 @@ class SearchFrame(Frame):
         with np.errstate(all="ignore"):
             return self._unbent.locate(self.straightening.to_user(z))
 
+    def without_margins(self, v: Array) -> Array:
+        """The same points with their uniform coordinates linear right up to the edges."""
+        linear = Straightening(np.where(_uniform(self.target), 1e-12, UNCHANGED))
+        return linear.from_user(self.straightening.to_user(v))
+
     def peak_in_z(self, peak: Peak) -> Peak:
         slopes = np.exp(self.straightening.log_slopes(peak.z[None])[0])
         z = self.straightening.to_user(peak.z[None])[0]

@@ -21,6 +21,10 @@ _EFFORT, _EFFORT_PER_DIMENSION = 1800, 100
 _PATIENCE_PER_DIMENSION, _MAX_PATIENCE = 4000, 60_000
 _BUDGET, _BUDGET_PER_DIMENSION = 100_000, 5_000
 _SCOUTS_IN_THE_SMALLEST_BASIN = 30
+# If each known mode was reached this often, a like one is missed once in e ** this many runs.
+_ENOUGH_HITS = 5
+# Where this share of the scouts is as predicted, only one clearly above its prediction is news.
+_PLAINLY_PARABOLIC, _SURPRISING = 0.5, 0.05
 
 
 class ModeSearch:
@@ -52,6 +56,7 @@ class ModeSearch:
         self._last_peak_at = self._last_mode_at = self._most_modes = 0
         self._parabolas_fit = False
         self._basin_scouts: Counter[int] = Counter()
+        self._blind_hits: Counter[int] = Counter()
 
     @property
     def spent(self) -> int:
@@ -116,7 +121,7 @@ class ModeSearch:
         if hard or (known is not None and known.modes > 1):
             wanted = max(wanted, self._patience())
         if self._rugged():
-            wanted = max(wanted, 3 * least, 1.5 * self.spent * (self._fewest_hits() < 3))
+            wanted = max(wanted, 3 * least, 1.5 * self.spent * (self._fewest_hits() < _ENOUGH_HITS))
         budget = _BUDGET + _BUDGET_PER_DIMENSION * dimension
         if self.spent >= budget:
             found_by_luck = self._rugged() and self._fewest_hits() < 2
@@ -129,8 +134,11 @@ class ModeSearch:
     def wave(self, allowance: float) -> Plan[None]:
         """Scout, and climb from the most promising scouts, for about this many evaluations."""
         climbers, peaks = self.climbers, self.climbers.peaks
-        share = 0.8 if self._parabolas_fit else 0.4
+        share = 0.9 if self._parabolas_fit else 0.45
         known = [peaks[index] for index in climbers.notable()] or list(peaks)[:8]
+        # In a forest of peaks, only scouts that ignore the known ones can tell how many are left.
+        blind = self._rugged() and self._waves % 3 != 0
+        known, hits_before = [] if blind else known, self._hits()
         v, fair = place_scouts(self._frame, known, int(allowance * share), self._rng)
         heights = (yield from self._frame.evaluate(v)).log_density
         self._waves += 1
@@ -139,19 +147,24 @@ class ModeSearch:
         if not len(alive):
             return
         v, heights = v[alive], heights[alive]
-        scores, predicted, owners = surprises(peaks, v, heights)
+        scores, predicted, owners = surprises(peaks, self._frame.without_margins(v), heights)
         self._parabolas_fit = predicted.mean() > 0.4
         in_basins = Counter(owners[predicted & (alive < fair)].tolist())
         self._basin_scouts += in_basins
         # Scouts that lie on a peak's own slope confirm the peak as well as climbs would.
         for index, scouts in in_basins.items():
-            peaks[index].hits += 2 * (scouts >= 3)
-        v, heights, scores = v[~predicted], heights[~predicted], scores[~predicted]
-        cost = climbers.cost / climbers.count if climbers.cost else 8 + 2 * self._frame.dimension
+            peaks[index].hits += scouts * self._parabolas_fit
+        unexplained = ~predicted
+        if predicted.mean() > _PLAINLY_PARABOLIC:
+            unexplained &= scores > _SURPRISING
+        v, heights, scores = v[unexplained], heights[unexplained], scores[unexplained]
+        cost = climbers.cost / climbers.count if climbers.cost else (self._frame.dimension + 4) ** 2
         count = int(np.clip((1 - share) * allowance / cost, 2, _MAX_CLIMBS_PER_WAVE))
         rankings = [promising(v, by, count, self._frame.prior.scale) for by in (scores, heights)]
         rows = list(dict.fromkeys(np.column_stack(rankings).ravel().tolist()))[:count]
         yield from self._climb_from(v[rows], heights[rows])
+        if blind:
+            self._blind_hits += self._hits() - hits_before
 
     def follow_up(self, z: Array) -> Plan[None]:
         """Climb from points in z at which the target far exceeds what is known."""
@@ -177,14 +190,16 @@ class ModeSearch:
         enough = self.spent * _SCOUTS_IN_THE_SMALLEST_BASIN / max(fewest, 1)
         return float(np.clip(enough, usual, min(3 * usual, _BUDGET / 1.25)))
 
+    def _hits(self) -> Counter[int]:
+        hits = Counter({index: peak.hits for index, peak in enumerate(self.climbers.peaks)})
+        return hits + self.climbers.arrivals
+
     def _fewest_hits(self) -> int:
-        """On any notable peak. The peaks along a ridge that is the only mode count together."""
+        """By blind scouts, on any notable peak. If there is one mode, its peaks count together."""
         climbers = self.climbers
-        hits = [climbers.peaks[index].hits for index in climbers.notable()] or [3]
+        hits = [self._blind_hits[index] for index in climbers.notable()] or [_ENOUGH_HITS]
         return sum(hits) if climbers.known and climbers.known.modes == 1 else min(hits)
 
     def _rugged(self) -> bool:
         """Whether many climbs end on a peak that no other climb has reached."""
-        climbers = self.climbers
-        lonely = sum(peak.hits < 2 for peak in climbers.peaks) + climbers.abandoned
-        return lonely > max(8, 0.4 * climbers.count)
+        return self.climbers.lonely_ends() > max(8, min(0.4 * self.climbers.count, 60))

@@ -48,11 +48,11 @@ class Pool:
         return Evaluated.join([each.draws for each in self.rounds])
 
     @cached_property
-    def outlying_shares(self) -> tuple[float, float]:
-        """The weight of the few draws that lie far beyond what the other weights would explain.
+    def outliers(self) -> tuple[Array, Array]:
+        """The weights of the few draws that lie far beyond what the other weights would explain.
 
         Such draws mark the edge of a region that the proposal misses, and several times their
-        weight may lie deeper inside it. The second share counts only those of unusually high
+        weight may lie deeper inside it. The second array holds only those of unusually high
         density: they lead into a neck or a spike, which draws rarely enter however many they are.
         """
         excess = np.concatenate([each.log_ratios for each in self.rounds]) - self.log_evidence
@@ -63,7 +63,7 @@ class Pool:
         rows = rows[np.argsort(-self.weights[rows])[:_OUTLIERS_COUNTED]]
         heights = np.concatenate([each.draws.log_density for each in self.rounds])
         high = np.quantile(heights, 0.9, weights=usual, method="inverted_cdf")
-        return float(self.weights[rows].sum()), float(self.weights[rows] @ (heights[rows] > high))
+        return self.weights[rows], self.weights[rows[heights[rows] > high]]
 
     @cached_property
     def importance(self) -> Importance:
@@ -75,6 +75,14 @@ class Pool:
             pareto_k=pareto_k(self.weights),
             largest_share=float(self.weights.max()),
         )
+
+    def standout(self) -> tuple[Evaluated, float]:
+        """The draw of highest log p / q, and its lead on the tenth; 0 if that is unremarkable."""
+        excess = np.concatenate([each.log_ratios for each in self.rounds])
+        ranked = np.argsort(-excess)[:50]
+        top, tenth, last = excess[ranked[[0, len(ranked) // 5, -1]]]
+        remarkable = top - tenth > max(0.3, min(4 * (tenth - last), 2.5))
+        return self.draws.take(ranked[:1]), float(top - tenth) if remarkable else 0.0
 
     def drift(self) -> tuple[float, float]:
         """How far the later half's log evidence lies above the earlier half's, with its error."""

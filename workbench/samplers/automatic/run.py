@@ -8,7 +8,6 @@ import numpy as np
 from workbench._typing import Array
 from workbench.mixture import Full, Mixture
 from workbench.results import Result
-from workbench.results.basins import mode_labels
 from workbench.samplers.assembly import spare_seed
 from workbench.samplers.automatic import checks, extension, warm_start
 from workbench.samplers.automatic.annealing import anneal
@@ -17,6 +16,7 @@ from workbench.samplers.automatic.fit import Fit
 from workbench.samplers.automatic.frame import Frame, SearchFrame
 from workbench.samplers.automatic.known import Known
 from workbench.samplers.automatic.mode_search import ModeSearch
+from workbench.samplers.automatic.noise import measure_noise
 from workbench.samplers.automatic.pooling import Pool
 from workbench.samplers.automatic.properness import endless_parameters
 from workbench.samplers.automatic.proposal import Proposal
@@ -31,23 +31,21 @@ from workbench.samplers.search.scouting import (
     promising,
     scout,
 )
-from workbench.samplers.search.slopes import Noise
 from workbench.samplers.surface import Evaluated
 from workbench.target import Target
 
-_REPEATS = 4
 _ROUGH_ESS, _ROUGH_ROUNDS = 250, 7
 _POOR_EFFICIENCY = 0.02
 _LEAST_ESS = 300
 # A target that took many rounds to fit, or whose weights once failed a check, may hide mass that
 # only a large sample would meet.
 _MANY_ROUNDS, _ESS_WHEN_IN_DOUBT, _ESS_AFTER_A_STUMBLE = 16, 5000, 3000
+_LOG_CRAWL = 0.4
 _MAX_FOLLOW_UPS = 4
 _LOG_DORMANT = -25.0
 _SPARSE_SHARE, _LIVING_DRAWS, _MAX_SWEEP, _MAX_SWEEP_CLIMBS = 0.1, 150, 20_000, 16
 _BRIEF_WAVE, _MAX_SPARE_EFFORT = 200, 20_000
 _AFFORDABLE_COST = 1.5  # evaluations per effective draw
-_POINTS_FOR_COUNTING_MODES, _NOTABLE_MASS = 8000, 0.004
 
 
 class Run:
@@ -67,7 +65,7 @@ class Run:
         self.followed: list[Array] = []
 
     def plan(self) -> Plan[None]:
-        yield self.step("starting")
+        yield self.step("scouting" if self.start is None else "fitting")
         warm = yield from self.start_warm()
         if not warm:
             scouts = yield from self.scout()
@@ -132,22 +130,16 @@ class Run:
         return scouts
 
     def prepare_search(self, frame: Frame, evaluated: Evaluated) -> Plan[None]:
-        """Call the function again at a few points, to learn how far its values can be trusted."""
-        best = evaluated.take(np.argsort(-evaluated.log_density)[:_REPEATS])
-        best = best.take(best.alive)
-        again = yield from frame.evaluate(best.z)
-        gaps = np.abs(again.log_likelihood - best.log_likelihood)
-        noise = Noise.judged_from(evaluated.log_likelihood)
-        gaps = np.minimum(gaps[gaps > 10 * noise.relative * np.abs(best.log_likelihood) + 1e-9], 10)
-        sd = float(np.sqrt((gaps**2).sum() / len(best) / 2))
-        faults, notes = checks.noise_messages(sd)
+        """Set up the search, with steps that suit the precision of the function."""
+        noise = yield from measure_noise(frame, evaluated)
+        faults, notes = checks.noise_messages(noise.absolute)
         self.state = replace(self.state, faults=tuple(faults), notes=tuple(notes))
         frame = SearchFrame(self.target)
 
         def report(v: Array) -> Step:
             return replace(self.step("searching for modes"), positions=frame.coordinates.to_user(v))
 
-        self.search = ModeSearch(frame, replace(noise, absolute=sd), self.rng.spawn(1)[0], report)
+        self.search = ModeSearch(frame, noise, self.rng.spawn(1)[0], report)
 
     def climb(self, scouts: Evaluated) -> Plan[list[Peak]]:
         """The first peaks, heaviest first."""
@@ -202,6 +194,7 @@ class Run:
         dimension = self.target.dimension
         effort = dimension**3 * max(dimension / 10, 1) ** 4
         spare = min(effort, _MAX_SPARE_EFFORT) * self.rounds.efficiency**4
+        spare *= self.state.search_settled is None
         if finishing:
             saved = _AFFORDABLE_COST * self.ess - self.rounds.archive.size - self.search.least
             spare = max(spare, min(saved, _MAX_SPARE_EFFORT))
@@ -214,7 +207,7 @@ class Run:
             yield from self.search.locate_known_peaks(*self.rounds.frame.in_z(draws))
             found |= yield from self.take_in_peaks()
         while not (self.trusts_start or self.state.earlier) and (
-            effort := self.search.allowance(self.state.in_doubt, spare)
+            effort := self.search.allowance(self.was_hard(), spare)
         ):
             yield from self.search.wave(effort)
             found |= yield from self.take_in_peaks()
@@ -267,7 +260,7 @@ class Run:
                 self.state = replace(self.state, finished=True)
                 yield self.step("drawing")
                 return
-            necks += checks.shows_a_neck(self.pool)
+            necks += checks.shows_a_neck(self.pool, self.state.in_doubt)
             rounds.digging = necks >= (1 if self.state.in_doubt else 2)
             rounds.refit()
             if not self.annealed and rounds.count > 20 and rounds.efficiency < _POOR_EFFICIENCY:
@@ -301,29 +294,18 @@ class Run:
         pool = self.pool
         if not pool.ess or (self.fruitless_follow_ups >= _MAX_FOLLOW_UPS and not finishing):
             return False
-        excess = np.concatenate([each.log_ratios for each in pool.rounds])
-        ranked = np.argsort(-excess)[:50]
-        top, tenth, last = excess[ranked[[0, len(ranked) // 5, -1]]]
-        row = pool.draws.take(ranked[:1])
-        seen = any(np.array_equal(row.z, z) for z in self.followed)
-        if seen or not top - tenth > max(0.3, min(4 * (tenth - last), 2.5)):
+        row, lead = pool.standout()
+        if not lead or any(np.array_equal(row.z, z) for z in self.followed):
             return False
         self.followed.append(row.z)
-        self.search.compare_with(replace(self.known(), tolerance=min(2.5, (top - tenth) / 2)))
+        self.search.compare_with(replace(self.known(), tolerance=min(Known.tolerance, lead / 2)))
         yield from self.search.follow_up(self.rounds.frame.straightening.to_user(row.z))
         found = yield from self.take_in_peaks()
         self.fruitless_follow_ups += not found
         return found
 
     def known(self) -> Known:
-        rounds, pool, modes = self.rounds, Pool(self.rounds.archive), 1
-        if pool.ess > _ROUGH_ESS / 2:
-            rows = np.flatnonzero(pool.weights > 0)[-_POINTS_FOR_COUNTING_MODES:]
-            draws, weights = pool.draws.take(rows), pool.weights[rows] / pool.weights[rows].sum()
-            labels = mode_labels(rounds.fit, draws.z, weights, draws.log_density)
-            masses, squares = np.bincount(labels, weights), np.bincount(labels, weights**2)
-            modes = int(((masses > _NOTABLE_MASS) & (masses**2 > 4 * squares)).sum())
-        return Known(rounds.frame, rounds.fit, rounds.archive.sober_log_evidence, modes)
+        return Known.of(self.rounds)
 
     def best_draw(self) -> Peak:
         """The highest draw, with the shape of the heaviest component."""
@@ -332,6 +314,14 @@ class Run:
         draws, root = self.pool.draws, gaussians.form.roots[gaussians.weights.argmax()]
         best = draws.log_density.argmax()
         return Peak(draws.z[best], float(draws.log_density[best]), root, regular=False)
+
+    def was_hard(self) -> bool:
+        return self.annealed or self.rounds.count > _MANY_ROUNDS
+
+    def has_crawled(self, pool: Pool) -> bool:
+        """Whether the first fits lacked much of the mass, so that this one may lack some yet."""
+        first = [row.get("log_evidence", -np.inf) for row in self.state.records[:3]]
+        return len(first) == 3 and pool.log_evidence > max(first) + _LOG_CRAWL
 
     def still_needed(self) -> int | None:
         """Roughly how many more draws reach the ESS; None once it is reached."""
@@ -359,7 +349,7 @@ class Run:
             fit=rounds.fit,
             pool=pool,
             earlier=earlier,
-            in_doubt=self.annealed or rounds.count > _MANY_ROUNDS,
+            in_doubt=self.was_hard() or self.has_crawled(pool),
             records=(*self.state.records, row),
         )
         return replace(

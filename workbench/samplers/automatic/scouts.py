@@ -9,19 +9,19 @@ from workbench.samplers.automatic.frame import SearchFrame
 from workbench.samplers.search.peaks import Peak, Peaks
 
 _WELL_PREDICTED = 0.03
-_FAIR_SHARE, _INNER_SHARE, _NEARBY_SHARE = 0.3, 0.4, 0.24
+_FAIR_SHARE, _NEARBY_SHARE, _IMAGE_SHARE = 0.35, 0.2, 0.06
 
 
 def place_scouts(
     frame: SearchFrame, peaks: list[Peak], n: int, rng: np.random.Generator
 ) -> tuple[Array, int]:
     """About n points, and how many of them, at the front, are plain draws from the prior."""
-    fair = int(n * _FAIR_SHARE) if peaks else n
+    fair = int(n * _FAIR_SHARE * min(1, 6 / frame.dimension)) if peaks else n
     normals = sobol_normals(n, frame.dimension, rng)
     parts = [frame.straightening.from_user(frame.prior.spread(normals[:fair], rng))]
     if peaks:
-        inner = fair + int(n * _INNER_SHARE)
-        nearby = inner + int(n * _NEARBY_SHARE)
+        nearby = n - int(n * _IMAGE_SHARE)
+        inner = nearby - int(n * _NEARBY_SHARE)
         parts.append(_across_the_middle(frame, peaks, normals[fair:inner], rng))
         parts.append(_nearby(frame, peaks, normals[inner:nearby], rng))
         parts.append(_images(peaks, n - nearby, rng))
@@ -39,11 +39,11 @@ def _across_the_middle(
     prior, n = frame.prior, len(normals)
     known = np.array([peak.z for peak in peaks])[rng.integers(len(peaks), size=n)] - prior.centre
     typical = np.clip(np.sqrt(((known / prior.scale) ** 2).mean(1, keepdims=True)), 0.2, 0.9)
-    widths = np.minimum(typical * rng.uniform(0.4, 1.3, (n, 1)), 1.0)
+    widths = np.minimum(typical * rng.uniform(0.7, 1.4, (n, 1)), 1.0)
     if frame.dimension <= 3:
         widths = np.maximum(widths, rng.uniform(0.5, 1.0, (n, 1)))
     widths = np.where(prior.proper, widths, 10 ** rng.uniform(-0.5, 1.0, (n, 1)))
-    pushes = rng.uniform(0, 0.7, (n, 1)) * np.clip(known, -2 * prior.scale, 2 * prior.scale)
+    pushes = rng.uniform(0, 0.45, (n, 1)) * np.clip(known, -2 * prior.scale, 2 * prior.scale)
     return frame.straightening.from_user(prior.spread(widths * normals, rng)) - pushes
 
 
