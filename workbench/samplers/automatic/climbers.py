@@ -21,7 +21,7 @@ _TOLERANCE = 0.02
 _HESSIAN_STEP, _TAIL_STEP = 0.1, 1.7
 _LOG_NOTABLE, _LOG_WORTH_KEEPING = np.log(2e-3), np.log(1e-7)
 _MAX_PEAKS_KEPT = 400
-_DEEPEST_FOREST = 1e8
+_DEEPEST_FOREST, _GAIN_OF_A_CLIFF = 1e8, 1e18
 _GAIN_FROM_AFAR = 1e6
 
 
@@ -122,11 +122,14 @@ class Climbers:
         moving = [climb for climb in climbs if climb in self._moving]
         for climb in compress(moving, self._covered(moving)):
             self._stopped.add(climb)
+            if not (notable := self.notable()):
+                continue
+            nearest = notable[self.peaks.distances(climb.z)[notable].argmin()]
             # Arriving from a thousand widths away shows a wide basin, which no forest of peaks has.
-            if len(self.peaks) and sum(climb.gains) > _GAIN_FROM_AFAR:
-                self.peaks[int(self.peaks.distances(climb.z).argmin())].hits += 1
-            elif notable := self.notable():
-                self.arrivals[notable[self.peaks.distances(climb.z)[notable].argmin()]] += 1
+            if sum(climb.gains) > _GAIN_FROM_AFAR:
+                self.peaks[nearest].hits += 1
+            else:
+                self.arrivals[nearest] += 1
         self._moving -= self._stopped
 
     def _first_root(self, point: Array) -> Array:
@@ -148,6 +151,10 @@ class Climbers:
     def _explore(self, climb: Climb) -> Probe[None]:
         iterations = 60 + 6 * self._frame.dimension
         arrived = yield from climb.ascend(self._slopes, _TOLERANCE, iterations, self._pointless)
+        if arrived and sum(climb.gains) > _GAIN_OF_A_CLIFF:
+            # The curvature learnt on a cliff makes any gentler slope beyond it look like a peak.
+            climb.root, climb.gains = np.diag(self._frame.prior.scale), [_GAIN_OF_A_CLIFF]
+            arrived = yield from climb.ascend(self._slopes, _TOLERANCE, iterations, self._pointless)
         self._moving.discard(climb)
         if not arrived or self._pointless(climb) or self._covered([climb])[0]:
             return
