@@ -194,6 +194,6 @@ class Climbers:
             return True
         hope = climb.height + 10 * sum(climb.gains[-dimension - 2 :])
         hopeless = len(climb.gains) > dimension + 2 and not self._may_matter(hope)
-        if hopeless:
+        if hopeless and sum(climb.gains) < _DEEPEST_FOREST:
             self._abandoned_at.append(climb.height)
         return hopeless
