@@ -77,7 +77,8 @@ class WGMA(Sampler):
         Stop once the weights have moved less than `tolerance` in L1 for `patience` iterations
         running, and every stabiliser has reached its final value. An iteration also counts if the
         Monte Carlo estimate of KL(q ‖ p) is below zero, since further descent only fits the
-        bank's noise. 0 never stops early.
+        bank's noise. 0 never stops early. By default 0.01 for full steps of mirror descent, and
+        0.001 for shorter ones.
     tempering
         β: fit p ** β.
     temperature
@@ -128,7 +129,7 @@ class WGMA(Sampler):
     batch_size: int = 4
     divergence_order: float | None = None
     step_size: Schedule | None = None
-    tolerance: float = 1e-3
+    tolerance: float | None = None
     patience: int = 3
     tempering: Schedule = 1.0
     temperature: Schedule = 1.0
@@ -169,7 +170,8 @@ class WGMA(Sampler):
             check_choice("update", self.update, updates.UPDATES)
         check_choice("gradient", self.gradient, gradients.GRADIENTS)
         check_choice("resampling", self.resampling, RESAMPLERS)
-        check_range("tolerance", self.tolerance)
+        if self.tolerance is not None:
+            check_range("tolerance", self.tolerance)
         check_range("cutoff", self.cutoff, 1, 80)
         if self.gradient == "mini_batch" and self.batch_size > self.draws_per_component:
             raise ValueError(
@@ -244,7 +246,9 @@ class WGMA(Sampler):
             mixture = surface.mixture(bank.fitted(reported))
             yield Step("fitting weights", mixture, result, records[-1])
             settled = all(now[name] == final[name] for name in now if name != "step_size")
-            resting = movement < self.tolerance or self._fits_noise(bank, records[-1]["objective"])
+            resting = movement < self._tolerance(now) or self._fits_noise(
+                bank, records[-1]["objective"]
+            )
             calm = calm + 1 if settled and resting else 0
             if calm >= max(self.patience, now["polyak_window"]):
                 break
@@ -253,7 +257,13 @@ class WGMA(Sampler):
     def _fits_noise(self, bank: Bank, objective: float) -> bool:
         """No true divergence is negative. Fitting on would pile the weight on lucky components."""
         comparable = self.gradient == "monte_carlo" and not self.exact_entropy
-        return comparable and self.tolerance > 0 and objective < -bank.importance.log_evidence
+        return comparable and self.tolerance != 0 and objective < -bank.importance.log_evidence
+
+    def _tolerance(self, now: dict[str, Any]) -> float:
+        if self.tolerance is not None:
+            return self.tolerance
+        full_step = self.update == "mirror" and now["step_size"] >= 1 and now["mixing"] == 1
+        return 1e-2 if full_step else 1e-3
 
     def _has_schedule(self) -> bool:
         return any(callable(getattr(self, name)) for name in _SCHEDULE_RANGES)
