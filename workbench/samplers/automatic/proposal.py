@@ -19,6 +19,7 @@ _PRIOR_SHARE = 0.01
 _PATCHED, _UNWARPED_SHARE, _UNWARPED_TAIL_SHARES = 8, 0.08, np.array([0.5, 0.4, 0.1])
 _EVEN_SHARE = 0.08
 _FEELER_SHARE, _FEELER_STRETCH, _MAX_HUBS = 0.05, 2.2, 12
+_ROUND_TRIP_ERROR = 0.1
 _CHUNK_ENTRIES = 100_000
 
 
@@ -78,7 +79,11 @@ class _Widened:
         copies, components = np.divmod(picks, len(gaussians))
         offsets = gaussians.form.offsets(components, gaussians.dimension, rng)
         u = gaussians.means[components] + np.sqrt(self._variances[copies, None]) * offsets
-        return self._piece.push_forward(u)
+        v = self._piece.push_forward(u)
+        if self._piece.warp is not None:
+            # Where rounding breaks the way back, a draw's density cannot be known: it is given up.
+            v[~(np.abs(self._piece.pull_back(v)[0] - u).max(1) < _ROUND_TRIP_ERROR)] = np.inf
+        return v
 
     def log_density(self, v: Array) -> Array:
         u, log_jacobian = self._piece.pull_back(v)

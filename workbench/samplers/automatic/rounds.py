@@ -157,6 +157,9 @@ class Rounds:
         log_ratios = (self._log_goal() - archive.log_source)[rows]
         if not (log_ratios > -np.inf).any():
             return old
+        old_efficiency, new_efficiency = archive.efficiencies[-2:]
+        if self.beta == 1 and not self.digging and old_efficiency > 10 * new_efficiency + 0.05:
+            return old
         # Between KL, which overlooks holes in a fit, and the variance, which one draw decides.
         log_weights = log(clip_largest(log_ratios, 3))
         log_excess = self._log_goal()[rows] - archive.log_proposals[-2:, rows]
