@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import expit, log_expit, ndtr, ndtri
 
 from workbench._typing import Array
 from workbench.coordinates.base import Coordinates
@@ -53,6 +53,22 @@ class Interval(Bounded):
 
     def arguments(self) -> dict[str, Any]:
         return {"low": self.low, "high": self.high}
+
+
+class Logit(Interval):
+    """x = low + (high - low) / (1 + exp(-z)), the usual choice for Markov chains."""
+
+    def to_user(self, z: Array) -> Array:
+        gap = (self.high - self.low) * expit(-np.abs(z))
+        x = np.where(z < 0, self.low + gap, self.high - gap)
+        return strictly_inside(x, self.low, self.high)
+
+    def from_user(self, x: Array) -> Array:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.log(x - self.low) - np.log(self.high - x)
+
+    def log_jacobian(self, z: Array) -> Array:
+        return (log_expit(z) + log_expit(-z))[:, 0] + np.log(self.high - self.low)
 
 
 class HalfLine(Bounded):

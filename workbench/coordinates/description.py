@@ -8,7 +8,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates import distributions
 from workbench.coordinates.base import Affine, Chain, Coordinates, Fixed, Identity, SideBySide
-from workbench.coordinates.bounds import HalfLine, Interval
+from workbench.coordinates.bounds import HalfLine, Interval, Logit
 from workbench.coordinates.quantiles import Ascending, Quantile, TruncatedNormal
 from workbench.coordinates.straightening import Straightening
 from workbench.coordinates.warp import Warp
@@ -21,6 +21,7 @@ CLASSES: dict[str, type[Coordinates]] = {
     "HalfLine": HalfLine,
     "Identity": Identity,
     "Interval": Interval,
+    "Logit": Logit,
     "Quantile": Quantile,
     "SideBySide": SideBySide,
     "Straightening": Straightening,

@@ -86,9 +86,12 @@ class Problem:
         """A new `Target` for this density, with its own count of evaluations."""
         function = self.compiled or self._numpy_formula
         if self.prior is None:
-            return Target(function, bounds=self.limits, names=self.names, vectorized=True)
-        prior = {name: self.prior[name].to_scipy() for name in self.names}
-        return Target(function, prior, vectorized=True)
+            target = Target(function, bounds=self.limits, names=self.names, vectorized=True)
+        else:
+            prior = {name: self.prior[name].to_scipy() for name in self.names}
+            target = Target(function, prior, vectorized=True)
+        target.formula = self.log_density
+        return target
 
     def exact_draws(self, n: int, seed: Seed = None) -> Array:
         """n independent draws from the density itself, as (n, d)."""

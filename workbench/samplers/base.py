@@ -21,6 +21,7 @@ class Sampler(ABC):
     """A frozen bundle of settings. A preset fills in those that the caller did not give."""
 
     _presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    _resumable: ClassVar[bool] = True
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         sampler = super().__new__(cls)
@@ -78,7 +79,7 @@ class Sampler(ABC):
                 "wb.Target(fn, bounds=...)."
             )
         refuse_unknown(options, list(RunOptions.__annotations__))
-        return drive(self._plan, target, self.settings, options)
+        return drive(self._plan, target, self.settings, options, self._resumable)
 
     @property
     def settings(self) -> dict[str, Any]:

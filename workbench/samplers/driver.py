@@ -12,7 +12,7 @@ import numpy as np
 from workbench._typing import Seed
 from workbench.errors import EvaluationError, ZeroDensityError, warn
 from workbench.results import Result
-from workbench.samplers.plan import Batch, Plan, Step
+from workbench.samplers.plan import Batch, Plan, Reserve, Spent, Step
 from workbench.samplers.progress import Progress
 from workbench.target import Target
 from workbench.target.checkpoint import PathLike
@@ -38,6 +38,7 @@ def drive(
     target: Target,
     settings: dict[str, Any],
     options: RunOptions,
+    resumable: bool = True,
 ) -> Generator[Step, None, Result]:
     """Yield the plan's steps, and return the result of the last one.
 
@@ -56,11 +57,14 @@ def drive(
         checkpoint=options.get("checkpoint"),
         on_progress=progress.count,
     )
-    return _Run(evaluator, progress, settings).steps(lambda rng: make_plan(target, rng))
+    return _Run(evaluator, progress, settings, resumable).steps(lambda rng: make_plan(target, rng))
 
 
 class _Run:
-    def __init__(self, evaluator: Evaluator, progress: Progress, settings: dict[str, Any]) -> None:
+    def __init__(
+        self, evaluator: Evaluator, progress: Progress, settings: dict[str, Any], resumable: bool
+    ) -> None:
+        self._resumable = resumable
         self._evaluator, self._progress, self._settings = evaluator, progress, settings
         self._last: Step | None = None
 
@@ -89,12 +93,22 @@ class _Run:
         return result
 
     def _follow(self, plan: Plan[None]) -> Generator[Step, None, None]:
-        evaluator, iteration, reply = self._evaluator, 0, None
+        evaluator, iteration = self._evaluator, 0
+        reply: Any = None
         while True:
             try:
                 event, reply = plan.send(reply), None
             except StopIteration:
                 return
+            if isinstance(event, Spent):
+                self._started += event.compile_seconds
+                evaluator.account(event.evaluations, event.gradients, event.compile_seconds)
+                continue
+            if isinstance(event, Reserve):
+                if not (evaluator.has_time() and evaluator.can_afford(event.evaluations)):
+                    return
+                reply = evaluator.allowance
+                continue
             if isinstance(event, Batch):
                 needed = 1 if event.divisible else len(event.points)
                 if not (evaluator.has_time() and evaluator.can_afford(needed)):
@@ -135,7 +149,7 @@ class _Run:
         result, evaluator = step.result(), self._evaluator
         faults = evaluator.tally.faults()
         if stopped:
-            faults.insert(0, _unfinished(stopped, evaluator.saved_to))
+            faults.insert(0, _unfinished(stopped, evaluator.saved_to, self._resumable))
         return replace(
             result,
             n_evaluations=count,
@@ -159,14 +173,14 @@ class _Run:
         return error
 
 
-def _unfinished(reason: str, saved_to: str | None) -> str:
+def _unfinished(reason: str, saved_to: str | None, resumable: bool) -> str:
     remedy = "With checkpoint=path, a later call goes on from where a run stopped."
     if saved_to:
         remedy = f"A call with checkpoint={saved_to!r} goes on from here."
     return (
         f"The run is unfinished: {reason}. This is its best result so far. Allow it more "
-        f"evaluations or time. {remedy}"
-    )
+        f"evaluations or time. {remedy if resumable else ''}"
+    ).rstrip()
 
 
 def _whole_seed(seed: Seed) -> int:

@@ -2,6 +2,7 @@
 
 A sampler never calls the function. Its plan is a generator that yields a `Batch` and is sent the
 values, and yields a `Step` whenever it has something to show. The last step holds the answer.
+A baseline evaluates inside compiled code, so it yields a `Reserve` before and a `Spent` after.
 """
 
 from collections.abc import Callable, Generator, Sequence
@@ -27,6 +28,22 @@ class Batch:
 
     points: Array
     divisible: bool = False
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """Asks to make this many evaluations. The run ends, or the plan is sent how many are left."""
+
+    evaluations: int
+
+
+@dataclass(frozen=True)
+class Spent:
+    """What a plan has spent on its own. Compilation is left out of the run's time."""
+
+    evaluations: int
+    gradients: int
+    compile_seconds: float
 
 
 @dataclass(frozen=True)
@@ -58,7 +75,7 @@ class Step:
     n_evaluations: int = 0
 
 
-Plan: TypeAlias = Generator[Batch | Step, Any, Outcome]
+Plan: TypeAlias = Generator[Batch | Reserve | Spent | Step, Any, Outcome]
 
 
 def history_of(records: Sequence[dict[str, float]]) -> dict[str, Array]:

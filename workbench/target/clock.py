@@ -26,6 +26,9 @@ class Clock:
     def note_call(self, seconds: float) -> None:
         self._slowest = max(self._slowest, seconds)
 
+    def extend(self, seconds: float) -> None:
+        self._deadline += seconds
+
     def hold(self) -> None:
         """Time is not counted until `release`, which starts it afresh."""
         self._deadline = math.inf

@@ -100,6 +100,19 @@ class Evaluator:
         working = self._checkpoint is not None and not self._checkpoint.journal.failed
         return str(self._path) if working else None
 
+    @property
+    def allowance(self) -> float:
+        """The evaluations left, which may be infinite."""
+        return self._max_evaluations - self.count
+
+    def account(self, evaluations: int, gradients: int, untimed_seconds: float) -> None:
+        """Count evaluations that compiled code made, and time that `max_seconds` leaves out."""
+        self.count += evaluations
+        self._target.n_evaluations += evaluations
+        self._target.n_gradient_evaluations += gradients
+        self._clock.extend(untimed_seconds)
+        self._on_progress(self.count)
+
     def can_afford(self, n: int) -> bool:
         """Whether n more evaluations fit the budget. If not, evaluation ends."""
         if self.count + n > self._max_evaluations:
@@ -126,7 +139,7 @@ class Evaluator:
 
     def evaluate(self, points: Array) -> Values:
         """The values of all `points`, or of the leading ones if evaluation ends meanwhile."""
-        allowance = self._max_evaluations - self.count
+        allowance = self.allowance
         affordable = points[: int(min(len(points), allowance))]
         resumed = self._checkpoint is not None and self._checkpoint.replay is not None
         caller, first = self._target.caller, self._position == 0 and not resumed

@@ -1,6 +1,7 @@
 """The density to sample."""
 
 from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,9 @@ class Target:
     ----------
     n_evaluations, n_gradient_evaluations
         The points given to `fn` and to `gradient` so far, over all runs.
+    formula
+        None, or the whole log density as `formula(x, xp)`, which the baselines then trace with
+        `xp=jax.numpy` in place of `fn` and the prior. A `Problem` sets it.
     """
 
     def __init__(
@@ -81,6 +85,7 @@ class Target:
         self._gradient = gradient and Caller(gradient, self.names, vectorized, by_name, False)
         self.max_batch = None if max_batch is None else check_count("max_batch", max_batch)
         self.n_evaluations = self.n_gradient_evaluations = 0
+        self.formula: Callable[[Any, ModuleType], Any] | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -115,10 +120,10 @@ class Target:
             values[inside] += evaluator.evaluate_all(rows[inside])
         return values.reshape(points.shape[:-1])[()]
 
-    def gradient_at(self, point: Array) -> Array:
+    def gradient_at(self, point: Array, *, counted: bool = True) -> Array:
         """The user's gradient of `fn` at one point, with an entry for every column."""
         assert self._gradient is not None
-        self.n_gradient_evaluations += 1
+        self.n_gradient_evaluations += counted
         try:
             returned = self._gradient.invoke(point[None] if self._gradient.vectorized else point)
             if isinstance(returned, Mapping):

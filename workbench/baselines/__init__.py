@@ -1,0 +1,11 @@
+"""The MCMC and variational methods that the paper compares with, behind the usual `run`.
+
+>>> from workbench import baselines, problems
+>>> result = baselines.NUTS(draws=2000).run(problems.load("moon").target(), seed=0)
+
+They need JAX, BlackJAX and optax, which the extra "baselines" installs.
+"""
+
+from workbench.baselines import installed as _installed  # noqa: F401
+
+__all__: list[str] = []

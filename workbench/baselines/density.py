@@ -1,0 +1,121 @@
+"""A target as JAX sees it: a log density over unconstrained coordinates z."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from workbench._typing import Array
+from workbench.baselines.host import Host, with_gradient
+from workbench.baselines.priors import traced_prior
+from workbench.baselines.support import Support
+from workbench.results.result import Result, Weighting
+from workbench.target import Target
+
+
+class Density:
+    """The log density in z, Jacobian included.
+
+    An unbounded parameter is its own z, a half-bounded one has a logarithm, and a bounded one a
+    logit. Fixed parameters have no z. NaN counts as zero density, and a slope that is not finite
+    as zero. Nothing here counts evaluations: `Engine.charge` does.
+
+    Attributes
+    ----------
+    dimension
+        The length of z.
+    coordinates
+        The map for NumPy rows: `to_user`, `from_user` and `log_jacobian`. A `Mixture` that is
+        Gaussian in z takes it as its `coordinates`.
+    log_density
+        `log_density(z)` for one point, in compiled code. `jax.vmap` and `jax.grad` apply to it.
+    fingerprint
+        Equal for densities that compile to the same code. None if that code calls Python.
+    """
+
+    def __init__(self, target: Target, method: str, needs_gradient: bool) -> None:
+        self.target, self.dimension = target, target.dimension
+        self._support = Support(target.prior)
+        self.coordinates = self._support.coordinates
+        self.host = Host(target)
+        self._needs_gradient = needs_gradient
+        if (formula := target.formula) is not None:
+            self._adopt(lambda x: formula(x, jnp))
+            return
+        log_prior = traced_prior(target.prior, self.host)
+        if not (needs_gradient and target.has_gradient):
+            try:
+                self._adopt(lambda x: _traced_call(target, x) + log_prior(x))
+                return
+            except Exception as error:
+                if needs_gradient:
+                    raise TypeError(_no_gradient(method, error)) from error
+        self._adopt(lambda x: self.host.log_likelihood(x) + log_prior(x))
+
+    def value_and_gradient(self, z: Any) -> tuple[Any, Any]:
+        """Both at one point, for the price of one evaluation."""
+        value, slopes = jax.value_and_grad(self._value)(z)
+        return value, jnp.where(jnp.isfinite(slopes) & jnp.isfinite(value), slopes, 0.0)
+
+    def result(self, z: Array, log_densities: Array | None = None, **fields: Any) -> Result:
+        """A `Result` of equally weighted rows of z, with any further `fields`.
+
+        `log_densities` are those of z, if known. Pass `weighting` to weigh the rows otherwise.
+        """
+        prior, points = self.target.prior, self.coordinates.to_user(np.asarray(z, float))
+        if log_densities is not None:
+            log_prior = prior.log_density(points)
+            with np.errstate(invalid="ignore"):
+                values = log_densities - self.coordinates.log_jacobian(z) - log_prior
+            values = np.where(np.isfinite(values), values, -np.inf)
+            fields = {"log_likelihood": values, "log_prior": log_prior} | fields
+        return Result(
+            names=prior.names,
+            points=points,
+            limits=np.column_stack([prior.low, prior.high]),
+            periodic=tuple(np.array(prior.names)[prior.periodic].tolist()),
+            **{"weighting": equal_weighting(len(points))} | fields,
+        )
+
+    def _adopt(self, in_user_coordinates: Callable[[Any], Any]) -> None:
+        def value(z: Any) -> Any:
+            x, log_jacobian = self._support.to_user(z)
+            total = in_user_coordinates(x) + log_jacobian
+            return jnp.where(jnp.isfinite(total), total, -jnp.inf)
+
+        # Jitted, so that the function is traced once however often a kernel uses it.
+        self._value = jax.jit(value)
+        self.log_density = with_gradient(self._value, self.value_and_gradient)
+        used = self.value_and_gradient if self._needs_gradient else self._value
+        # The code holds the data as constants, so a function whose data have changed is a new one.
+        code = jax.jit(used).lower(np.zeros(self.dimension)).as_text()
+        self.fingerprint = None if "callback" in code else hashlib.sha256(code.encode()).digest()
+
+
+def equal_weighting(count: int, faults: tuple[str, ...] = ()) -> Weighting:
+    """Every point is one draw, in shuffled order."""
+    order = np.random.default_rng(0).permutation(count)
+    return Weighting(np.full(count, -np.log(count)), order, faults)
+
+
+def _traced_call(target: Target, x: Any) -> Any:
+    returned = target.caller.invoke(x[None] if target.caller.vectorized else x)
+    value = returned[0] if isinstance(returned, tuple) else returned
+    # A function that catches its own errors hides JAX's too, and returns its fallback.
+    if not isinstance(value, jax.core.Tracer) and np.any(np.asarray(value) != 0):
+        raise TypeError(f"it returned the constant {value!r:.40}, whatever the point")
+    if jnp.size(value) != 1 or jnp.iscomplexobj(value):
+        raise TypeError(f"it must return one real number per point, not {jax.typeof(value)}")
+    return jnp.reshape(value, ()).astype(float)
+
+
+def _no_gradient(method: str, error: Exception) -> str:
+    cause = str(error).strip().partition("\n")[0]
+    return (
+        f"{method} needs gradients, and JAX cannot differentiate this function "
+        f"({type(error).__name__}: {cause:.200}). Write it with jax.numpy, or give "
+        "Target(..., gradient=...). baselines.MH and wb.sample need no gradient."
+    )
