@@ -1,7 +1,7 @@
 """HoloViews figures. Each is styled for both Bokeh and matplotlib, and they overlay with `*`.
 
-They load on first use, so that the Matplotlib figures of `Result.plot`, in `plots.report`, need
-no HoloViews.
+They load on first use, so that the Matplotlib figures of `Result.plot`, in `plots.report`, and the
+charts of tables, in `plots.charts`, need no HoloViews.
 """
 
 from importlib import import_module

@@ -7,9 +7,7 @@ import holoviews as hv
 import numpy as np
 
 from workbench._checks import check_choice
-from workbench._typing import Array
 from workbench.mixture import Mixture
-from workbench.mixture.placement import box
 from workbench.plots import shapes
 from workbench.plots.shapes import LogDensity
 from workbench.plots.style import BLUE, INK, ORANGE, dots, framed, line, styled
@@ -21,7 +19,7 @@ _MOST_DRAWS, _BINS = 2000, 80
 
 def fit(result: Result, log_density: LogDensity, bounds: Any) -> hv.Overlay:
     """The result's components and draws under the target, for one or two parameters."""
-    limits, names = _view(bounds), result.names
+    limits, names = shapes.view(bounds), result.names
     if len(limits) != len(names):
         raise ValueError(f"bounds has {len(limits)} pairs, but the parameters are {names}.")
     layers = [draws(result), density(log_density, limits, names)]
@@ -37,7 +35,7 @@ def density(log_density: LogDensity, bounds: Any, names: Sequence[str] | None = 
     `log_density` takes (n, d) points, as that of a `Target` or a `Problem` does, and is given 600
     of them on a line and 57,600 in a plane.
     """
-    limits = _view(bounds)
+    limits = shapes.view(bounds)
     grid, labels = shapes.tabulate(log_density, limits), _labels(names, len(limits))
     if len(limits) == 1:
         return line(hv.Curve(grid.marginal(), labels, "Density"), INK)
@@ -92,13 +90,6 @@ def draws(result: Result, names: Sequence[str] | str | None = None) -> Any:
         bokeh={"color": ORANGE, "line_width": 0},
         matplotlib={"facecolor": ORANGE, "linewidth": 0},
     )
-
-
-def _view(bounds: Any) -> Array:
-    limits = box(bounds)
-    if len(limits) > 2:
-        raise ValueError(f"A density can be drawn for one or two parameters, not {len(limits)}.")
-    return limits
 
 
 def _labels(names: Sequence[str] | None, dimension: int) -> list[str]:

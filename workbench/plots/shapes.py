@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import contourpy
 import numpy as np
@@ -10,6 +11,7 @@ from workbench._typing import Array
 from workbench.kernels.logspace import normalise
 from workbench.mixture import Full, Mixture
 from workbench.mixture.gaussians import Gaussians
+from workbench.mixture.placement import box
 
 LogDensity = Callable[[Array], Array]
 
@@ -36,6 +38,13 @@ class Grid:
         tracer = contourpy.contour_generator(self.axes[0], self.axes[1], self.masses)
         levels = ordered[np.searchsorted(np.cumsum(ordered), _CONTOUR_MASSES)]
         return [np.asarray(path) for level in levels for path in tracer.lines(level)]
+
+
+def view(bounds: Any) -> Array:
+    limits = box(bounds)
+    if len(limits) > 2:
+        raise ValueError(f"A density can be drawn for one or two parameters, not {len(limits)}.")
+    return limits
 
 
 def tabulate(log_density: LogDensity, limits: Array, plane_points: int = _PLANE_POINTS) -> Grid:

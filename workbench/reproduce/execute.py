@@ -1,0 +1,117 @@
+"""Run one notebook through papermill, in a process of its own."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from workbench.plots.conventions import FIGURE_FOLDER_VARIABLE
+from workbench.reproduce.catalogue import Notebook
+
+LIVE_TAG = "live"
+
+_INJECTED_TAG = "injected-parameters"
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`executed` holds the outputs up to the `failure`, which is None if every cell ran."""
+
+    notebook: Notebook
+    executed: nbformat.NotebookNode
+    seconds: float
+    failure: str | None
+
+
+def execute(
+    notebook: Notebook,
+    parameters: Mapping[str, Any],
+    *,
+    figures: Path | None = None,
+    one_thread: bool = False,
+) -> Outcome:
+    """Run it with those of the `parameters` that it takes, writing its figures to `figures`."""
+    taken = {name: parameters[name] for name in notebook.parameters() if name in parameters}
+    environment = (_ONE_THREAD if one_thread else {}) | dict(os.environ)
+    if figures is not None:
+        shutil.rmtree(figures, ignore_errors=True)
+        environment[FIGURE_FOLDER_VARIABLE] = str(figures.resolve())
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, notebook.path.name)
+        command = [
+            sys.executable,
+            "-m",
+            __name__,
+            f"{notebook.path}",
+            f"{output}",
+            json.dumps(taken),
+        ]
+        run = subprocess.run(command, env=environment, capture_output=True, text=True)
+        executed = Notebook(output).read() if output.exists() else notebook.read()
+    failure = _failure(executed, run.stderr) if run.returncode else None
+    _tidy(executed)
+    return Outcome(notebook, executed, time.perf_counter() - started, failure)
+
+
+def _failure(executed: nbformat.NotebookNode, log: str) -> str:
+    """Name the cell that failed, by its place in the stored notebook and its first line."""
+    cause = (log.strip().splitlines() or ["the process was killed"])[-1]
+    stored = [cell for cell in executed.cells if not _added_by_papermill(cell)]
+    for number, cell in enumerate(stored, start=1):
+        errors = [output for output in cell.get("outputs", []) if output.output_type == "error"]
+        if errors or cell.metadata.get("papermill", {}).get("status") in ("failed", "running"):
+            if errors:
+                cause = f"{errors[0].ename}: {errors[0].evalue}".removesuffix(": ")
+                cause += _failing_line(errors[0].traceback)
+            return f"cell {number}, which begins `{cell.source.splitlines()[0]}`: {cause}"
+    return cause
+
+
+def _failing_line(traceback: list[str]) -> str:
+    plain = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(traceback))
+    arrow = re.search(r"^-+> +(\d+) +(.*)$", plain, re.MULTILINE)
+    return f"\n    at its line {arrow[1]}: {arrow[2]}" if arrow else ""
+
+
+def _added_by_papermill(cell: nbformat.NotebookNode) -> bool:
+    return bool({_INJECTED_TAG, "papermill-error-cell-tag"} & set(cell.metadata.get("tags", [])))
+
+
+def _tidy(executed: nbformat.NotebookNode) -> None:
+    """Drop paths, clocks, progress bars and widgets, which mean nothing without the kernel."""
+    for key in ("papermill", "widgets"):
+        executed.metadata.pop(key, None)
+    for cell in executed.cells:
+        tags = cell.metadata.get("tags", [])
+        cell.metadata = {"tags": tags} if tags else {}
+        if LIVE_TAG in tags:
+            cell.outputs = [each for each in cell.outputs if each.output_type == "error"]
+        elif cell.cell_type == "code":
+            cell.outputs = [each for each in cell.outputs if "\r" not in each.get("text", "")]
+
+
+if __name__ == "__main__":
+    import papermill
+
+    source, destination, given = sys.argv[1:]
+    papermill.execute_notebook(
+        source,
+        destination,
+        json.loads(given),
+        kernel_name="python3",
+        language="python",
+        request_save_on_cell_execute=False,
+        progress_bar=False,
+    )
