@@ -112,6 +112,5 @@ if __name__ == "__main__":
         json.loads(given),
         kernel_name="python3",
         language="python",
-        request_save_on_cell_execute=False,
         progress_bar=False,
     )

@@ -64,7 +64,7 @@ def sample(axes: Axes, draws: Result | ArrayLike, bounds: Any, *, colour: str = 
         axes.stairs(counts / len(rows) / np.diff(edges), edges, fill=True, color=colour, alpha=0.5)
     else:
         shown = rows[:: -(-len(rows) // _MOST_DRAWS)]
-        axes.scatter(*shown.T, s=3, color=colour, alpha=0.5, linewidth=0)
+        axes.scatter(shown[:, 0], shown[:, 1], s=3, color=colour, alpha=0.5, linewidth=0)
     outside = np.mean(((rows < limits[:, 0]) | (rows > limits[:, 1])).any(1))
     if outside >= _NOTABLE_SPILL:
         note = f"{outside:.0%} out of view"

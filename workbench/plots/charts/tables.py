@@ -37,8 +37,9 @@ def curves(
     for (label, rows), (colour, dashes) in zip(groups, _line_styles(), strict=False):
         spread = rows.groupby(x)[y].agg(["min", "median", "max"]).astype(float)
         marker = "o" if len(spread) <= _MOST_MARKERS else ""
-        style = {"color": colour, "linestyle": dashes, "marker": marker, "markersize": 4}
-        axes.plot(spread.index, spread["median"], label=label, **style)
+        axes.plot(
+            spread.index, spread["median"], label=label, c=colour, ls=dashes, marker=marker, ms=4
+        )
         axes.fill_between(spread.index, spread["min"], spread["max"], color=colour, alpha=0.2, lw=0)
     _dress(axes, log, {"xlabel": _words(x), "ylabel": _words(y)} | labels)
     if by and legend:
