@@ -1,5 +1,8 @@
 """Sample an unnormalised density, without gradients, by fitting a Gaussian mixture to it."""
 
+import importlib as _importlib
+import types as _types
+
 from workbench.coordinates import Ordered
 from workbench.errors import CheckpointError, EvaluationError, WorkbenchWarning, ZeroDensityError
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
@@ -12,6 +15,7 @@ from workbench.samplers.emgma import EMGMA
 from workbench.samplers.lma import LMA
 from workbench.samplers.multi_stage import MultiStage
 from workbench.samplers.wgma import WGMA
+from workbench.studies import sweep
 from workbench.target import Target
 
 __all__ = [
@@ -36,4 +40,12 @@ __all__ = [
     "load",
     "sample",
     "schedules",
+    "sweep",
 ]
+
+
+def __getattr__(name: str) -> _types.ModuleType:
+    """`wb.baselines` is imported on first use, because it loads JAX."""
+    if name == "baselines":
+        return _importlib.import_module("workbench.baselines")
+    raise AttributeError(f"module 'workbench' has no attribute {name!r}")

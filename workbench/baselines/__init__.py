@@ -7,5 +7,6 @@ They need JAX, BlackJAX and optax, which the extra "baselines" installs.
 """
 
 from workbench.baselines import installed as _installed  # noqa: F401
+from workbench.baselines.mcmc import HMC, LMC, MH, NUTS
 
-__all__: list[str] = []
+__all__ = ["HMC", "LMC", "MH", "NUTS"]

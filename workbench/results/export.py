@@ -54,10 +54,10 @@ def rows_of(values: Any, rows: Array) -> Any:
     return None if values is None else values[rows]
 
 
-def extras_beside_draws(result: "Result") -> dict[str, Array]:
-    """The extras of each draw, renamed where a parameter has the same name."""
+def extras_at(result: "Result", rows: Array) -> dict[str, Array]:
+    """The extras of those points, renamed where a parameter has the same name."""
     return {
-        f"extra_{name}" if name in result.names else name: values[result.weighting.draw_indices]
+        f"extra_{name}" if name in result.names else name: values[rows]
         for name, values in named_extras(result.extras).items()
     }
 
@@ -66,7 +66,7 @@ def to_dataframe(result: "Result") -> "pd.DataFrame":
     import pandas as pd
 
     columns = dict(zip(result.names, result.draws.T, strict=True))
-    for name, values in extras_beside_draws(result).items():
+    for name, values in extras_at(result, result.weighting.draw_indices).items():
         for index in np.ndindex(values.shape[1:]):
             label = f"{name}[{', '.join(map(str, index))}]" if index else name
             columns[label] = values[(slice(None), *index)]
@@ -76,13 +76,18 @@ def to_dataframe(result: "Result") -> "pd.DataFrame":
 def to_xarray(result: "Result") -> "xr.Dataset":
     xarray = require("xarray", "export")
     variables: dict[str, Any] = {}
-    coordinates: dict[str, Any] = {"chain": [0], "draw": np.arange(len(result.draws))}
-    columns = dict(zip(result.names, result.draws.T.copy(), strict=True))
-    for name, values in (columns | extras_beside_draws(result)).items():
+    rows = result.weighting.draw_indices[None]
+    if result.chains is not None:
+        rows = np.arange(len(result.points)).reshape(result.chains.shape[:2])
+    coordinates: dict[str, Any] = {"chain": np.arange(len(rows)), "draw": np.arange(rows.shape[1])}
+    columns = {
+        name: column[rows] for name, column in zip(result.names, result.points.T, strict=True)
+    }
+    for name, values in (columns | extras_at(result, rows)).items():
         label = f"{name}_" if name in ("chain", "draw") else name
-        axes = ["chain", "draw", *(f"{label}_dim_{axis}" for axis in range(values.ndim - 1))]
+        axes = ["chain", "draw", *(f"{label}_dim_{axis}" for axis in range(values.ndim - 2))]
         # ArviZ averages every variable, and would fail on text.
-        (variables if values.dtype.kind in "biuf" else coordinates)[label] = (axes, values[None])
+        (variables if values.dtype.kind in "biuf" else coordinates)[label] = (axes, values)
     attributes = {
         "inference_library": "gma-workbench",
         "log_evidence": result.log_evidence,

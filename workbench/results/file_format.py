@@ -13,7 +13,7 @@ import numpy as np
 
 from workbench._typing import Array
 
-FORMAT, VERSION = "gma-workbench-result", 1
+FORMAT, VERSION = "gma-workbench-result", 2
 HEADER = "header.json"
 
 _ZIP_START, _FIRST_NAME_AT = b"PK\x03\x04", 30

@@ -53,11 +53,14 @@ def _fields(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str,
         faults = tuple(header[key]["faults"])
         return Weighting(arrays[f"{prefix}log_weights"], arrays[f"{prefix}draw_indices"], faults)
 
+    points, chains = arrays["points"], header.get("chains")
     return {
         **{name: header[name] for name in (*NUMBERS, "settings")},
         **{name: tuple(header[name]) for name in TEXTS},
         **{name: arrays.get(name) for name in PER_POINT},
-        "points": arrays["points"],
+        "points": points,
+        "chains": None if chains is None else points.reshape(chains, -1, points.shape[1]),
+        "r_hat": arrays.get("r_hat"),
         "limits": arrays["limits"],
         "weighting": weighting("weighting", ""),
         "correction": header["correction"] and weighting("correction", "corrected/"),
@@ -111,6 +114,8 @@ def _check(result: Result) -> None:
     count, columns = len(result.points), len(result.names)
     if result.points.shape != (count, columns) or result.limits.shape != (columns, 2):
         raise ValueError(f"its points or limits do not have one column for each of {result.names}")
+    if result.r_hat is not None and result.r_hat.shape != (columns,):
+        raise ValueError("it does not have one R-hat for each parameter")
     per_point = {name: getattr(result, name) for name in PER_POINT} | named_extras(result.extras)
     for weighting in (result.weighting, result.corrected().weighting):
         indices = weighting.draw_indices

@@ -25,6 +25,11 @@ _SMALLEST_LISTED = 5e-4
 def labels_of(result: "Result") -> Array:
     if result.mode_labels is not None:
         return result.mode_labels
+    if result.chains is not None:
+        raise ValueError(
+            "Finding modes needs a fitted mixture, and Markov chains have none: their time in a "
+            "mode is its mass only if they cross often. Plot the chains, or use wb.sample."
+        )
     if result.mixture is None or result.log_likelihood is None:
         raise ValueError("Finding modes needs a fitted mixture and evaluated points; run longer.")
     z = result.mixture.coordinates.from_user(result.points)

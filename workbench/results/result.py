@@ -58,7 +58,11 @@ class Result:
     log_evidence, log_evidence_error
         The log of the target's integral, and its standard error.
     ess, pareto_k
-        The effective sample size and tail shape of the importance weights.
+        The effective sample size and tail shape of the importance weights. For Markov chains,
+        `ess` is the smallest bulk effective sample size of any parameter.
+    chains, r_hat
+        The draws of Markov chains in their order, as (chains, draws, d), and each parameter's
+        rank-normalised split R-hat, which is NaN for a fixed one.
     mixture
         The fitted density. It can start any sampler.
     history
@@ -87,6 +91,8 @@ class Result:
     log_evidence_error: float | None = None
     ess: float | None = None
     pareto_k: float | None = None
+    chains: Array | None = None
+    r_hat: Array | None = None
     mixture: Mixture | None = None
     history: dict[str, Array] = field(default_factory=dict)
     periodic: tuple[str, ...] = ()
@@ -137,7 +143,8 @@ class Result:
     def corrected(self) -> "Result":
         """The same points, importance-weighted to follow the target, with a verdict of their own.
 
-        It costs no evaluation. A result that is already corrected returns itself.
+        It costs no evaluation. A result that is already corrected returns itself, as do Markov
+        chains, which have no importance weights.
         """
         if self.correction is None:
             return self
@@ -164,7 +171,7 @@ class Result:
         return export.to_dataframe(self)
 
     def to_xarray(self) -> "xr.Dataset":
-        """The draws and extras over `chain` and `draw`, as ArviZ takes them."""
+        """The draws and extras over `chain` and `draw`, as ArviZ takes them. Chains are kept."""
         return export.to_xarray(self)
 
     def reweighted(self, prior: Any, *, old_prior: Any = None) -> "Result":

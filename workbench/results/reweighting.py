@@ -31,6 +31,11 @@ _REMEDY = "Sample under the new prior instead; start= with this result saves cal
 
 def reweighted(result: "Result", prior: Any, old_prior: Any) -> "Result":
     result, rng = result.corrected(), np.random.default_rng(0)
+    if result.chains is not None:
+        raise ValueError(
+            "Reweighting needs independent points and their evidence, and Markov chains give "
+            "neither. Sample under the new prior instead, or reweight a result of wb.sample."
+        )
     if result.log_likelihood is None or result.log_evidence is None:
         raise ValueError("This result has no evaluated points to reweight; run longer.")
     new = _Aligned(prior, result, rng)

@@ -52,6 +52,9 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
     header |= {"reliable": result.reliable, "settings": _described(result.settings)}
     arrays = {"points": result.points, "limits": result.limits}
     arrays |= {name: v for name in PER_POINT if (v := getattr(result, name)) is not None}
+    header["chains"] = None if result.chains is None else len(result.chains)
+    if result.r_hat is not None:
+        arrays["r_hat"] = result.r_hat
     header["weighting"] = _weighting(result.weighting, "", arrays)
     header["correction"] = result.correction and _weighting(result.correction, "corrected/", arrays)
     header["history"] = list(result.history)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from workbench.results.chains import errors_of_means
 from workbench.results.modes import listed_modes
 from workbench.results.moments import mean_and_sd, quantiles, unwrapped
 
@@ -27,6 +28,7 @@ class Summary:
     ----------
     table
         One row per parameter: mean, sd, quantiles, the mean's Monte Carlo error and the best fit.
+        Markov chains add R-hat.
     facts
         The evidence, the diagnostics and the cost, by label.
     """
@@ -66,6 +68,8 @@ class Summary:
             width = min(row["sd"], row["97.5%"] - row["2.5%"])
             rows[name] = {key: _formatted(value, width) for key, value in row.items()}
             rows[name]["mc error"] = f"{row['mc error']:.2g}"
+            if "R-hat" in row:
+                rows[name]["R-hat"] = "" if np.isnan(row["R-hat"]) else f"{row['R-hat']:.3f}"
         return type(self.table).from_dict(rows, orient="index")
 
 
@@ -98,7 +102,12 @@ def summarise(result: "Result") -> Summary:
     mean, sd = mean_and_sd(points, weights)
     columns = {"mean": mean, "sd": sd}
     columns |= zip(_LEVELS, quantiles(points, weights, tuple(_LEVELS.values())), strict=True)
-    columns["mc error"] = np.sqrt(weights**2 @ (points - mean) ** 2)
+    if result.chains is None:
+        columns["mc error"] = np.sqrt(weights**2 @ (points - mean) ** 2)
+    else:
+        columns["mc error"] = errors_of_means(points.reshape(result.chains.shape))
+    if result.r_hat is not None:
+        columns["R-hat"] = result.r_hat
     facts = {}
     if result.log_likelihood is not None:
         by_posterior = result.log_prior is not None
@@ -127,10 +136,14 @@ def _facts(result: "Result") -> dict[str, str]:
         facts["Periodic"] = f"{', '.join(result.periodic)}, summarised around the circular mean"
     if result.log_evidence is not None:
         facts["Log evidence"] = _with_error(result.log_evidence, result.log_evidence_error)
+    if result.chains is not None:
+        facts["Chains"] = "{:,} of {:,} draws".format(*result.chains.shape)
     if result.ess is not None:
         tail = "" if result.pareto_k is None else f" (Pareto k {result.pareto_k:.2f})"
         facts["Effective sample size"] = f"{result.ess:,.0f}{tail}"
     if (share := result.details.get("zero_density_share", 0.0)) > _NOTABLE_ZERO_SHARE:
         facts["Zero density"] = f"about {share:.0%} of the prior, which the evidence counts as such"
     facts["Cost"] = f"{result.n_evaluations:,} evaluations in {result.seconds:.3g} s"
+    if (compiling := result.details.get("compile_seconds")) is not None:
+        facts["Cost"] += f", and {compiling:.2g} s to compile"
     return facts

@@ -20,6 +20,8 @@ _WEIGHT_BINS, _CURVE_POINTS, _MOST_MARKERS = 60, 400, 40
 def weights(results: Sequence[Result], names: Sequence[str]) -> ReportFigure:
     """The spread of the importance weights, and how much of their sum the largest hold."""
     results = [result.corrected() for result in results]
+    if any(result.chains is not None for result in results):
+        raise ValueError("Markov chains have no importance weights. Try kind='convergence'.")
     if any(result.ess is None for result in results):
         raise ValueError("A result that was never compared with its target has no weights to show.")
     figure = ReportFigure((8.0, 3.2 + 0.2 * len(results)), layout="constrained")
