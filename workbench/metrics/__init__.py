@@ -1,5 +1,19 @@
-"""Distances between samples."""
+"""Distances between samples, and references that score samplers by them."""
 
-from workbench.metrics.binned import BinnedReference
+from workbench.metrics.binned import BinnedReference, kl_divergence, total_variation
+from workbench.metrics.marginals import kolmogorov_smirnov, wasserstein
+from workbench.metrics.mmd import median_distance, mmd_squared
+from workbench.metrics.moments import moment_errors
+from workbench.metrics.reference import Reference
 
-__all__ = ["BinnedReference"]
+__all__ = [
+    "BinnedReference",
+    "Reference",
+    "kl_divergence",
+    "kolmogorov_smirnov",
+    "median_distance",
+    "mmd_squared",
+    "moment_errors",
+    "total_variation",
+    "wasserstein",
+]
