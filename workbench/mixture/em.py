@@ -65,7 +65,7 @@ def em_step(
         old = gaussians.form.marginal_variances(gaussians.dimension)
         variances = old + trust[:, None] * (spreads - old)
         return Gaussians(means, _diagonal(variances, regularisation), new_weights)
-    old = _matrices(gaussians)
+    old = covariance_matrices(gaussians)
     matrices = old + trust[:, None, None] * (scatter_matrices(points, masses, means) - old)
     if regularisation.form == "tied":
         matrices[:] = np.tensordot(new_weights, matrices, 1)
@@ -92,7 +92,7 @@ def safe_roots(matrices: Array) -> Array:
         return triangular_root(sds[:, :, None] * axes * lengths[:, None, :])
 
 
-def _matrices(gaussians: Gaussians) -> Array:
+def covariance_matrices(gaussians: Gaussians) -> Array:
     form = gaussians.form
     if isinstance(form, Full):
         return form.values

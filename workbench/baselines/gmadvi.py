@@ -1,0 +1,142 @@
+"""GM-ADVI: a mixture of axis-aligned Gaussians, trained on stratified draws."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from scipy.special import softmax
+
+from workbench._checks import check_choice
+from workbench.baselines.density import Density
+from workbench.baselines.optimisation import Descent, State, start_cloud, stepped
+from workbench.baselines.variational import (
+    Fit,
+    Training,
+    Variational,
+    diagonal,
+    log_ratios,
+    mixture_of,
+)
+from workbench.kernels.logspace import LOG_2PI
+from workbench.samplers.plan import Plan
+
+_DEFAULT_COMPONENTS = 20
+_FIRST_WIDTH = 0.3
+_SMALLEST_WEIGHT = 1e-8
+# Weights that learn as fast as the means starve a component before it has found its place.
+_LOGIT_UNIT = 0.2
+
+
+class _Components(NamedTuple):
+    logits: Any
+    means: Any
+    log_sds: Any
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GMADVI(Variational):
+    """ADVI with a mixture (Morningstar et al., 2021), in unconstrained coordinates.
+
+    Each step draws T points z_kt from every component k, whose weight is α_k. The result is q,
+    and `corrected()` is the importance resampling that the SIWAE objective presumes: that bound
+    makes q a good proposal, rather than a close copy of the target. `history["objective"]` is
+    minus the bound at each iteration.
+
+    Parameters
+    ----------
+    components
+        By default 20, or as many as a starting mixture has.
+    draws_per_step
+        T, for each component. Training takes iterations × components × T evaluations.
+    objective
+        "siwae" is log (1/T) Σ_t Σ_k α_k p(z_kt) / q(z_kt), which rewards covering every mode.
+        "elbo" is (1/T) Σ_t Σ_k α_k log p(z_kt) / q(z_kt), which minimises KL(q ‖ p).
+    start
+        A `Mixture`, or a `Result` with one, gives the first components. Otherwise the means are
+        drawn from the given points or from the prior.
+    iterations, draws, learning_rate, optimiser, decay, clip
+        As for `MeanFieldVI`.
+    """
+
+    components: int | None = None
+    draws_per_step: int = 4
+    objective: str = "siwae"
+
+    _default_rate: ClassVar[float] = 0.03
+    _remedy: ClassVar[str] = "Use more components or iterations, or wb.sample."
+
+    def _check(self) -> None:
+        super()._check()
+        self._check_counts(draws_per_step=1)
+        check_choice("objective", self.objective, ("siwae", "elbo"))
+        if self.components is not None:
+            self._check_counts(components=1)
+
+    def _train(self, run: Training) -> Plan[None]:
+        first = self._first_components(run)
+        descent = Descent(
+            run.engine,
+            _update,
+            (self.draws_per_step, self.objective),
+            optimiser=self.optimiser,
+            rule=self._rule(_Components(_LOGIT_UNIT, run.spread, 1.0)),
+            parameters=first,
+            cost=len(first.means) * self.draws_per_step,
+            rng=run.rng,
+        )
+        yield from run.follow(descent, _fit)
+
+    def _first_components(self, run: Training) -> _Components:
+        mixture = mixture_of(self.start)
+        if mixture is not None and self.components in (None, len(mixture)):
+            given = run.first_mixture()
+            assert given is not None
+            log_sds = np.log(given.form.marginal_variances(given.dimension)) / 2
+            return _Components(np.log(given.weights + _SMALLEST_WEIGHT), given.means, log_sds)
+        count = self.components or _DEFAULT_COMPONENTS
+        means = start_cloud(run.density, self.start, count, run.rng)
+        log_sds = np.tile(np.log(_FIRST_WIDTH * run.spread), (count, 1))
+        return _Components(np.zeros(count), means, log_sds)
+
+
+def _fit(q: _Components) -> Fit:
+    return Fit(diagonal(q.means, np.exp(q.log_sds), softmax(q.logits)))
+
+
+def _log_density(q: _Components, z: Any) -> Any:
+    """log q at each row. The squares are expanded, so that matrix products do the work."""
+    origin = jax.lax.stop_gradient(jax.nn.softmax(q.logits) @ q.means)
+    z, means, precisions = z - origin, q.means - origin, jnp.exp(-2 * q.log_sds)
+    constants = (means**2 * precisions + 2 * q.log_sds + LOG_2PI).sum(1)
+    squares = z**2 @ precisions.T - 2 * z @ (means * precisions).T + constants
+    return jax.nn.logsumexp(jax.nn.log_softmax(q.logits) - squares / 2, axis=1)
+
+
+def bound(density: Density, objective: str, q: _Components, noise: Any) -> Any:
+    """The SIWAE or the stratified ELBO, from standard normal `noise` of shape (T, K, d)."""
+    z = (q.means + jnp.exp(q.log_sds) * noise).reshape(-1, noise.shape[-1])
+    log_shares = jnp.tile(jax.nn.log_softmax(q.logits), len(noise)) - np.log(len(noise))
+    if objective == "elbo":
+        # q's own score has mean zero, so leaving it out only removes noise.
+        ratios, _ = log_ratios(density, z, _log_density(jax.lax.stop_gradient(q), z))
+        return jnp.exp(log_shares) @ ratios
+    ratios, alive = log_ratios(density, z, _log_density(q, z))
+    return jax.nn.logsumexp(log_shares + ratios, where=alive)
+
+
+def _update(
+    density: Density,
+    optimiser: optax.GradientTransformation,
+    draws: int,
+    objective: str,
+    state: State,
+    key: Any,
+) -> tuple[State, Any]:
+    noise = jax.random.normal(key, (draws, *state.parameters.means.shape))
+    loss, slopes = jax.value_and_grad(lambda q: -bound(density, objective, q, noise))(
+        state.parameters
+    )
+    return stepped(optimiser, state, slopes), loss
