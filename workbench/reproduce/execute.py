@@ -69,14 +69,14 @@ def _failure(executed: nbformat.NotebookNode, log: str) -> str:
     """Name the cell that failed, by its place in the stored notebook and its first line."""
     cause = (log.strip().splitlines() or ["the process was killed"])[-1]
     stored = [cell for cell in executed.cells if not _added_by_papermill(cell)]
-    for number, cell in enumerate(stored, start=1):
-        errors = [output for output in cell.get("outputs", []) if output.output_type == "error"]
-        if errors or cell.metadata.get("papermill", {}).get("status") in ("failed", "running"):
-            if errors:
-                cause = f"{errors[0].ename}: {errors[0].evalue}".removesuffix(": ")
-                cause += _failing_line(errors[0].traceback)
-            return f"cell {number}, which begins `{cell.source.splitlines()[0]}`: {cause}"
-    return cause
+    # Only the clock tells which cell a kernel died in: papermill marks them all as completed.
+    begun = [cell for cell in stored if cell.metadata.get("papermill", {}).get("start_time")]
+    if not begun:
+        return cause
+    cell = begun[-1]
+    for error in (each for each in cell.get("outputs", []) if each.output_type == "error"):
+        cause = f"{error.ename}: {error.evalue}".removesuffix(": ") + _failing_line(error.traceback)
+    return f"cell {stored.index(cell) + 1}, which begins `{cell.source.splitlines()[0]}`: {cause}"
 
 
 def _failing_line(traceback: list[str]) -> str:
