@@ -26,12 +26,23 @@ def test_an_entropy_penalty_raises_the_masses_to_a_power(penalty):
     assert found == pytest.approx(expected / expected.sum(), abs=1e-6)
 
 
-def test_the_optimum_of_overlapping_components_meets_the_optimality_conditions():
-    narrow = wb.Mixture([0.3], 0.6)
-    objective = WeightObjective(narrow.logpdf, wb.Mixture.grid([(-4, 4)], 15), log_evidence=0)
-    best = objective.optimum()
-    slope = objective.gradient(best)
-    assert best @ slope - slope.min() < 1e-3
+@pytest.mark.parametrize("penalty", [0, 0.1])
+@pytest.mark.parametrize("count", [2, 15, 60])
+@pytest.mark.parametrize("variance", [0.01, 0.6, 9.0])
+def test_no_shift_of_weight_improves_on_the_optimum(variance, count, penalty):
+    bump = wb.Mixture([0.3], variance)
+    objective = WeightObjective(bump.logpdf, wb.Mixture.grid([(-4, 4)], count), log_evidence=0)
+    best = objective.optimum(entropy_penalty=penalty)
+    slope = objective.gradient(best) + penalty * np.log(best)
+    assert best.sum() == pytest.approx(1)
+    assert best @ slope - slope.min() < 1e-9
+
+
+def test_the_optimum_finds_weights_that_are_tiny_or_zero():
+    weights = np.array([0.7, 0, 0.3 - 1e-5, 0, 1e-5])
+    truth = wb.Mixture(np.linspace(-6, 6, 5), 0.5, weights=weights)
+    found = WeightObjective(truth.logpdf, truth, log_evidence=0).optimum()
+    assert found == pytest.approx(weights, abs=1e-6)
 
 
 def test_two_gaussians_in_a_plane_have_their_known_distances():

@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import optimize
 
 from workbench._checks import check_count, check_fits_in_memory, check_range
 from workbench._typing import Array, Seed
-from workbench.kernels.logspace import log, log_sum, normalise
+from workbench.kernels.logspace import log
 from workbench.mixture import Mixture
 from workbench.samplers.wgma import WGMA
 from workbench.target import Target
@@ -18,6 +17,9 @@ __all__ = ["WeightObjective", "first_gradient", "weight_path"]
 _REACH_IN_SDS = 7.0
 _DEFAULT_NODES = {1: 2000, 2: 200}
 _TINY = np.finfo(float).tiny
+# Products of smaller masses are subnormal, which slows BLAS down many times over.
+_LOG_SMALLEST_MASS = -300.0
+_TOLERANCE, _MOST_NEWTON_STEPS = 1e-10, 200
 
 
 class WeightObjective:
@@ -68,7 +70,8 @@ class WeightObjective:
         grid = np.stack(np.meshgrid(*axes.T), axis=-1).reshape(-1, dimension)
         # Masses of cells, not densities, so that every integral below is a plain sum.
         log_cell = np.log(spacing).sum()
-        self._components = np.exp(gaussians.log_components(grid) + log_cell)
+        log_masses = gaussians.log_components(grid) + log_cell
+        self._components = np.exp(np.maximum(log_masses, _LOG_SMALLEST_MASS))
         self._log_target = log_density(grid) - log_evidence + log_cell
         if not np.isfinite(self._log_target).all():
             raise ValueError("log_density must be finite wherever the components reach.")
@@ -88,24 +91,42 @@ class WeightObjective:
         return float(np.maximum(masses - np.exp(self._log_target), 0).sum())
 
     def optimum(self, *, entropy_penalty: float = 0.0) -> Array:
-        """The weights that minimise `divergence` + `entropy_penalty` Σ w log w.
+        """The weights that minimise `divergence` + `entropy_penalty` Σ w log w, to within 1e-10.
 
-        It uses SciPy's BFGS on the log weights, and so shares no step with WGMA.
+        It is a primal-dual interior-point method, and so shares no step with WGMA. The objective
+        is convex, so it lies no more than w·g - min g above its minimum, for its gradient g. That
+        bound is the test for stopping. A weight that should be zero comes out tiny.
         """
         penalty = check_range("entropy_penalty", entropy_penalty)
-
-        def cost_and_slope(logits: Array) -> tuple[float, Array]:
-            weights, log_weights = normalise(logits), logits - log_sum(logits)
-            slope = self.gradient(weights) + penalty * log_weights
-            return weights @ slope - 1, weights * (slope - weights @ slope)
-
         count = self._components.shape[1]
-        # A weight thrown far too low has no slope left to bring it back, so start near the optimum.
-        start = -self.gradient(np.full(count, 1 / count)) / (1 + penalty)
-        return normalise(optimize.minimize(cost_and_slope, start, jac=True, tol=1e-10).x)
+        weights, multipliers = np.full(count, 1 / count), np.ones(count)
+        for _ in range(_MOST_NEWTON_STEPS):
+            slope = self.gradient(weights) + penalty * np.log(weights)
+            if weights @ slope - slope.min() < _TOLERANCE:
+                return weights / weights.sum()
+            barrier = max(0.2 * weights @ multipliers, 0.1 * _TOLERANCE) / count
+            # The Newton step is in relative changes, as the weights span many orders of magnitude.
+            curvature = self._curvature(weights) + np.diag(weights * (penalty + multipliers))
+            downhill = barrier - weights * (slope - weights @ slope)
+            free, shift = np.linalg.solve(curvature, np.column_stack([downhill, weights])).T
+            change = free - shift * (weights @ free) / (weights @ shift)
+            multipliers = _grown(multipliers, barrier / (weights * multipliers) - 1 - change)
+            weights = _grown(weights, change)
+        raise RuntimeError(f"The weights did not converge in {_MOST_NEWTON_STEPS} Newton steps.")
+
+    def _curvature(self, weights: Array) -> Array:
+        """w_i w_j ∫ N_i N_j / q: the Hessian of `divergence`, for relative changes."""
+        masses = np.maximum(self._components @ weights, _TINY)
+        scaled = self._components / np.sqrt(masses)[:, None]
+        return scaled.T @ scaled * np.outer(weights, weights)
 
     def _gaps(self, masses: Array) -> Array:
         return log(np.maximum(masses, _TINY)) - self._log_target
+
+
+def _grown(values: Array, change: Array) -> Array:
+    """values (1 + change), with the step cut short so that none falls below a hundredth."""
+    return values * (1 + change * 0.99 / max(0.99, -change.min()))
 
 
 def weight_path(sampler: WGMA, target: Target, *, seed: Seed = None) -> Array:
