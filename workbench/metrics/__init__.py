@@ -4,6 +4,7 @@ from workbench.metrics.binned import BinnedReference, kl_divergence, total_varia
 from workbench.metrics.marginals import kolmogorov_smirnov, wasserstein
 from workbench.metrics.mmd import median_distance, mmd_squared
 from workbench.metrics.moments import moment_errors
+from workbench.metrics.published import published_distances
 from workbench.metrics.reference import Reference
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "median_distance",
     "mmd_squared",
     "moment_errors",
+    "published_distances",
     "total_variation",
     "wasserstein",
 ]
