@@ -41,9 +41,8 @@ class GMADVI(Variational):
     """ADVI with a mixture (Morningstar et al., 2021), in unconstrained coordinates.
 
     Each step draws T points z_kt from every component k, whose weight is α_k. The result is q,
-    and `corrected()` is the importance resampling that the SIWAE objective presumes: that bound
-    makes q a good proposal, rather than a close copy of the target. `history["objective"]` is
-    minus the bound at each iteration.
+    and `corrected()` reweights its draws to the target. `history["objective"]` is minus the bound
+    at each iteration.
 
     Parameters
     ----------
@@ -52,8 +51,9 @@ class GMADVI(Variational):
     draws_per_step
         T, for each component. Training takes iterations × components × T evaluations.
     objective
-        "siwae" is log (1/T) Σ_t Σ_k α_k p(z_kt) / q(z_kt), which rewards covering every mode.
-        "elbo" is (1/T) Σ_t Σ_k α_k log p(z_kt) / q(z_kt), which minimises KL(q ‖ p).
+        "elbo" is (1/T) Σ_t Σ_k α_k log p(z_kt) / q(z_kt), which minimises KL(q ‖ p). The paper
+        takes "siwae", log (1/T) Σ_t Σ_k α_k p(z_kt) / q(z_kt). That makes q a broad proposal and
+        not a copy of the target, so judge it by `corrected()`.
     start
         A `Mixture`, or a `Result` with one, gives the first components. Otherwise the means are
         drawn from the given points or from the prior.
@@ -63,7 +63,7 @@ class GMADVI(Variational):
 
     components: int | None = None
     draws_per_step: int = 4
-    objective: str = "siwae"
+    objective: str = "elbo"
 
     _default_rate: ClassVar[float] = 0.03
     _remedy: ClassVar[str] = "Use more components or iterations, or wb.sample."

@@ -131,7 +131,9 @@ class Descent:
     ) -> None:
         self._engine, self._rule, self._cost, self._key = engine, rule, cost, random_key(rng)
         self._advance = engine.compile(_advance, update, optimiser, static)
-        self.state = State(parameters, engine.compile(_rest, optimiser)(rule, parameters), context)
+        shapes = jax.eval_shape(transformation(optimiser, rule).init, parameters)
+        at_rest = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+        self.state = State(parameters, at_rest, context)
         self.length, self.done, self._objectives = rule.iterations, 0, np.empty(rule.iterations)
 
     @property
@@ -230,10 +232,6 @@ def start_extent(density: Density, start: Any, rng: np.random.Generator) -> tupl
 
 def _log_densities(density: Density, z: Any) -> Any:
     return jax.vmap(density.log_density)(z)
-
-
-def _rest(_: Density, name: str, rule: Rule, parameters: Any) -> Momentum:
-    return transformation(name, rule).init(parameters)
 
 
 def _advance(

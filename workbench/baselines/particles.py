@@ -27,8 +27,9 @@ from workbench.results import Result
 from workbench.samplers.plan import Plan, Step
 
 _DEFAULT_PARTICLES = 500
+_RULES = ("median", "wide", "neighbours")
 _PAIRS = 8192
-_NEIGHBOURS = 0.1
+_NEIGHBOURS = 6
 _BISECTIONS, _LOG_RANGE = 16, 64.0
 _REDRAWS = 20
 _SETTLING_SHARE = 0.25
@@ -62,7 +63,7 @@ class ParticleMethod(Optimising):
         if self.particles is not None:
             self._check_counts(particles=2)
         if isinstance(self.bandwidth, str):
-            check_choice("bandwidth, unless a number,", self.bandwidth, ("median", "neighbours"))
+            check_choice("bandwidth, unless a number,", self.bandwidth, _RULES)
         else:
             check_range("bandwidth", self.bandwidth, above=True)
 
@@ -131,12 +132,15 @@ def kernel_units(z: Any, bandwidth: float | str) -> tuple[Any, Any]:
 
     They are in single precision, which halves the time of the n² kernel values.
     """
-    if bandwidth == "median":
-        squared = squared_distance_quantile(z, 0.5) / np.log(len(z) + 1)
-    elif bandwidth == "neighbours":
-        squared = squared_distance_quantile(z, _NEIGHBOURS)
+    if isinstance(bandwidth, str):
+        squared = squared_distance_quantile(z, 0.5)
+        if bandwidth != "wide":
+            squared /= np.log(len(z) + 1)
+        if bandwidth == "neighbours":
+            near = squared_distance_quantile(z, min(0.5, _NEIGHBOURS / len(z)))
+            squared = jnp.minimum(squared, near)
     else:
-        squared = 2 * float(bandwidth) ** 2
+        squared = 2 * bandwidth**2
     unit = jnp.sqrt(squared)
     return ((z - z.mean(0)) / unit).astype(jnp.float32), unit
 

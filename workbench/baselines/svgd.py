@@ -15,7 +15,7 @@ from workbench.baselines.engine import Engine
 from workbench.baselines.optimisation import Descent, State
 from workbench.baselines.particles import Cloud, ParticleMethod, kernel_matrix, kernel_units, moved
 
-_MOST_PAIRWISE_TERMS = 500_000
+_MOST_PAIRWISE_TERMS = 20_000
 _LARGEST_SCORE = 1e30
 
 
@@ -41,7 +41,7 @@ class SVGD(ParticleMethod):
         pairs lie. Above 128 particles, both look at 8,192 pairs.
     implementation
         "blackjax" sums over the pairs one by one, and "matrix" gets the same velocity from matrix
-        products, ten or more times faster. By default BlackJAX, unless n² d exceeds 500,000.
+        products, ten or more times faster. By default BlackJAX, unless n² d exceeds 20,000.
     start
         Points, or a `Mixture` or `Result` to draw them from. By default the prior.
     learning_rate, optimiser, decay, clip
