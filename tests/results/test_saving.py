@@ -247,7 +247,7 @@ def test_pickled_and_missing_arrays_are_refused(path):
         )
 
 
-@pytest.mark.parametrize("name", ["v1_automatic", "v1_wgma"])
+@pytest.mark.parametrize("name", ["v1_automatic", "v1_wgma", "v2_automatic", "v2_wgma"])
 def test_files_from_earlier_versions_still_open(name):
     result = wb.load(FIXTURES / f"{name}.npz")
     then = json.loads((FIXTURES / f"{name}.json").read_text())

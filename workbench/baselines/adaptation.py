@@ -1,12 +1,17 @@
 """Warm-up: windows that double in length, after each of which a chain is whitened anew."""
 
+from itertools import pairwise
+
 import numpy as np
 from blackjax.adaptation.window_adaptation import build_schedule
 
 from workbench._typing import Array
-from workbench.baselines.transitions import Frame, State
+from workbench.baselines.transitions import Frame, State, Trace
 
 _LAST_STRETCH, _LAST_SHARE = 50, 0.1
+_OPENING_LENGTH = 15
+# Where the log density is nearly straight, as in an exponential tail, slopes hardly vary.
+_LARGEST_WIDENING = 10.0
 _DRAWS_TO_TRUST_A_VARIANCE = 2.0
 
 
@@ -17,7 +22,30 @@ def windows(warmup: int) -> list[tuple[int, int]]:
     last_stretch = max(_LAST_STRETCH, int(_LAST_SHARE * warmup))
     slow, closing = np.asarray(build_schedule(warmup, final_buffer_size=last_stretch)).T
     edges = [int(slow.argmax()), *(np.flatnonzero(closing) + 1).tolist()]
-    return list(zip(edges, edges[1:], strict=False))
+    return list(pairwise(edges))
+
+
+def opening_windows(later: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Short windows before the first of Stan's, in which slopes reveal the scales."""
+    ends = range(_OPENING_LENGTH, later[0][0] if later else 0, _OPENING_LENGTH)
+    return [(end - _OPENING_LENGTH, end) for end in ends]
+
+
+def rescaled(states: State, frames: Frame, window: Trace) -> tuple[State, Frame]:
+    """Scale each axis of frames that are still diagonal by sqrt(sd of u / sd of its slope).
+
+    For independent normals that is the sd, however little of them the chain has seen. So long
+    trajectories are not wasted on finding the parameters' units.
+    """
+    dense = frames.root.ndim == 3
+    scales = np.diagonal(frames.root, axis1=1, axis2=2) if dense else frames.root
+    with np.errstate(all="ignore"):
+        offsets, slopes = window.z - window.z[-1], window.slopes - window.slopes[-1]
+        change = np.sqrt(offsets.std(0) / scales / slopes.std(0))
+    change = np.where(np.isfinite(change) & (change > 0), change, 1.0)
+    change = np.minimum(change, _LARGEST_WIDENING)
+    centred = State(np.zeros_like(change), states.logdensity, change * states.logdensity_grad)
+    return centred, Frame(window.z[-1], frames.root * (change[:, None] if dense else change))
 
 
 def whitened(

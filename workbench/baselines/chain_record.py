@@ -9,13 +9,15 @@ import numpy as np
 from workbench._typing import Array
 from workbench.baselines.density import Density, equal_weighting
 from workbench.baselines.transitions import Trace
+from workbench.coordinates import Prior
 from workbench.results import Result
-from workbench.results.chains import FEWEST_DRAWS, r_hat_and_bulk_ess
+from workbench.results.chains import FEWEST_DRAWS, r_hat_and_bulk_ess, tail_ess
 from workbench.samplers.plan import Step
 
 MAX_R_HAT, MIN_ESS = 1.01, 400
+_SDS_BESIDE_A_LIMIT, _SHARE_BESIDE_A_LIMIT = 0.1, 0.002
 
-Judge: TypeAlias = Callable[[Trace], tuple[list[str], list[str]]]
+Judge: TypeAlias = Callable[[Trace, float], tuple[list[str], list[str]]]
 
 _IN_WARMUP = (
     "The chains are still warming up, so these draws do not yet follow the target. Let them run "
@@ -70,7 +72,7 @@ class ChainRecord:
     def warmup_since(self, first: int) -> Trace:
         return _joined(self._warming, first)
 
-    def snapshot(self, judge: Judge = lambda kept: ([], [])) -> Callable[[], Result]:
+    def snapshot(self, judge: Judge = lambda kept, ess: ([], [])) -> Callable[[], Result]:
         counts = len(self._warming), len(self._kept)
         return partial(self._result, counts, self._divergences, self.done, judge)
 
@@ -87,9 +89,10 @@ class ChainRecord:
         z = trace.z.swapaxes(0, 1).reshape(-1, dimension)
         chains = self._density.coordinates.to_user(z).reshape(count, length, -1)
         r_hat, ess, faults = self._convergence(chains)
-        own_faults, notes = judge(trace) if kept else ([_IN_WARMUP], [])
+        own_faults, notes = judge(trace, ess or 1.0) if kept else ([_IN_WARMUP], [])
         if divergences:
             own_faults.append(_diverged(divergences, count * (done - self._warmup)))
+        faults += _uncrossed_seams(self._density.target.prior, chains)
         if count == 1:
             faults.append(_ONE_CHAIN)
         elif not np.ptp(self._starts, axis=0).any():
@@ -131,6 +134,12 @@ class ChainRecord:
                 f"The effective sample size is only {sizes[thinnest]:.0f} for "
                 f"{prior.names[thinnest]}, and R-hat and the errors need {MIN_ESS}. Raise draws."
             )
+        elif np.nanmin(tails := tail_ess(chains), initial=np.inf) < MIN_ESS:
+            faults.append(
+                f"The effective sample size of the tails is only {np.nanmin(tails):.0f} for "
+                f"{prior.names[int(np.nanargmin(tails))]}, and its intervals need {MIN_ESS}. "
+                "Raise draws."
+            )
         return r_hat, float(sizes[thinnest]), faults
 
 
@@ -143,6 +152,21 @@ def _history(chunks: Sequence[Trace]) -> dict[str, Array]:
         "log_density": np.concatenate([chunk.log_density.mean(1) for chunk in chunks]),
         "step_size": np.concatenate([np.median(chunk.step, axis=1) for chunk in chunks]),
     }
+
+
+def _uncrossed_seams(prior: Prior, chains: Array) -> list[str]:
+    """A periodic density is as high at one limit as at the other, so draws reach both or none."""
+    faults = []
+    for column in np.flatnonzero(prior.periodic):
+        values = chains[..., column]
+        gaps = values - prior.low[column], prior.high[column] - values
+        shares = [np.mean(gap < _SDS_BESIDE_A_LIMIT * values.std()) for gap in gaps]
+        if min(shares) == 0 and max(shares) > _SHARE_BESIDE_A_LIMIT:
+            faults.append(
+                f"The chains reach one limit of {prior.names[column]} and not the other, because "
+                "they do not wrap round. Move the limits away from the mass, or use wb.sample."
+            )
+    return faults
 
 
 def _diverged(divergences: int, moves: int) -> str:

@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
@@ -25,6 +25,8 @@ _METRICS = ("auto", "dense", "diagonal", "identity")
 _MAX_DIMENSION_DENSE = 30
 _STARTS_TRIED = 200
 _FEWEST_ITERATIONS_IN_A_BUDGET = 8
+
+Findings: TypeAlias = tuple[list[str], list[str]]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -83,7 +85,7 @@ class MarkovChains(Baseline):
     def _final_steps(self, tuned: Array, last_stretch: Trace) -> Array:
         return tuned
 
-    def _judge(self, kept: Trace, transition: Transition) -> tuple[list[str], list[str]]:
+    def _judge(self, kept: Trace, ess: float, transition: Transition) -> Findings:
         """The faults and the notes that are particular to this method."""
         return [], []
 
@@ -114,7 +116,8 @@ class MarkovChains(Baseline):
         tuning = start_tuning(first_steps)
         acceptance = self.target_acceptance or self._usual_acceptance(dimension)
         windows = [] if self._metric(dimension) == "identity" else adaptation.windows(self.warmup)
-        window_starts = {end: first for first, end in windows}
+        opening = adaptation.opening_windows(windows) if self._needs_gradient else []
+        window_starts = {end: first for first, end in opening + windows}
 
         for end in sorted({*window_starts, self.warmup, total} - {0}):
             first, warming_up = record.done, end <= self.warmup
@@ -134,9 +137,12 @@ class MarkovChains(Baseline):
                 engine.charge(spent, spent * transition.has_gradient)
                 yield record.add(trace, partial(self._judge, transition=transition))
             if end in window_starts:
-                draws = record.warmup_since(window_starts[end]).z
-                share = self._independent_share(dimension)
-                states, frames = adaptation.whitened(states, frames, draws, share)
+                window = record.warmup_since(window_starts[end])
+                if end <= windows[0][0]:
+                    states, frames = adaptation.rescaled(states, frames, window)
+                else:
+                    share = self._independent_share(dimension)
+                    states, frames = adaptation.whitened(states, frames, window.z, share)
                 tuning = start_tuning(first_steps) if tunes else tuning
             elif tunes:
                 tuned = np.exp(tuning.log_step_size_avg)

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench._checks import check_range
 from workbench._typing import Array
-from workbench.baselines.chains import MarkovChains
+from workbench.baselines.chains import Findings, MarkovChains
 from workbench.baselines.transitions import (
     Hamiltonian,
     Langevin,
@@ -25,7 +25,7 @@ _PAPER = {"chains": 1, "start": "origin", "draws": 2000, "warmup": 0}
 _MOST_LEAPFROG_STEPS, _DEEPEST_TREE = 256, 20
 _NOTABLE_SATURATION = 0.05
 # Shares by which an unadjusted chain overstates the variance of the narrowest direction.
-_AIMED_BIAS, _ACCEPTED_BIAS = 0.03, 0.1
+_AIMED_BIAS, _ACCEPTED_BIAS = 0.02, 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -153,7 +153,7 @@ class NUTS(_WithGradients):
     def _transition(self, warming_up: bool, most_evaluations: float) -> Transition:
         return NoUTurn(int(min(self.max_depth, math.log2(most_evaluations + 1))))
 
-    def _judge(self, kept: Trace, transition: Transition) -> tuple[list[str], list[str]]:
+    def _judge(self, kept: Trace, ess: float, transition: Transition) -> Findings:
         share = np.mean(kept.evaluations == transition.most_evaluations)
         if share < _NOTABLE_SATURATION:
             return [], []
@@ -169,7 +169,8 @@ class LMC(_WithGradients):
 
     Unadjusted, it samples a distribution somewhat wider than the target, and its warnings say by
     how much. Warm-up then uses the Metropolis correction, and ends on a step that overstates no
-    variance by much more than 3%.
+    variance by much more than 2%. The result is not reliable if that bias is above 5%, or above
+    two Monte Carlo errors.
 
     Parameters
     ----------
@@ -210,16 +211,18 @@ class LMC(_WithGradients):
         with np.errstate(divide="ignore"):
             return np.minimum(tuned, 2 * _AIMED_BIAS / _curvatures(last_stretch.slopes))
 
-    def _judge(self, kept: Trace, transition: Transition) -> tuple[list[str], list[str]]:
+    def _judge(self, kept: Trace, ess: float, transition: Transition) -> Findings:
         if self.adjusted:
             return [], []
         bias = float(np.mean(kept.step[-1] * _curvatures(kept.slopes)) / 2)
-        size = f"about {bias:.0%}" if bias < 10 else "more than tenfold"
+        size = f"about {bias:.1%}" if bias < 10 else "more than tenfold"
         message = (
             "Without the Metropolis correction, the step biases the draws: it overstates the "
             f"variance of the narrowest direction by {size}. Set adjusted=True, or lower step_size."
         )
-        return ([], [message]) if bias <= _ACCEPTED_BIAS else ([message], [])
+        error_of_a_variance = math.sqrt(2 / ess)
+        hidden_by_noise = bias <= min(_ACCEPTED_BIAS, 2 * error_of_a_variance)
+        return ([], [message]) if hidden_by_noise else ([message], [])
 
 
 def _curvatures(slopes: Array) -> Array:

@@ -33,3 +33,16 @@ def iterate(step: Callable[[Any], Any], state: Any, times: int, xp: ModuleType) 
     from jax import lax
 
     return lax.fori_loop(0, times, lambda _, current: step(current), state)
+
+
+def trajectory(step: Callable[[Any], Any], state: Any, times: int, xp: ModuleType) -> Any:
+    """`state`, a tuple of like arrays, and where `times` steps take it: (..., times + 1, parts)."""
+    first = xp.stack(state, axis=-1)[None]
+    if xp is np:
+        later = [np.stack(state := step(state), axis=-1)[None] for _ in range(times)]
+    else:
+        from jax import lax
+
+        _, parts = lax.scan(lambda current, _: (step(current),) * 2, state, length=times)
+        later = [xp.stack(parts, axis=-1)]
+    return xp.moveaxis(xp.concatenate([first, *later]), 0, -2)

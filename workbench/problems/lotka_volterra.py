@@ -23,7 +23,7 @@ from workbench._typing import Array
 from workbench.coordinates import build_prior
 from workbench.mixture import Diagonal, Mixture
 from workbench.problems.datasets import read_table
-from workbench.problems.formulas import iterate, log_normal
+from workbench.problems.formulas import iterate, log_normal, trajectory
 from workbench.problems.paper import paper_wgma
 from workbench.problems.priors import Distribution, LogNormal, Normal
 from workbench.problems.problem import Problem
@@ -114,10 +114,9 @@ def _score(log_counts: Array, paths: Any, x: Any, xp: ModuleType) -> Any:
 
 def _log_likelihood(log_counts: Array, x: Any, xp: ModuleType) -> Any:
     step = partial(_runge_kutta, tuple(x[..., i] for i in range(4)), 1 / _STEPS_PER_YEAR)
-    states = [(x[..., 4], x[..., 5])]
-    for _ in log_counts[1:]:
-        states.append(iterate(step, states[-1], _STEPS_PER_YEAR, xp))
-    return _score(log_counts, xp.stack([xp.stack(s, axis=-1) for s in states], axis=-2), x, xp)
+    year = partial(iterate, step, times=_STEPS_PER_YEAR, xp=xp)
+    paths = trajectory(year, (x[..., 4], x[..., 5]), len(log_counts) - 1, xp)
+    return _score(log_counts, paths, x, xp)
 
 
 def _compiled_log_likelihood(log_counts: Array, x: Array) -> Array:

@@ -25,6 +25,15 @@ def r_hat_and_bulk_ess(chains: Array) -> tuple[Array, Array]:
     return np.array(r_hats), np.array(sizes)
 
 
+def tail_ess(chains: Array) -> Array:
+    """The effective sample size of the 5% or the 95% quantile, whichever is smaller."""
+    sizes = []
+    for column in _split_columns(chains):
+        low, high = np.quantile(column, [0.05, 0.95])
+        sizes.append(np.fmin(*(_effective_size(1.0 * (column <= edge)) for edge in (low, high))))
+    return np.array(sizes)
+
+
 def errors_of_means(chains: Array) -> Array:
     """The Monte Carlo standard error of each column's mean, autocorrelation included."""
     if chains.shape[1] < FEWEST_DRAWS:
