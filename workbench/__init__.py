@@ -4,7 +4,13 @@ import importlib as _importlib
 import types as _types
 
 from workbench.coordinates import Ordered
-from workbench.errors import CheckpointError, EvaluationError, WorkbenchWarning, ZeroDensityError
+from workbench.errors import (
+    CheckpointError,
+    DataError,
+    EvaluationError,
+    WorkbenchWarning,
+    ZeroDensityError,
+)
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
 from workbench.results import Result
 from workbench.results.comparison import compare
@@ -24,6 +30,7 @@ __all__ = [
     "WGMA",
     "Automatic",
     "CheckpointError",
+    "DataError",
     "Diagonal",
     "EvaluationError",
     "Full",

@@ -20,6 +20,10 @@ class CheckpointError(ValueError):
     """The checkpoint cannot be used for this run. The file is left as it was."""
 
 
+class DataError(ValueError):
+    """A table cannot be used as it stands. The message names the file, row, column and cause."""
+
+
 class EvaluationError(RuntimeError):
     """The user's function failed, or returned something that is no log density.
 

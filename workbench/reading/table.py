@@ -1,0 +1,200 @@
+"""Read the columns that a model asks for, with every value checked."""
+
+import difflib
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from workbench._checks import check_choice
+from workbench.errors import DataError
+from workbench.reading import dates, numbers
+from workbench.reading.cells import Cells, as_dates, as_labels, as_numbers, decimal_mark
+from workbench.reading.columns import Column, Label, Number
+from workbench.reading.header import Header, find_header, plain
+from workbench.reading.options import FileOptions, Source
+from workbench.reading.sheets import MAX_ROWS, Row, Sheet, is_blank, sheets_of
+
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
+
+
+class Table:
+    """Checked columns, as `table[key]`, which remember where each value came from."""
+
+    def __init__(self, origin: str, values: dict[str, np.ndarray], cells: dict[str, Cells]) -> None:
+        self.origin, self._values, self._cells = origin, values, cells
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        return self._values[key]
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._values
+
+    def __len__(self) -> int:
+        return len(next(iter(self._values.values())))
+
+    def row(self, index: int) -> Any:
+        """The number by which the file knows the row at `index`."""
+        return next(iter(self._cells.values())).rows[index]
+
+    def error(self, index: int, key: str, cause: str) -> DataError:
+        """An error to raise about one value, which names its file, row and column."""
+        return self._cells[key].error(index, cause)
+
+    def order_by(self, key: str) -> np.ndarray:
+        """The indices that sort the rows by a column, in which no value may come twice."""
+        order = np.argsort(self[key], kind="stable")
+        for place in np.flatnonzero(self[key][order][1:] == self[key][order][:-1]):
+            first, second = order[place : place + 2]
+            shown = self._cells[key].shown(second)
+            raise self.error(second, key, f"{shown} is also in row {self.row(first)}. Keep one.")
+        return order
+
+
+def read(
+    source: Source,
+    columns: Mapping[str, Column],
+    *,
+    min_rows: int = 1,
+    **options: Unpack[FileOptions],
+) -> Table:
+    """Read and check some columns of a DataFrame, or of a CSV, TSV or xlsx file.
+
+    Parameters
+    ----------
+    columns
+        Each under the name of the option with which the user can name another column.
+    **options
+        See `FileOptions`.
+
+    Raises
+    ------
+    DataError
+        If a column is absent, or a value is missing, ambiguous or not one that the model can take.
+    """
+    _check(options, columns)
+    skipped = options.get("skip_rows", ())
+    header = find_header([_without(skipped, each) for each in _sheets(source, options)], columns)
+    origin = header.sheet.origin
+    _refuse_misshapen_rows(header)
+    if len(header.body) < min_rows:
+        count = len(header.body)
+        raise DataError(f"{origin} has {count} rows of data. The model needs at least {min_rows}.")
+    places = _places(header, columns)
+    cells = {key: _cells(header, place) for key, place in places.items()}
+    numeric = [(kind, cells[k]) for k in cells if isinstance(kind := columns[k], Number)]
+    mark = options.get("decimal") or decimal_mark(
+        numeric, _unused_cells(header, places.values()), header.sheet.separator
+    )
+
+    def values_of(column: Column, given: Cells) -> np.ndarray:
+        if isinstance(column, Number):
+            return as_numbers(given, column, mark)
+        if isinstance(column, Label):
+            return as_labels(given, column)
+        return as_dates(given, options.get("date_order"))
+
+    return Table(origin, {key: values_of(columns[key], cells[key]) for key in cells}, cells)
+
+
+def _check(options: FileOptions, columns: Mapping[str, Column]) -> None:
+    known = [*FileOptions.__annotations__, *filter(str.isidentifier, columns)]
+    for name in options.keys() - FileOptions.__annotations__.keys():
+        close = difflib.get_close_matches(name, known, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Those for data are {', '.join(known)}."
+        raise TypeError(f"There is no option {name!r}. {hint}")
+    for option, column in columns.items():
+        if not isinstance(column.name, str):
+            raise TypeError(f"{option} must be the name of a column, not {column.name!r:.60}.")
+    check_choice("decimal", options.get("decimal", "."), numbers.MARKS)
+    check_choice("date_order", options.get("date_order", "ymd"), dates.ORDERS)
+    if not isinstance(rows := options.get("skip_rows", ()), Collection) or isinstance(rows, str):
+        raise TypeError(f"skip_rows must list the rows' numbers, such as [2], not {rows!r}.")
+
+
+def _sheets(source: Source, options: FileOptions) -> list[Sheet]:
+    if not isinstance(source, str | os.PathLike):
+        return [_frame(source)]
+    sheets = sheets_of(Path(source).expanduser(), options.get("encoding"))
+    if "sheet" not in options:
+        return sheets
+    if chosen := [each for each in sheets if each.name == options["sheet"]]:
+        return chosen
+    names = ", ".join(repr(each.name) for each in sheets if each.name) or "none, as it is text"
+    raise DataError(f"{source} has no sheet {options['sheet']!r}. It has {names}.")
+
+
+def _frame(frame: Any) -> Sheet:
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        kind = type(frame).__name__
+        raise TypeError(f"data must be a pandas DataFrame or the path of a file, not {kind}.")
+    if len(frame) > MAX_ROWS:
+        raise DataError(f"The DataFrame has more rows than the limit of {MAX_ROWS:,}.")
+    labels = frame.index.tolist() if frame.index.dtype.kind in "iu" else range(len(frame))
+    if named := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(named)
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    filled = [row for row in zip(labels, cells, strict=True) if not all(map(is_blank, row[1]))]
+    return Sheet("The DataFrame", [(None, list(map(str, frame.columns))), *filled])
+
+
+def _without(skipped: Collection[int], sheet: Sheet) -> Sheet:
+    return replace(sheet, rows=[row for row in sheet.rows if row[0] not in skipped])
+
+
+def _refuse_misshapen_rows(header: Header) -> None:
+    """A text row with a cell too many or too few may have its values in the wrong columns."""
+
+    def error(row: Row, cause: str) -> DataError:
+        remedy = f"If it is not data, leave it out with skip_rows=[{row[0]!r}]."
+        return DataError(f"{header.sheet.origin}, row {row[0]}: {cause} {remedy}")
+
+    if not header.body:
+        return
+    last = header.body[-1]
+    for cell in (cell for cell in last[1] if isinstance(cell, str) and plain(cell) in _SUMMARIES):
+        if not any(cell in cells for _, cells in header.body[:-1]):
+            raise error(last, f"{cell.strip()!r} looks like a summary of the rows above.")
+    if header.sheet.separator is None:
+        return
+    named = max(place for place, name in enumerate(header.names) if name) + 1
+    usual = Counter(len(cells) for _, cells in header.body).most_common(1)[0][0]
+    for row in header.body:
+        counts = f"it has {len(row[1])} cells, and the header {named}."
+        if header.overflows(row[1]):
+            raise error(row, f"{counts} Put quotes round a value that holds the separator.")
+        if len(row[1]) < min(usual, named):
+            absent = header.names[len(row[1])]
+            raise error(row, f"{counts} A value is missing, in column {absent!r} or before it.")
+
+
+def _places(header: Header, columns: Mapping[str, Column]) -> dict[str, int]:
+    places: dict[str, int] = {}
+    for key, column in columns.items():
+        found = header.places(column.name)
+        if len(found) > 1:
+            both = " and ".join(f"{place + 1} ({header.names[place]!r})" for place in found)
+            cause = f"columns {both} could each be {column.name!r}. Rename all but one."
+            raise DataError(f"{header.sheet.origin}: {cause}")
+        for other in (other for other, place in places.items() if [place] == found):
+            raise DataError(f"{header.sheet.origin}: {other} and {key} both name {column.name!r}.")
+        if found:
+            places[key] = found[0]
+    return places
+
+
+def _cells(header: Header, place: int) -> Cells:
+    body = header.body
+    values = [cells[place] if place < len(cells) else None for _, cells in body]
+    return Cells(header.sheet.origin, header.names[place], [row for row, _ in body], values)
+
+
+def _unused_cells(header: Header, used: Collection[int]) -> Iterator[Any]:
+    for _, cells in header.body:
+        yield from (cell for place, cell in enumerate(cells) if place not in used)
