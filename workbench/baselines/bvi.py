@@ -69,7 +69,8 @@ class BVI(Variational):
         The draws from q, and from h at each of five widths, that settle a round's weight.
     start
         A `Mixture`, or a `Result` with one, is the first q. Otherwise it is one Gaussian over the
-        given points or over the prior.
+        given points or over the prior. For a hierarchical model, whose peak is far from its mass,
+        give the result of `MeanFieldVI`: the rounds then only improve on that fit.
     draws, learning_rate, optimiser, decay, clip
         As for `MeanFieldVI`.
     """

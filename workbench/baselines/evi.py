@@ -28,6 +28,9 @@ class EVI(ParticleMethod):
     where S_i = Σ_j k_ij. The result and its verdict are as for `SVGD`. `history["objective"]` is
     the free energy at each inner iteration, which estimates KL(q ‖ p) minus the log evidence.
 
+    It is the smoothed particles that match the target, so they themselves are too narrow by about
+    h² in variance. Beyond a few dimensions they gather at the peaks, and a warning says so.
+
     Parameters
     ----------
     iterations, inner_iterations
@@ -36,8 +39,8 @@ class EVI(ParticleMethod):
     step_size
         τ. By default the variance of the start, so that a few steps reach equilibrium.
     bandwidth
-        As for `SVGD`. The paper takes "median", under which particles bunch within modes that are
-        narrow or far apart.
+        As for `SVGD`, but "neighbours" by default. The paper takes "median", under which
+        particles bunch within modes that are narrow or far apart.
     particles, start, learning_rate, optimiser, decay, clip
         As for `SVGD`. The paper takes `optimiser="adagrad", decay=False, clip=None`.
     """
@@ -45,7 +48,6 @@ class EVI(ParticleMethod):
     iterations: int = 30
     inner_iterations: int = 20
     step_size: float | None = None
-    bandwidth: float | str = "neighbours"
 
     def _check(self) -> None:
         super()._check()
@@ -60,7 +62,7 @@ class EVI(ParticleMethod):
         return Descent(
             engine,
             _update,
-            (self.bandwidth,),
+            (self.bandwidth or "neighbours",),
             optimiser=self.optimiser,
             rule=self._rule(spread, self.iterations * self.inner_iterations),
             parameters=z,
@@ -78,7 +80,7 @@ def negative_entropy(z: Any, bandwidth: float | str) -> tuple[Any, Any]:
     totals = plain[:, -1:]
     sums = plain / totals + kernel @ (padded / totals)
     slopes = 2 * (sums[:, :-1] - u * sums[:, -1:]).astype(float) / unit
-    log_volume = z.shape[1] / 2 * jnp.log(np.pi * unit**2)
+    log_volume = jnp.log(np.pi * unit**2).sum() / 2
     return jnp.log(totals / len(z)).mean() - log_volume, slopes
 
 

@@ -24,10 +24,9 @@ from workbench.kernels.logspace import LOG_2PI
 from workbench.samplers.plan import Plan
 
 _DEFAULT_COMPONENTS = 20
-_FIRST_WIDTH = 0.3
+_FIRST_WIDTH = 0.1
 _SMALLEST_WEIGHT = 1e-8
-# Weights that learn as fast as the means starve a component before it has found its place.
-_LOGIT_UNIT = 0.2
+_LOGIT_UNIT = 0.5
 
 
 class _Components(NamedTuple):
@@ -58,7 +57,7 @@ class GMADVI(Variational):
         A `Mixture`, or a `Result` with one, gives the first components. Otherwise the means are
         drawn from the given points or from the prior.
     iterations, draws, learning_rate, optimiser, decay, clip
-        As for `MeanFieldVI`.
+        As for `MeanFieldVI`. The weights are held during the warm-up.
     """
 
     components: int | None = None
@@ -139,4 +138,6 @@ def _update(
     loss, slopes = jax.value_and_grad(lambda q: -bound(density, objective, q, noise))(
         state.parameters
     )
+    # A weight that learns during the warm-up starves its component before that has found a place.
+    slopes = slopes._replace(logits=jnp.where(state.momentum.warmed_up, slopes.logits, 0.0))
     return stepped(optimiser, state, slopes), loss

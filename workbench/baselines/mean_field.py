@@ -21,7 +21,8 @@ class MeanFieldVI(Variational):
 
     This is ADVI (Kucukelbir et al., 2017). It finds one mode, and understates the spread of
     correlated parameters. The result is q, and `corrected()` reweights its draws to the target.
-    `history["objective"]` is minus the ELBO at each iteration.
+    `history["objective"]` is minus the ELBO at each iteration. The verdict comes from importance
+    weights, and in many dimensions it will not see a mode that q has missed.
 
     Parameters
     ----------
@@ -37,7 +38,8 @@ class MeanFieldVI(Variational):
     decay
         Whether the rate falls, to a thousandth by the end.
     clip
-        The largest norm of the gradient, or None. "spikes" allows three times its recent norm.
+        The largest norm of the gradient, or None. "spikes" allows three times its recent norm,
+        and makes the first quarter a warm-up, in which Adam soon forgets steep early gradients.
     start
         Points, a `Mixture` or a `Result`, whose centre and spread q takes at first.
     """

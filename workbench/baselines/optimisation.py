@@ -23,6 +23,7 @@ OPTIMISERS = ("adam", "adagrad", "plain")
 _LONGEST_CHUNK = 512
 _FINAL_RATE = 1e-3
 _SPIKE = 3.0
+_WARM_UP_SHARE, _WARM_UP_MEMORY = 0.25, 0.9
 _LARGEST_SLOPE = 1e100
 _POINTS_FOR_SPREAD = 1000
 _QUARTILES_APART = 1.349
@@ -41,6 +42,8 @@ class Rule(NamedTuple):
         The gradient's largest norm, and its largest ratio to the recent norms.
     memory
         The factor by which Adam's mean square fades at each step.
+    warm_up
+        The number of first steps, in which gradients may still fall by many orders of magnitude.
     """
 
     rates: Any
@@ -49,6 +52,7 @@ class Rule(NamedTuple):
     max_norm: float
     max_spike: float
     memory: float
+    warm_up: int
 
 
 class Momentum(NamedTuple):
@@ -57,6 +61,7 @@ class Momentum(NamedTuple):
     count: Any
     recent_norm: Any
     moments: Any
+    warmed_up: Any
 
 
 class State(NamedTuple):
@@ -98,14 +103,15 @@ class Optimising(Baseline):
 
     def _rule(self, units: Any, iterations: int | None = None) -> Rule:
         """`units` is a tree of each parameter's natural size, which scales the default rate."""
-        given = self.learning_rate
+        given, iterations = self.learning_rate, iterations or self.iterations
         return Rule(
             jax.tree.map(lambda unit: float(given or 0) or self._default_rate * unit, units),
             _FINAL_RATE if self.decay else 1.0,
-            iterations or self.iterations,
+            iterations,
             math.inf if self.clip is None or isinstance(self.clip, str) else float(self.clip),
             _SPIKE if self.clip == "spikes" else math.inf,
             self._memory,
+            int(_WARM_UP_SHARE * iterations) if self.clip == "spikes" else 0,
         )
 
 
@@ -133,6 +139,7 @@ class Descent:
         self._advance = engine.compile(_advance, update, optimiser, static)
         shapes = jax.eval_shape(transformation(optimiser, rule).init, parameters)
         at_rest = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+        at_rest = at_rest._replace(warmed_up=np.array(rule.warm_up == 0))
         self.state = State(parameters, at_rest, context)
         self.length, self.done, self._objectives = rule.iterations, 0, np.empty(rule.iterations)
 
@@ -160,14 +167,17 @@ class Descent:
 
 def transformation(name: str, rule: Rule) -> optax.GradientTransformation:
     """Clip the gradient, rescale it as the named optimiser does, and apply the decaying rates."""
-    rescaling = {
-        "adam": optax.scale_by_adam(b2=rule.memory, eps=1e-12),
-        "adagrad": optax.scale_by_rss(0.0, eps=1e-24),
-        "plain": optax.identity(),
-    }[name]
+
+    def rescaling(memory: Any) -> optax.GradientTransformation:
+        return {
+            "adam": optax.scale_by_adam(b2=memory, eps=1e-12),
+            "adagrad": optax.scale_by_rss(0.0, eps=1e-24),
+            "plain": optax.identity(),
+        }[name]
 
     def init(parameters: Any) -> Momentum:
-        return Momentum(jnp.zeros((), int), jnp.zeros(()), rescaling.init(parameters))
+        moments = rescaling(rule.memory).init(parameters)
+        return Momentum(jnp.zeros((), int), jnp.zeros(()), moments, jnp.zeros((), bool))
 
     def update(slopes: Any, momentum: Momentum, _: Any = None) -> tuple[Any, Momentum]:
         slopes = jax.tree.map(
@@ -176,12 +186,14 @@ def transformation(name: str, rule: Rule) -> optax.GradientTransformation:
         norm, recent = optax.tree.norm(slopes), momentum.recent_norm
         limit = jnp.minimum(rule.max_norm, jnp.where(recent > 0, rule.max_spike * recent, jnp.inf))
         share = jnp.where(norm > limit, limit / norm, 1.0)
-        directions, moments = rescaling.update(optax.tree.scale(share, slopes), momentum.moments)
+        rescale = rescaling(jnp.where(momentum.warmed_up, rule.memory, _WARM_UP_MEMORY)).update
+        directions, moments = rescale(optax.tree.scale(share, slopes), momentum.moments)
         # The rate holds while the fit travels, and then falls far enough to suit a narrow target.
         decay = rule.final_rate ** ((momentum.count / rule.iterations) ** 3)
         steps = jax.tree.map(lambda rate, way: -decay * rate * way, rule.rates, directions)
         recent = jnp.where(recent > 0, 0.9 * recent + 0.1 * share * norm, share * norm)
-        return steps, Momentum(momentum.count + 1, recent, moments)
+        count = momentum.count + 1
+        return steps, Momentum(count, recent, moments, count >= rule.warm_up)
 
     return optax.GradientTransformation(init, update)
 

@@ -54,7 +54,7 @@ class ParticleMethod(Optimising):
     """A baseline that moves a set of interacting points. `SVGD` describes these settings."""
 
     particles: int | None = None
-    bandwidth: float | str = "median"
+    bandwidth: float | str | None = None
 
     _memory: ClassVar[float] = 0.9
 
@@ -64,7 +64,7 @@ class ParticleMethod(Optimising):
             self._check_counts(particles=2)
         if isinstance(self.bandwidth, str):
             check_choice("bandwidth, unless a number,", self.bandwidth, _RULES)
-        else:
+        elif self.bandwidth is not None:
             check_range("bandwidth", self.bandwidth, above=True)
 
     @abstractmethod
@@ -128,10 +128,12 @@ def moved(
 
 
 def kernel_units(z: Any, bandwidth: float | str) -> tuple[Any, Any]:
-    """Centred particles u for which the kernel is exp(-|u_i - u_j|²), and their unit √2 h.
+    """Centred particles u for which the kernel is exp(-|u_i - u_j|²), and each axis's unit √2 h.
 
     They are in single precision, which halves the time of the n² kernel values.
     """
+    scales = z.std(0) if bandwidth in ("wide", "neighbours") else jnp.ones(z.shape[1])
+    z = (z - z.mean(0)) / scales
     if isinstance(bandwidth, str):
         squared = squared_distance_quantile(z, 0.5)
         if bandwidth != "wide":
@@ -142,7 +144,7 @@ def kernel_units(z: Any, bandwidth: float | str) -> tuple[Any, Any]:
     else:
         squared = 2 * bandwidth**2
     unit = jnp.sqrt(squared)
-    return ((z - z.mean(0)) / unit).astype(jnp.float32), unit
+    return (z / unit).astype(jnp.float32), unit * scales
 
 
 def kernel_matrix(u: Any) -> Any:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -16,6 +17,8 @@ from workbench.baselines.optimisation import Descent, State
 from workbench.baselines.particles import Cloud, ParticleMethod, kernel_matrix, kernel_units, moved
 
 _MOST_PAIRWISE_TERMS = 20_000
+_FEW_DIMENSIONS = 3
+_STEEPEST = 2.0
 _LARGEST_SCORE = 1e30
 
 
@@ -36,16 +39,19 @@ class SVGD(ParticleMethod):
     iterations
         Each takes one evaluation and gradient per particle.
     bandwidth
-        h, or a rule that renews it at each step. "median" sets 2h² to the median squared distance
-        over log(n + 1), and "neighbours" to the squared distance within which a tenth of the
-        pairs lie. Above 128 particles, both look at 8,192 pairs.
+        h, or a rule that renews it at each step. "median", the paper's rule and the default up to
+        three dimensions, sets 2h² to the median squared distance over log(n + 1). In more it lets
+        the particles bunch, so the default is "wide", which leaves out the logarithm.
+        "neighbours" narrows "median" until about six others lie within √2 h of a particle. The
+        last two measure each axis in its own sds. Above 128 particles, all look at 8,192 pairs.
     implementation
         "blackjax" sums over the pairs one by one, and "matrix" gets the same velocity from matrix
-        products, ten or more times faster. By default BlackJAX, unless n² d exceeds 20,000.
+        products, several times faster. By default BlackJAX, unless n² d exceeds 20,000.
     start
         Points, or a `Mixture` or `Result` to draw them from. By default the prior.
     learning_rate, optimiser, decay, clip
-        As for `MeanFieldVI`. The paper takes `optimiser="plain", decay=False, clip=None`.
+        As for `MeanFieldVI`, and the warm-up also caps the steepest particles' gradients. The
+        paper takes `optimiser="plain", decay=False, clip=None`.
     """
 
     iterations: int = 500
@@ -60,10 +66,11 @@ class SVGD(ParticleMethod):
         self, engine: Engine, z: Array, cloud: Cloud, spread: Array, rng: np.random.Generator
     ) -> Descent:
         quick_enough = len(z) * z.size <= _MOST_PAIRWISE_TERMS
+        bandwidth = self.bandwidth or ("median" if z.shape[1] <= _FEW_DIMENSIONS else "wide")
         return Descent(
             engine,
             _update,
-            (self.implementation or ("blackjax" if quick_enough else "matrix"), self.bandwidth),
+            (self.implementation or ("blackjax" if quick_enough else "matrix"), bandwidth),
             optimiser=self.optimiser,
             rule=self._rule(spread),
             parameters=z,
@@ -92,6 +99,13 @@ def _by_matrix(u: Any, scores: Any) -> Any:
 _VELOCITIES = {"blackjax": _by_blackjax, "matrix": _by_matrix}
 
 
+def _tamed(scores: Any) -> Any:
+    """The kernel shares each score out, so one particle on a cliff would fling the others away."""
+    norms = jnp.linalg.norm(scores, axis=1, keepdims=True)
+    limit = _STEEPEST * jnp.exp(jnp.log(norms + 1e-300).mean())
+    return scores * jnp.where(norms > limit, limit / norms, 1.0)
+
+
 def _update(
     density: Density,
     optimiser: optax.GradientTransformation,
@@ -101,6 +115,8 @@ def _update(
     _: Any,
 ) -> tuple[State, Any]:
     u, unit = kernel_units(state.parameters, bandwidth)
-    scores = (state.context.scores * unit).clip(-_LARGEST_SCORE, _LARGEST_SCORE).astype(u.dtype)
+    scores = (state.context.scores * unit).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+    scores = jax.lax.cond(state.momentum.warmed_up, lambda same: same, _tamed, scores)
+    scores = scores.astype(u.dtype)
     velocity = _VELOCITIES[implementation](u, scores).astype(float) / unit
     return moved(density, optimiser, state, -velocity), jnp.sqrt((velocity**2).mean())
