@@ -84,6 +84,16 @@ def test_an_exception_reaches_the_caller_with_the_draws_so_far():
     assert not caught.value.result.finished and len(caught.value.result.draws) > 50
 
 
+def test_the_search_for_missed_modes_is_counted_and_cannot_spoil_a_run():
+    function, sampler = Counted(), MH(draws=400, warmup=0, start=[0, 0], proposal_variance=0.5)
+    result = sampler.run(wb.Target(function, bounds=PLANE), seed=0)
+    assert 4 * 401 < result.n_evaluations == function.values
+    fragile = wb.Target(lambda x: function(x) + 0 / bool(x @ x < 49), bounds=PLANE)
+    result = sampler.run(fragile, seed=0)
+    assert result.finished and "given up" in result.warnings[-1]
+    assert sampler.run(normal(), seed=0, max_evaluations=4 * 401).finished
+
+
 @pytest.mark.parametrize("library", [np, jnp])
 def test_nan_counts_as_zero_density(library):
     target = wb.Target(lambda x: library.where(x[0] < 1, -0.5 * x @ x, np.nan), bounds=PLANE)

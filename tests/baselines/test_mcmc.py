@@ -78,7 +78,7 @@ def test_a_seed_fixes_the_chains_and_thinning_only_leaves_draws_out():
     whole = MH(draws=600, warmup=200).run(gaussian(), seed=1)
     thinned = MH(draws=200, warmup=200, thin=3).run(gaussian(), seed=1)
     np.testing.assert_array_equal(thinned.chains, whole.chains[:, 2::3])
-    assert thinned.n_evaluations == whole.n_evaluations == 4 * (1 + 200 + 600)
+    assert thinned.n_evaluations == whole.n_evaluations
     assert not np.allclose(MH(draws=600, warmup=200).run(gaussian(), seed=2).chains, whole.chains)
 
 
@@ -87,7 +87,8 @@ def test_chains_in_different_modes_are_not_reliable():
     result = MH(draws=2000, warmup=500, start=[[-5], [-5], [5], [5]]).run(target, seed=0)
     assert not result.reliable and result.r_hat[0] > 1.5 and said(result, "disagree")
     together = MH(warmup=500, start=[5]).run(target, seed=0)
-    assert said(together, "began at one point")
+    assert together.r_hat[0] < 1.01 and said(together, "began at one point")
+    assert not together.reliable and said(together, "missed a mode: the density at x0=-")
 
 
 def test_chains_that_never_move_are_not_reliable():
@@ -224,7 +225,9 @@ def test_nuts_on_a_linear_hierarchy_of_90_parameters(metric):
 
 @slow
 @pytest.mark.parametrize("name", SAMPLERS)
-@pytest.mark.parametrize("problem", ["connected_trimodal", "moon", "funnel", "star"])
+@pytest.mark.parametrize(
+    "problem", ["connected_trimodal", "isolated_trimodal", "moon", "funnel", "star"]
+)
 def test_a_reliable_verdict_means_right_quantiles(name, problem):
     problem = problems.load(problem)
     levels = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
@@ -232,5 +235,6 @@ def test_a_reliable_verdict_means_right_quantiles(name, problem):
     for seed in range(3):
         result = SAMPLERS[name].run(problem.target(), seed=seed)
         errors = (result.draws[:, None] < edges).mean(0) - levels[:, None]
-        allowed = 4 * np.sqrt(levels * (1 - levels) / 400)[:, None]
+        allowed = 4 * np.sqrt(levels * (1 - levels) / min(result.ess, 2000))[:, None]
+        assert problem.name == "isolated_trimodal" or not said(result, "chains missed")
         assert not result.reliable or np.all(np.abs(errors) < allowed)

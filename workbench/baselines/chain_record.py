@@ -1,6 +1,7 @@
 """Keep what the chains leave behind, and turn it into results with a verdict."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.baselines.density import Density, equal_weighting
-from workbench.baselines.transitions import Trace
+from workbench.baselines.transitions import Findings, Trace
 from workbench.coordinates import Prior
 from workbench.results import Result
 from workbench.results.chains import FEWEST_DRAWS, r_hat_and_bulk_ess, tail_ess
@@ -17,7 +18,7 @@ from workbench.samplers.plan import Step
 MAX_R_HAT, MIN_ESS = 1.01, 400
 _SDS_BESIDE_A_LIMIT, _SHARE_BESIDE_A_LIMIT = 0.1, 0.002
 
-Judge: TypeAlias = Callable[[Trace, float], tuple[list[str], list[str]]]
+Judge: TypeAlias = Callable[[Trace, float], Findings]
 
 _IN_WARMUP = (
     "The chains are still warming up, so these draws do not yet follow the target. Let them run "
@@ -67,7 +68,23 @@ class ChainRecord:
         }
         positions = self._density.coordinates.to_user(trace.z[-1].copy())
         stage = "warm-up" if warming_up else "sampling"
-        return Step(stage, None, self.snapshot(judge), row, positions)
+        self._last = Step(stage, None, self.snapshot(judge), row, positions)
+        return self._last
+
+    def conclude(self, search: Findings) -> Step:
+        """The last step again, now finished, with what the search for missed modes found."""
+        unfinished, (faults, notes) = self._last.result, search
+
+        def finished() -> Result:
+            result = unfinished()
+            return replace(
+                result, finished=True, run_faults=tuple(faults), notes=(*result.notes, *notes)
+            )
+
+        return replace(self._last, result=finished)
+
+    def kept(self) -> Trace:
+        return _joined(self._kept)
 
     def warmup_since(self, first: int) -> Trace:
         return _joined(self._warming, first)
@@ -110,7 +127,7 @@ class ChainRecord:
                 "divergences": divergences,
                 "step_size": float(np.median(trace.step[-1])),
             },
-            finished=done == self._total,
+            finished=False,
             notes=tuple(notes),
         )
 

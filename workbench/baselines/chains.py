@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,8 +16,9 @@ from workbench.baselines.base import Baseline
 from workbench.baselines.chain_record import ChainRecord
 from workbench.baselines.density import Density
 from workbench.baselines.engine import Engine, random_key
+from workbench.baselines.missed_modes import look_for_missed_mode
 from workbench.baselines.starts import checked_start, starting_points
-from workbench.baselines.transitions import LONGEST_CHUNK, Frame, State, Trace, Transition
+from workbench.baselines.transitions import LONGEST_CHUNK, Findings, Frame, State, Trace, Transition
 from workbench.errors import ZeroDensityError
 from workbench.samplers.plan import Plan, Reserve, Step
 
@@ -25,8 +26,6 @@ _METRICS = ("auto", "dense", "diagonal", "identity")
 _MAX_DIMENSION_DENSE = 30
 _STARTS_TRIED = 200
 _FEWEST_ITERATIONS_IN_A_BUDGET = 8
-
-Findings: TypeAlias = tuple[list[str], list[str]]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -119,6 +118,7 @@ class MarkovChains(Baseline):
         opening = adaptation.opening_windows(windows) if self._needs_gradient else []
         window_starts = {end: first for first, end in opening + windows}
 
+        all_spent = 0
         for end in sorted({*window_starts, self.warmup, total} - {0}):
             first, warming_up = record.done, end <= self.warmup
             transition = self._transition(warming_up, most)
@@ -135,6 +135,7 @@ class MarkovChains(Baseline):
                 trace = Trace(*(rows[:done] for rows in trace))
                 spent = trace.evaluations.sum()
                 engine.charge(spent, spent * transition.has_gradient)
+                all_spent += spent
                 yield record.add(trace, partial(self._judge, transition=transition))
             if end in window_starts:
                 window = record.warmup_since(window_starts[end])
@@ -148,6 +149,10 @@ class MarkovChains(Baseline):
                 tuned = np.exp(tuning.log_step_size_avg)
                 stretch = record.warmup_since(max(first, end // 2))
                 tuning = start_tuning(self._final_steps(tuned, stretch))
+
+        allowance = (yield Reserve(0)) if self.chains > 1 else 0
+        search = look_for_missed_mode(engine, record.kept(), all_spent, allowance, rng)
+        yield record.conclude(search)
 
     def _metric(self, dimension: int) -> str:
         if self.metric != "auto":

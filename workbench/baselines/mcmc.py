@@ -9,8 +9,9 @@ import numpy as np
 
 from workbench._checks import check_range
 from workbench._typing import Array
-from workbench.baselines.chains import Findings, MarkovChains
+from workbench.baselines.chains import MarkovChains
 from workbench.baselines.transitions import (
+    Findings,
     Hamiltonian,
     Langevin,
     NoUTurn,

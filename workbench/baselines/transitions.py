@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +19,9 @@ from blackjax.mcmc import diffusions, hmc, mala, nuts, random_walk
 from workbench.baselines.density import Density
 
 LONGEST_CHUNK = 256
+
+# The faults, and the notes.
+Findings: TypeAlias = tuple[list[str], list[str]]
 
 
 class State(NamedTuple):

@@ -44,7 +44,7 @@ _PRIOR: dict[str, Distribution] = {
 }
 
 
-def problem() -> Problem:
+def problem(data: None = None) -> Problem:
     log_counts = np.log(read_table("lynx_hare")[["hare", "lynx"]].to_numpy())
     rates = [(0.3, 0.8), (0.01, 0.05), (0.5, 1.2), (0.01, 0.04)]
     return Problem(
