@@ -1,0 +1,90 @@
+"""The paper's WGMA on a dense table: the yardstick for `WGMA`'s sparse one."""
+
+import time
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from workbench._checks import check_choice, check_fits_in_memory
+from workbench._typing import Array, Seed
+from workbench.kernels import simplex
+from workbench.kernels.logspace import log
+from workbench.mixture.table import own_log_densities
+from workbench.samplers.schedules import value_at
+from workbench.samplers.wgma import WGMA
+from workbench.target import Target
+
+__all__ = ["DenseRun", "dense_descent"]
+
+_SCHEDULES = ("step_size", "density_floor", "target_floor")
+_FREE = (*_SCHEDULES, "start", "draws_per_component", "iterations", "gradient", "precompute")
+# Products of smaller entries with small weights are subnormal, which would slow BLAS down.
+_LOG_SMALLEST_ENTRY = -600.0
+
+
+@dataclass(frozen=True)
+class DenseRun:
+    """The final weights, and the processor seconds spent before the iterations and in them."""
+
+    weights: Array
+    table_seconds: float
+    loop_seconds: float
+
+
+def dense_descent(sampler: WGMA, target: Target, *, seed: Seed = None) -> DenseRun:
+    """Projected descent with all N M × N densities, on the bank that `sampler` draws for `seed`.
+
+    The table holds densities, not logs, as in the paper, so this is for a few dimensions only.
+    Entries below exp(-600) are raised to that, which keeps log q finite without a floor.
+
+    Parameters
+    ----------
+    sampler
+        A `WGMA` with `preset="paper"`. Its sizes, step size and floors may be changed. So may
+        `precompute` and `gradient`, "monte_carlo" or "density_weighted", whose four combinations
+        are the paper's Algorithms 1, 4, 5 and 6.
+    target
+        It must have positive density at every draw.
+    """
+    _check(sampler)
+    gaussians = sampler.start.gaussians
+    count, draws = len(gaussians), sampler.draws_per_component
+    check_fits_in_memory("The dense table", 24.0 * count**2 * draws, "Use fewer components.")
+    bank = sampler.replace(iterations=1).run(target, seed=seed, progress=False).points
+    if len(bank) < count * draws:
+        raise ValueError("The dense algorithm needs a target of positive density at every draw.")
+    log_target = target.log_density(bank)
+
+    def tabulate() -> tuple[Array, Array | float]:
+        logs = gaussians.log_components(bank)
+        table = np.exp(np.maximum(logs, _LOG_SMALLEST_ENTRY, out=logs), out=logs)
+        if sampler.gradient == "monte_carlo":
+            return table, 1 / draws
+        return table, np.exp(own_log_densities(gaussians, bank.reshape(count, draws, -1)))
+
+    started = time.process_time()
+    kept = tabulate() if sampler.precompute else None
+    tabulated = time.process_time()
+    weights = gaussians.weights
+    for iteration in range(1, sampler.iterations + 1):
+        step, density_floor, target_floor = (
+            value_at(getattr(sampler, name), iteration) for name in _SCHEDULES
+        )
+        table, factors = kept or tabulate()
+        gaps = log(table @ weights + density_floor) - np.logaddexp(log_target, log(target_floor))
+        gradient = 1 + (factors * gaps.reshape(count, draws)).sum(1)
+        weights = simplex.project(weights - step * gradient)
+    return DenseRun(weights, tabulated - started, time.process_time() - tabulated)
+
+
+def _check(sampler: WGMA) -> None:
+    paper = WGMA(sampler.start, preset="paper")
+    for name in (field.name for field in fields(paper)):
+        value = getattr(sampler, name)
+        if value is None if name in _FREE else value != getattr(paper, name):
+            raise ValueError(
+                f"The dense algorithm cannot follow {name}={value!r}. Start from preset='paper'."
+            )
+    check_choice("gradient", sampler.gradient, ("monte_carlo", "density_weighted"))
+    if not np.array_equal(sampler.start.centres, sampler.start.means):
+        raise ValueError("The mixture must be Gaussian in the coordinates of the target.")
