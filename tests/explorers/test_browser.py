@@ -134,6 +134,22 @@ def test_the_automatic_run_shows_progress_stops_and_gives_its_draws(page, app_ur
     assert faults == []
 
 
+def test_a_ticked_method_joins_the_race_and_the_player_limits_the_cost(page, app_url):
+    faults = visit(page, f"{app_url}?demo=race&methods=emgma")
+    alone = settled_dots(page)
+    page.get_by_text("WGMA, corrected").click()
+    assert fields(page, "corrected")["methods"] == "corrected-emgma"
+    first = settled_dots(page, unlike=alone)
+    assert page.evaluate(DOTS.replace("canvas", "card1")) == alone != first
+    assert page.locator(".caption").get_by_text("✓ reliable").count() == 2
+    labels = page.evaluate(f"({MODEL})('seconds.laps').data.label")
+    assert set(labels) == {"WGMA, corrected", "EM-GMA"}
+    press(page, "player", "Home")
+    page.locator(".caption").get_by_text("No draws yet").nth(1).wait_for()
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert faults == []
+
+
 @pytest.fixture
 def lab(tmp_path):
     """The address of a notebook in JupyterLab on loopback, with settings of its own."""

@@ -11,6 +11,7 @@ from workbench import explorers, problems
 from workbench.explorers import (
     AutomaticExplorer,
     MovingExplorer,
+    RaceExplorer,
     StabilisersExplorer,
     WGMAExplorer,
 )
@@ -22,6 +23,8 @@ SMALL = {"components": 100, "variance": 0.25}
 def shown(demo, *arguments, **settings):
     if demo is AutomaticExplorer:
         settings = {"slow_motion": False, "ess": 500} | settings
+    if demo is RaceExplorer:
+        settings = {"methods": ["wgma", "corrected", "emgma"]} | settings
     explorer = demo(*arguments, **settings).wait(PATIENCE)
     assert explorer.message == ""
     return explorer
@@ -59,6 +62,7 @@ def own_target():
         (MovingExplorer, {"problem": "connected_trimodal", "method": "lma"}),
         (MovingExplorer, {"problem": "moon", "method": "multi_stage"}),
         (AutomaticExplorer, {"problem": "aliased_3"}),
+        (RaceExplorer, {"problem": "moon", "methods": ["corrected", "lma", "automatic"]}),
     ],
 )
 def test_the_code_and_the_link_reproduce_the_view(demo, settings):

@@ -9,6 +9,7 @@ DEMOS = {
     "stabilisers": "StabilisersExplorer",
     "moving": "MovingExplorer",
     "automatic": "AutomaticExplorer",
+    "race": "RaceExplorer",
 }
 
 __all__ = [*DEMOS.values()]

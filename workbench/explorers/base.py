@@ -49,6 +49,7 @@ class Explorer(pn.viewable.Viewer):
     redraws: ClassVar[tuple[str, ...]] = ("step", "corrected")
     # Whether the target is drawn whole, which takes one or two parameters.
     surveys: ClassVar[bool] = True
+    director_class: ClassVar[type[Director]] = Director
 
     problem: Any = param.Selector()
     seed = knobs.slider(0, range(21), "Seed")
@@ -71,7 +72,7 @@ class Explorer(pn.viewable.Viewer):
             self._own = subjects.own(target, bounds, exact_draws, surveyed=self.surveys)
         self.param.update(**self.suited_settings() | settings)
         self.code = self.message = ""
-        self._deaf, self._director = False, Director(self)
+        self._deaf, self._director = False, self.director_class(self)
         self.canvas = Canvas()
         self.canvas.figure.on_event(RangesUpdate, self.note_zoom)
         self.player = Player(self.step_label, self._scrub, self.toggle_play)

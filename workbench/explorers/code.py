@@ -8,6 +8,7 @@ import numpy as np
 
 import workbench as wb
 from workbench.explorers.runs import Moment
+from workbench.explorers.subjects import Subject
 
 _MODULES = {"wb": wb, "np": np}
 _WIDTH = 88
@@ -68,6 +69,11 @@ def script(samplers: Mapping[str, Call], moments: Mapping[str, Moment], seed: in
             lines.append(f"step = next(s for s in {steps} if s.iteration == {moment.index})")
             result = "step.result()"
         lines.append(f"{name} = {result}{'.corrected()' * moment.corrected}")
+    return program(subject, lines)
+
+
+def program(subject: Subject, lines: list[str]) -> str:
+    """The lines, after the imports and the target that they need."""
     imports = ["import numpy as np"] * any("np." in line for line in lines)
     imports += ["import workbench as wb", *subject.code[:-1]]
     return "\n".join([*imports, "", subject.code[-1], *lines])

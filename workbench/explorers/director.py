@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from workbench._typing import Array
 from workbench.errors import EvaluationError
 from workbench.explorers import layout, page, readouts
 from workbench.explorers.background import Job, Worker
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
     from workbench.explorers.base import Explorer
 
 # Work that ends sooner shows only its result.
-_PROGRESS_SECONDS = 0.4
-_EXPECTED_ERRORS = (ValueError, MemoryError, EvaluationError)
+PROGRESS_SECONDS = 0.4
+EXPECTED_ERRORS = (ValueError, MemoryError, EvaluationError)
 
 
 @dataclass
@@ -61,7 +62,7 @@ class Director:
         self.code = layout.text(name="code", visible=demo.param.show_code)
         self._demo, self._playing = demo, False
         demo.param.watch(self._print_code, "show_code")
-        self._take: _Take | None = None
+        self._take: Any = None  # the player needs only its `last` and `finished`
         self._framed: list[list[float]] | None = None
         self._framed_subject: Subject | None = None
 
@@ -100,7 +101,7 @@ class Director:
             for sampler in samplers.values():
                 demo.check(take.subject, sampler)
             load_kernels()
-            take.subject.survey(lambda: _check_survey(job))
+            self._survey(job, take.subject)
             for name, sampler in samplers.items():
                 take.runs[name] = Run()
                 self._follow(job, take, sampler, take.runs[name], hush)
@@ -114,6 +115,14 @@ class Director:
         if closing := list(demo.conclude(self._moments(take, None))):
             self._send(job, closing)
 
+    def _survey(self, job: Job, subject: Subject) -> None:
+        def check() -> None:
+            job.check()
+            if job.stopped:
+                raise ValueError("It was stopped before the target had been drawn.")
+
+        subject.survey(check)
+
     def _announce(self, job: Job) -> Callable[[], None]:
         """Say that work is under way even if no step comes, unless the returned call is first."""
         quiet = threading.Event()
@@ -123,7 +132,7 @@ class Director:
                 page.apply(self._busy("Running…", None), self._demo.layout)
 
         def watch() -> None:
-            if not quiet.wait(_PROGRESS_SECONDS):
+            if not quiet.wait(PROGRESS_SECONDS):
                 self.worker.publish(job, paint)
 
         threading.Thread(target=watch, name="explorer-progress", daemon=True).start()
@@ -132,7 +141,7 @@ class Director:
     def _follow(
         self, job: Job, take: _Take, sampler: Sampler, run: Run, hush: Callable[[], None]
     ) -> None:
-        demo, due = self._demo, time.monotonic() + _PROGRESS_SECONDS
+        demo, due = self._demo, time.monotonic() + PROGRESS_SECONDS
 
         def on_step() -> None:
             nonlocal due
@@ -144,8 +153,8 @@ class Director:
                 words += f"{step.n_evaluations:,} evaluations"
                 updates = [*demo.draw(moments), demo.player.move(step.iteration, step.iteration)]
                 updates += self._busy(words, demo.share_done(sampler, run))
-                self._send(job, updates, moments, results={})
-                due = time.monotonic() + _PROGRESS_SECONDS
+                self._send(job, updates, self._view(moments), results={})
+                due = time.monotonic() + PROGRESS_SECONDS
             if pause:
                 job.sleep(pause)
 
@@ -194,7 +203,7 @@ class Director:
         if self.scrubbed is None:
             updates.append(demo.player.move(shown, take.last))
         results = {name: moment.result for name, moment in moments.items()}
-        self._send(job, updates, moments, code=code, results=results, **state)
+        self._send(job, updates, self._view(moments), code=code, results=results, **state)
 
     def _moments(self, take: _Take, index: int | None) -> Moments:
         corrected = getattr(self._demo, "corrected", False)
@@ -204,11 +213,14 @@ class Director:
             for name, run in take.runs.items()
         }
 
+    def _view(self, moments: Moments) -> tuple[Subject, Array]:
+        return next(iter(moments.values())).subject, self._demo.home(moments)
+
     def _fail(self, job: Job, error: Exception) -> None:
-        if not isinstance(error, _EXPECTED_ERRORS):
+        if not isinstance(error, EXPECTED_ERRORS):
             logging.getLogger(__name__).error("A demo failed.", exc_info=error)
         heading = "Refused." if isinstance(error, MemoryError) else "The run failed."
-        reason = str(error) if isinstance(error, _EXPECTED_ERRORS) else repr(error)
+        reason = str(error) if isinstance(error, EXPECTED_ERRORS) else repr(error)
         self._take, self._playing = None, False
         note = readouts.note("bad", heading, [reason])
         updates = [
@@ -233,13 +245,16 @@ class Director:
         ]
 
     def _send(
-        self, job: Job, updates: Iterable[Update], moments: Moments | None = None, **state: Any
+        self,
+        job: Job,
+        updates: Iterable[Update],
+        view: tuple[Subject, Array] | None = None,
+        **state: Any,
     ) -> None:
-        """`moments` come with a whole new picture, which also clears any message."""
+        """A `view`, a subject with its limits, marks a whole new picture and clears any message."""
         demo, listed = self._demo, list(updates)
-        home = subject = None
-        if moments is not None:
-            home, subject = demo.home(moments), next(iter(moments.values())).subject
+        subject, home = view or (None, None)
+        if view is not None:
             listed.append(Update(demo.body, {"stylesheets": []}))
             state["message"] = ""
 
@@ -257,9 +272,3 @@ class Director:
                 demo.param.update(**state)
 
         self.worker.publish(job, paint)
-
-
-def _check_survey(job: Job) -> None:
-    job.check()
-    if job.stopped:
-        raise ValueError("It was stopped before the target had been drawn.")

@@ -12,7 +12,7 @@ from bokeh.models import CustomJSTickFormatter
 
 from workbench.explorers import layout
 
-_NONE = "auto"
+_NONE, _EMPTY = "auto", "none"
 
 
 class Slider(param.Number):
@@ -55,6 +55,12 @@ def choice(default: str, options: Mapping[str, str], label: str) -> Any:
     return param.Selector(default=default, objects=objects, label=label, check_on_set=True)
 
 
+def several(default: list[str], options: Mapping[str, str]) -> Any:
+    """Any number of `options`, whose values hold no hyphen. `checklist` is its widget."""
+    objects = {words: value for value, words in options.items()}
+    return param.ListSelector(default=default, objects=objects, check_on_set=True)
+
+
 def switch(default: bool, label: str) -> Any:
     return param.Boolean(default, label=label)
 
@@ -72,6 +78,33 @@ def widget(owner: param.Parameterized, name: str) -> Any:
     if isinstance(parameter, param.Boolean):
         return _checkbox(owner, name, options)
     return pn.widgets.Select.from_param(parameter, stylesheets=[layout.WIDGET], **options)
+
+
+def checklist(
+    owner: param.Parameterized, name: str, values: list[str], *, offered: bool = True
+) -> Any:
+    """Boxes for some values of a `several`. If not `offered`, they lock once all are clear."""
+    objects = owner.param[name].get_range()
+    made = pn.widgets.CheckBoxGroup(
+        options={words: value for words, value in objects.items() if value in values},
+        stylesheets=[layout.WIDGET],
+        margin=(3, 0),
+        css_classes=[f"knob-{name}"],
+    )
+
+    def follow_setting(*_: Any) -> None:
+        ticked = [value for value in values if value in getattr(owner, name)]
+        made.param.update(value=ticked, disabled=not (offered or ticked))
+
+    def set_setting(*_: Any) -> None:
+        before = set(getattr(owner, name))
+        if (chosen := before - set(values) | set(made.value)) != before:
+            setattr(owner, name, [value for value in objects.values() if value in chosen])
+
+    follow_setting()
+    owner.param.watch(follow_setting, name)
+    made.param.watch(set_setting, "value")
+    return made
 
 
 def _checkbox(owner: param.Parameterized, name: str, options: dict[str, Any]) -> Any:
@@ -127,6 +160,8 @@ def _slider(owner: param.Parameterized, name: str, options: dict[str, Any]) -> A
 def to_text(value: Any) -> str:
     if isinstance(value, tuple):
         return "_".join(map(to_text, value))
+    if isinstance(value, list):
+        return "-".join(value) or _EMPTY
     if value is None or isinstance(value, str):
         return value or _NONE
     return repr(float(value)).removesuffix(".0")
@@ -135,7 +170,9 @@ def to_text(value: Any) -> str:
 def from_text(parameter: Any, text: str) -> Any:
     """The value that `to_text` wrote. Anything else raises ValueError, and nothing is evaluated."""
     value: Any
-    if isinstance(parameter, param.Selector):
+    if isinstance(parameter, param.ListSelector):
+        value = [] if text == _EMPTY else text.split("-")
+    elif isinstance(parameter, param.Selector):
         value = text
     elif isinstance(parameter, param.Boolean):
         value = bool(("0", "1").index(text))
@@ -154,6 +191,8 @@ def from_text(parameter: Any, text: str) -> Any:
 
 def allowed(parameter: Any) -> str:
     """What a setting may be, in words."""
+    if isinstance(parameter, param.ListSelector):
+        return f"some of {', '.join(parameter.objects)}, joined by hyphens"
     if isinstance(parameter, param.Selector):
         return "one of " + ", ".join(parameter.objects)
     if isinstance(parameter, Slider):

@@ -34,6 +34,7 @@ TEXT = f"""
 p {{ margin: 0; }}
 .intro {{ font-size: 14.5px; max-width: 1250px; }}
 .quiet {{ color: #56616b; font-size: 12px; }}
+.line {{ white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }}
 .tiles {{ display: flex; gap: 8px; }}
 .tile {{ flex: 1 1 auto; background: #f3f6f8; border-radius: 6px; padding: 6px 10px; }}
 .tile b {{ display: block; font-size: 20px; line-height: 1.25; white-space: nowrap; }}

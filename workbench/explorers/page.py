@@ -59,5 +59,7 @@ def apply(updates: Iterable[Update], root: Any) -> None:
 
 def _same(old: Any, new: Any) -> bool:
     if isinstance(new, dict):
-        return all(np.array_equal(old[name], new[name], equal_nan=True) for name in new)
+        return all(_same(old[name], new[name]) for name in new)
+    if isinstance(old, np.ndarray) or isinstance(new, np.ndarray):
+        return np.array_equal(old, new, equal_nan=True)
     return old is new or bool(old == new)

@@ -66,10 +66,13 @@ def distance(moment: Moment) -> str:
     return tile(label, f"{reference.total_variation(draws):.3f}", detail)
 
 
+def duration(seconds: float) -> str:
+    return f"{1000 * seconds:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
 def cost(moment: Moment) -> str:
     seconds, evaluations = moment.run.seconds, moment.run.steps[-1].n_evaluations
-    time = f"{1000 * seconds:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-    return tile("Time of the run", time, f"{evaluations:,} evaluations")
+    return tile("Time of the run", duration(seconds), f"{evaluations:,} evaluations")
 
 
 def verdict(moment: Moment) -> str:

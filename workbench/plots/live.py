@@ -60,7 +60,7 @@ class Canvas:
         """A canvas `beside` another shares its zoom."""
         self.x_range: Any = beside.x_range if beside else models.Range1d(start=0, end=1)
         self.y_range: Any = beside.y_range if beside else models.Range1d(start=0, end=1)
-        plot = self.figure = _figure(name, x_range=self.x_range, y_range=self.y_range)
+        plot = self.figure = styled_figure(name, x_range=self.x_range, y_range=self.y_range)
         plot.add_tools(models.PanTool(), models.BoxZoomTool(), models.WheelZoomTool())
         plot.add_tools(models.ResetTool())
         plot.update(toolbar_location="right", toolbar_inner=True)
@@ -92,13 +92,17 @@ class Canvas:
         plot.quad(source=self._bars.source, bottom=0, color=ORANGE, alpha=0.45, line_color=None)
         plot.line(source=self._curves.source, color=BLUE, line_width=1.2)
         plot.scatter(source=self._dots.source, size=3.6, color=ORANGE, alpha=0.6, line_color=None)
-        plot.line(source=self._target.source, color=INK, line_width=1.1)
+        self._ink = plot.line(source=self._target.source, color=INK, line_width=1.1).glyph
         plot.line(source=self._trails.source, color=GREEN, line_width=1.8)
         plot.scatter(
             source=self._climbers.source, marker="triangle", size=11, color=GREEN, line_color=INK
         )
         tips = [("Weight", "@weight{0.00%}")]
         plot.add_tools(models.HoverTool(renderers=components, tooltips=tips, visible=False))
+
+    def weight(self, *, fine: bool) -> Update:
+        """On a small figure, only a `fine` line for the target leaves the draws in sight."""
+        return Update(self._ink, {"line_width": 0.4 if fine else 1.1})
 
     def frame(self, home: Array, zoom: Sequence[float] | None = None) -> list[Update]:
         """Limits as (2, 2): those that the reset tool returns to, and those to show if others."""
@@ -196,7 +200,7 @@ class Chart:
                 "x_range": models.Range1d(start=0, end=1),
                 "y_range": models.Range1d(start=0, end=1),
             }
-        plot = self.figure = _figure(name, x_axis_label=x_label, min_border_left=58, **limits)
+        plot = self.figure = styled_figure(name, x_axis_label=x_label, min_border_left=58, **limits)
         plot.yaxis.axis_label = y_label
         plot.yaxis[0].ticker.desired_num_ticks = plot.xaxis[0].ticker.desired_num_ticks = 3
         plot.xaxis.formatter = models.NumeralTickFormatter(format="0,0[.]00")
@@ -233,7 +237,7 @@ def _labels(plot: Any, x_label: str, y_label: str) -> list[Update]:
     ]
 
 
-def _figure(name: str, **options: Any) -> Any:
+def styled_figure(name: str, **options: Any) -> Any:
     plot: Any = figure(name=name, tools="", sizing_mode="stretch_width", **options)
     plot.update(toolbar_location=None, outline_line_color="#d5dbe0", lod_threshold=None)
     plot.toolbar.logo, plot.grid.grid_line_color = None, "#eef1f3"
