@@ -127,13 +127,13 @@ class BVI(Variational):
             optimiser=self.optimiser,
             rule=self._rule(sample.z.std(0)),
             parameters=chosen,
-            context=residual,
+            context=(residual, chosen),
             cost=1,
             rng=run.rng,
         )
         while not descent.finished:
             yield from descent.advance()
-        peak = descent.state.parameters
+        _, peak = descent.state.context
         yield from run.engine.afford(2 * len(peak))
         hessian = run.engine.compile(_hessian)(residual, peak, sample.z.std(0))
         run.engine.charge(2 * len(peak))
@@ -143,17 +143,21 @@ class BVI(Variational):
 def best_share(
     q: Gaussians, from_q: _Sample, new: Gaussians, from_new: _Sample
 ) -> tuple[float, float]:
-    """The best ELBO of (1 - α) q + α new, and its α. Each sample stands for its own part."""
+    """The best ELBO of (1 - α) q + α new, and its α. Each sample stands for its own part.
+
+    The blend is cut to where the target is positive, as the result's draws are.
+    """
     log_p = np.stack([from_q.log_p, from_new.log_p])
     alive = log_p > -np.inf
-    if not alive.any(1).all():
-        return -np.inf, float(alive[1].any())
-    log_p = np.where(alive, log_p, log_p[alive].min())
     z = np.vstack([from_q.z, from_new.z])
     shares = _SHARES[:, None]
     blend = np.logaddexp(log(1 - shares) + q.log_density(z), log(shares) + new.log_density(z))
-    of_q, of_new = (log_p - blend.reshape(len(shares), 2, -1)).mean(2).T
-    elbos = (1 - _SHARES) * of_q + _SHARES * of_new
+    parts = np.hstack([1 - shares, shares])
+    sums = np.where(alive, log_p - blend.reshape(len(shares), 2, -1), 0.0).mean(2)
+    live_mass = parts @ alive.mean(1)
+    elbos = (parts * sums).sum(1) / np.maximum(live_mass, 1e-300) + log(live_mass)
+    # A part with no live draw changes nothing but the waste, so it gets no share.
+    elbos[(parts[:, ~alive.any(1)] > 0).any(1)] = -np.inf
     return float(elbos.max()), float(_SHARES[elbos.argmax()])
 
 
@@ -195,5 +199,14 @@ def _hessian(density: Density, residual: _Residual, peak: Any, scale: Any) -> An
 def _update(
     density: Density, optimiser: optax.GradientTransformation, state: State, _: Any
 ) -> tuple[State, Any]:
-    depth, slopes = jax.value_and_grad(lambda z: -state.context.at(density, z))(state.parameters)
-    return stepped(optimiser, state, slopes), depth
+    """The context ends with the last point of positive density, to which a stray step returns."""
+    residual, last = state.context
+
+    def depth_at(z: Any) -> tuple[Any, Any]:
+        log_p = density.log_density(z)
+        return -residual.between(log_p, residual.log_q(z), jnp), jnp.isfinite(log_p)
+
+    (depth, alive), slopes = jax.value_and_grad(depth_at, has_aux=True)(state.parameters)
+    last = jnp.where(alive, state.parameters, last)
+    state = State(last, state.momentum, (residual, last))
+    return stepped(optimiser, state, jnp.where(alive, slopes, 0.0)), depth
