@@ -93,7 +93,7 @@ class RaceExplorer(Explorer):
         subject, reference = race.subject, race.subject.reference
         budget = BUDGETS[race.last if index is None else min(index, race.last)]
         curves = {ENTRANTS[name].style: lane.track.laps for name, lane in race.lanes.items()}
-        floor = reference and reference.noise_floor(SCORED_DRAWS)
+        floor = reference.noise_floor(SCORED_DRAWS) if reference else None
         yield from self._charts["n_evaluations"].show(curves, floor, SCORED_DRAWS, budget)
         yield from self._charts["seconds"].show(curves, floor, SCORED_DRAWS)
         reading = _READING if reference else "To measure the error, give exact_draws=."
@@ -108,7 +108,7 @@ class RaceExplorer(Explorer):
             lap = lane.track.within(budget or math.inf)
             yield canvas.target(subject.outline)
             yield canvas.weight(fine=len(subject.columns) == 2)
-            yield from canvas.draws(lap and lap.draws, subject.window[0].tolist())
+            yield from canvas.draws(lap.draws if lap else None, subject.window[0].tolist())
             yield Update(caption, {"object": _caption(ENTRANTS[name].style, lane, lap)})
         yield Update(self._faults, {"object": "".join(map(_faults, race.lanes.items()))})
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from bokeh import models
+from bokeh.models.annotations.geometry import Span
 
 from workbench.plots.conventions import INK
 from workbench.plots.live import GREY, Update, styled_figure
@@ -42,7 +43,8 @@ class CostChart:
             y_axis_type="log",
             x_axis_label=label,
             y_axis_label="Distance to exact draws",
-            min_border_left=58,
+            min_border_left=72,
+            min_border_bottom=50,
             min_border_right=18,
             min_border_top=8,
             x_range=models.Range1d(start=1, end=10),
@@ -53,8 +55,8 @@ class CostChart:
         plot.xaxis.ticker = [step * 10.0**power for power in range(-4, 9) for step in (1, 3)]
         self._lines = models.ColumnDataSource({"xs": [], "ys": [], "colour": []})
         self._dots = models.ColumnDataSource(_columns([]), name=f"{cost}.laps")
-        self._floor = models.Span(dimension="width", line_color=INK, line_dash="dashed")
-        self._limit = models.Span(dimension="height", line_color=GREY, line_width=2)
+        self._floor = Span(dimension="width", line_color=INK, line_dash="dashed")
+        self._limit = Span(dimension="height", line_color=GREY, line_width=2)
         plot.add_layout(self._floor)
         plot.add_layout(self._limit)
         plot.multi_line(source=self._lines, color="colour", line_width=1.6)

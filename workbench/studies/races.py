@@ -30,8 +30,8 @@ class Lap:
     n_evaluations
         The cost so far. An evaluation that came with its gradient counts as one.
     seconds
-        The sampler's own time, with that of making this result. It leaves out compilation, and
-        the scoring of earlier laps.
+        The sampler's own time, without compilation or scoring. Only the last lap includes the
+        making of its result and verdict.
     draws
         Those that were scored.
     distance, noise_floor
@@ -123,9 +123,7 @@ def follow(
             busy += time.perf_counter() - started
             due = step.n_evaluations >= due_evaluations or busy - compiled >= due_seconds
             if step.n_evaluations and due:
-                started = time.perf_counter()
-                result = step.result()
-                record(result, busy + time.perf_counter() - started, final=False)
+                record(step.result(), busy, final=False)
                 compiled = track.compile_seconds
                 due_evaluations = _GROWTH * step.n_evaluations
                 due_seconds = _GROWTH * (busy - compiled)
