@@ -17,6 +17,7 @@ report("Errors", {"here": size / 10, "published": 0.5, "absent": float("nan")})
 claim("It fits.", where="Table 1", published="0.5", ours=scale, verdict="improved", reason="Why.")
 plots.png(charts.panels()[0], "empty")
 """
+PROGRESS_BAR = "from tqdm.notebook import tqdm\ntqdm(leave=False).close()"
 
 
 def write(path, *cells):
@@ -39,7 +40,7 @@ def folder(tmp_path_factory):
     write(folder / "01_broken.ipynb", new_code_cell("half = 0.5\nassert half > size, 'too small'"))
     write(folder / "02_killed.ipynb", new_code_cell("import os\nos._exit(1)"))
     live = new_code_cell("print('a widget')", metadata={"tags": ["live"]})
-    write(folder / "03_sound.ipynb", new_code_cell(FINDINGS), live)
+    write(folder / "03_sound.ipynb", new_code_cell(FINDINGS), new_code_cell(PROGRESS_BAR), live)
     return folder
 
 
@@ -78,6 +79,10 @@ def test_it_stores_no_live_output_and_no_path(batch, folder):
     path = batch[0] / "03_sound.ipynb"
     assert nbformat.read(path, as_version=4).cells[-1].outputs == []
     assert str(folder) not in path.read_text()
+
+
+def test_it_stores_no_progress_bar(batch):
+    assert "widget-view" not in (batch[0] / "03_sound.ipynb").read_text()
 
 
 def test_in_place_stores_outputs_and_spares_a_notebook_that_fails(tmp_path):

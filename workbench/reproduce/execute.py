@@ -21,6 +21,7 @@ from workbench.reproduce.catalogue import Notebook
 LIVE_TAG = "live"
 
 _INJECTED_TAG = "injected-parameters"
+_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -99,7 +100,11 @@ def _tidy(executed: nbformat.NotebookNode) -> None:
         if LIVE_TAG in tags:
             cell.outputs = [each for each in cell.outputs if each.output_type == "error"]
         elif cell.cell_type == "code":
-            cell.outputs = [each for each in cell.outputs if "\r" not in each.get("text", "")]
+            cell.outputs = [each for each in cell.outputs if not _is_progress_bar(each)]
+
+
+def _is_progress_bar(output: nbformat.NotebookNode) -> bool:
+    return "\r" in output.get("text", "") or _WIDGET_VIEW in output.get("data", {})
 
 
 if __name__ == "__main__":
