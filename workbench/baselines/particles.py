@@ -29,7 +29,7 @@ from workbench.samplers.plan import Plan, Step
 _DEFAULT_PARTICLES = 500
 _RULES = ("median", "wide", "neighbours")
 _PAIRS = 8192
-_NEIGHBOURS = 6
+_NEIGHBOURS, _NEAR_SHARE_PER_AXIS = 6, 0.1
 _BISECTIONS, _LOG_RANGE = 16, 64.0
 _REDRAWS = 20
 _SETTLING_SHARE = 0.25
@@ -139,7 +139,9 @@ def kernel_units(z: Any, bandwidth: float | str) -> tuple[Any, Any]:
         if bandwidth != "wide":
             squared /= np.log(len(z) + 1)
         if bandwidth == "neighbours":
-            near = squared_distance_quantile(z, min(0.5, _NEIGHBOURS / len(z)))
+            # Under a still narrower kernel the particles jam, and take far longer to settle.
+            level = max(_NEIGHBOURS / len(z), _NEAR_SHARE_PER_AXIS ** z.shape[1])
+            near = squared_distance_quantile(z, min(0.5, level))
             squared = jnp.minimum(squared, near)
     else:
         squared = 2 * bandwidth**2

@@ -42,8 +42,9 @@ class SVGD(ParticleMethod):
         h, or a rule that renews it at each step. "median", the paper's rule and the default up to
         three dimensions, sets 2h² to the median squared distance over log(n + 1). In more it lets
         the particles bunch, so the default is "wide", which leaves out the logarithm.
-        "neighbours" narrows "median" until about six others lie within √2 h of a particle. The
-        last two measure each axis in its own sds. Above 128 particles, all look at 8,192 pairs.
+        "neighbours" narrows "median" until a share 0.1^d of the particles, and at least six, lie
+        within √2 h of each. The last two measure each axis in its own sds. Above 128 particles,
+        all look at 8,192 pairs.
     implementation
         "blackjax" sums over the pairs one by one, and "matrix" gets the same velocity from matrix
         products, several times faster. By default BlackJAX, unless n² d exceeds 20,000.
