@@ -137,7 +137,8 @@ class Training:
         mixture = mixture_of(self._start)
         if mixture is None:
             return None
-        if mixture.coordinates == self.density.coordinates:
+        in_order = mixture.names is None or tuple(mixture.names) == self.density.target.names
+        if in_order and mixture.coordinates == self.density.coordinates:
             return mixture.gaussians
         return carried_over(mixture, self.density.target, self.density.coordinates)
 

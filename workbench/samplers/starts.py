@@ -58,15 +58,15 @@ def adopt(target: Target, mixture: Mixture) -> tuple[Surface, Gaussians]:
     return Surface(target), carried_over(mixture, target)
 
 
-def carried_over(mixture: Mixture, target: Target) -> Gaussians:
-    """Match each component's moments in the target's unconstrained coordinates."""
+def carried_over(mixture: Mixture, target: Target, into: Coordinates | None = None) -> Gaussians:
+    """Match each component's moments in unconstrained coordinates, by default the target's."""
     gaussians, rng = mixture.gaussians, np.random.default_rng(0)
     full = gaussians.dimension <= MAX_DIMENSION_MADE_FULL or isinstance(gaussians.form, Full)
     count, fewest = (64 + 16 * gaussians.dimension, gaussians.dimension + 1) if full else (1000, 2)
     means, spreads, weights = [], [], []
     for index, weight in enumerate(gaussians.weights):
         x = mixture.coordinates.to_user(gaussians.draw_from(np.full(count, index), rng))
-        z = unconstrained(target, in_target_order(x, mixture.names, target))
+        z = unconstrained(target, in_target_order(x, mixture.names, target), into)
         if len(z) > fewest:
             means.append(z.mean(0))
             spreads.append(np.atleast_2d(np.cov(z.T)) if full else z.var(0, ddof=1))
@@ -92,10 +92,10 @@ def _matched_by_name(names: Sequence[str] | None, target: Target) -> bool:
     return set(target.prior.free_names) <= set(names or ())
 
 
-def unconstrained(target: Target, x: Array) -> Array:
-    """Those of the user's points that lie in the support, in the target's own coordinates."""
+def unconstrained(target: Target, x: Array, into: Coordinates | None = None) -> Array:
+    """Those of the user's points that lie in the support, by default in the target's own z."""
     with np.errstate(all="ignore"):
-        z = target.coordinates.from_user(x[target.prior.contains(x)])
+        z = (into or target.coordinates).from_user(x[target.prior.contains(x)])
     return z[np.isfinite(z).all(1)]
 
 
