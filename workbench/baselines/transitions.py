@@ -84,7 +84,7 @@ class RandomWalk(Transition):
         before = random_walk.RWState(state.position, state.logdensity)
         kernel = random_walk.build_additive_step()
         after, info = kernel(key, before, log_density, random_walk.normal(step))
-        return State(*after, state.logdensity_grad), info.acceptance_rate, False, 1
+        return state._replace(**after._asdict()), info.acceptance_rate, False, 1
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,8 @@ def tail_ess(chains: Array) -> Array:
     """The effective sample size of the 5% or the 95% quantile, whichever is smaller."""
     sizes = []
     for column in _split_columns(chains):
-        low, high = np.quantile(column, [0.05, 0.95])
-        sizes.append(np.fmin(*(_effective_size(1.0 * (column <= edge)) for edge in (low, high))))
+        edges = np.quantile(column, [0.05, 0.95])
+        sizes.append(np.fmin.reduce([_effective_size(1.0 * (column <= edge)) for edge in edges]))
     return np.array(sizes)
 
 
