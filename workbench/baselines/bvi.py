@@ -75,7 +75,7 @@ class BVI(Variational):
         As for `MeanFieldVI`.
     """
 
-    components: int = 30
+    components: int = 60
     iterations: int = 250
     draws_per_step: int = 512
 
