@@ -37,7 +37,7 @@ class Line:
         limits = box(bounds)
         if len(limits) != 1:
             raise ValueError(f"A line has one pair of bounds, not {len(limits)}.")
-        self._nodes = np.linspace(*limits[0], check_count("nodes", nodes, 2))
+        self._nodes = np.linspace(limits[0, 0], limits[0, 1], check_count("nodes", nodes, 2))
         heights = log_density(self._nodes[:, None])
         if not np.isfinite(heights.max()):
             raise ValueError("log_density must be finite somewhere, and never NaN or +inf.")
