@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from workbench._checks import check_choice
 from workbench.problems import (
@@ -15,6 +16,7 @@ from workbench.problems import (
     iris,
     lotka_volterra,
     moon,
+    radon,
     star,
     trimodal,
     wave,
@@ -23,7 +25,7 @@ from workbench.problems.problem import Problem
 
 __all__ = ["LINES", "MODELS", "NAMES", "PLANES", "Problem", "load"]
 
-_Builders = dict[str, Callable[[], Problem]]
+_Builders = dict[str, Callable[..., Problem]]
 
 _LINES: _Builders = {
     "connected_trimodal": trimodal.connected,
@@ -37,13 +39,25 @@ _PLANES: _Builders = {
     "funnel": funnel.problem,
     "star": star.problem,
 }
-_MODELS: _Builders = {"iris": iris.problem, "lotka_volterra": lotka_volterra.problem}
+_MODELS: _Builders = {
+    "iris": iris.problem,
+    "radon": radon.problem,
+    "lotka_volterra": lotka_volterra.problem,
+}
 _BUILDERS = _LINES | _PLANES | _MODELS
 
 # The names of the 1-D densities, the 2-D densities, the posteriors of real data, and all of them.
 LINES, PLANES, MODELS, NAMES = tuple(_LINES), tuple(_PLANES), tuple(_MODELS), tuple(_BUILDERS)
 
 
-def load(name: str) -> Problem:
-    """The problem of that name, which is one of `NAMES`."""
-    return _BUILDERS[check_choice("name", name, NAMES)]()
+def load(name: str, data: Any = None, **options: Any) -> Problem:
+    """The problem of that name, which is one of `NAMES`.
+
+    One of the `MODELS` takes your own `data`, as a DataFrame or the path of a file, with the
+    `options` of its module's `problem`.
+    """
+    if check_choice("name", name, NAMES) in MODELS:
+        return _MODELS[name](data, **options)
+    if data is not None or options:
+        raise TypeError(f"{name!r} is a fixed density. Data and options are for {MODELS}.")
+    return _BUILDERS[name]()

@@ -37,7 +37,7 @@ def split() -> tuple[Flowers, Flowers]:
     return Flowers(scaled[train], labels[train]), Flowers(scaled[test], labels[test])
 
 
-def problem() -> Problem:
+def problem(data: None = None) -> Problem:
     training, _ = split()
     return Problem(
         name="iris",

@@ -104,5 +104,5 @@ class Problem:
         return self.paper(np.random.default_rng(seed))
 
     def _numpy_formula(self, x: Array) -> Array:
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", divide="ignore"):
             return self.formula(x, np)
