@@ -9,8 +9,10 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates.base import Affine, Coordinates
 from workbench.coordinates.straightening import log_quantiles
+from workbench.kernels.threads import slices
 
 MAX_LOG_SCALE = 25.0
+_BLOCK = 4096  # points at a time, so that they stay in cache
 PLAIN_SHAPE = (0.0, 1.0, 0.0, 1.0)
 
 # A term is a product of signals, given by their rows. The k-th coordinate in the map's order has
@@ -79,12 +81,20 @@ class Warp(Coordinates):
         return {"centre": self.centre.tolist(), "spread": self.spread.tolist(), "steps": self.steps}
 
     def _sweep(self, given: Array, forward: bool) -> tuple[Array, Array]:
+        points, log_jacobian = np.empty(given.shape), np.empty(len(given))
+        for rows in slices(len(given), _BLOCK):
+            points[rows], log_jacobian[rows] = self._sweep_block(given[rows], forward)
+        return points, log_jacobian
+
+    def _sweep_block(self, given: Array, forward: bool) -> tuple[Array, Array]:
         known = np.ascontiguousarray(given.T[self._order])
         found, signals = np.empty(known.shape), np.empty((SIGNALS * len(known), len(given)))
         y, u = (found, known) if forward else (known, found)
         log_jacobian = self._standard.log_jacobian(given)
         for k, step in enumerate(self.steps):
-            shift = step["linear"] @ y[:k] + polynomial(signals, step["shift_terms"], step["shift"])
+            shift = polynomial(signals, step["shift_terms"], step["shift"])
+            if any(step["linear"]):
+                shift = shift + step["linear"] @ y[:k]
             log_scale = polynomial(signals, step["scale_terms"], step["scale"])
             log_scale = np.clip(log_scale, -MAX_LOG_SCALE, MAX_LOG_SCALE)
             if forward:

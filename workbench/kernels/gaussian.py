@@ -4,9 +4,9 @@ import numpy as np
 from numba import njit
 
 from workbench._typing import Array
-from workbench.kernels.threads import SAFE_FASTMATH
+from workbench.kernels.threads import SAFE_FASTMATH, slices
 
-_TILE = 128
+_TILE, _CACHED_ENTRIES = 128, 50_000
 _BLAS_FROM_DIMENSION = 24
 # Expanding the square loses this many digits when a mean lies far from the others.
 _MAX_CANCELLATION = 1e7
@@ -33,9 +33,10 @@ def full_distances(points: Array, means: Array, whiteners: Array) -> Array:
     if points.shape[1] < _BLAS_FROM_DIMENSION:
         return _full_loops(np.ascontiguousarray(points.T), means, whiteners).T
     distances = np.empty((len(means), len(points)))
-    for row, mean, whitener in zip(distances, means, whiteners, strict=True):
-        white = (points - mean) @ whitener.T
-        np.einsum("nd,nd->n", white, white, out=row)
+    for rows in slices(len(points), _CACHED_ENTRIES // points.shape[1]):
+        for row, mean, whitener in zip(distances, means, whiteners, strict=True):
+            white = (points[rows] - mean) @ whitener.T
+            np.einsum("nd,nd->n", white, white, out=row[rows])
     return distances.T
 
 

@@ -81,3 +81,15 @@ def invert_triangular(lowers: Array) -> Array:
             for j in range(i + 1):
                 inverses[n, i, j] /= lowers[n, i, i]
     return inverses
+
+
+@njit(nogil=True, cache=True, fastmath=SAFE_FASTMATH)
+def weighted_squares(rows: Array, weights: Array) -> Array:
+    """`rows**2 @ weights`, without the table of squares."""
+    totals = np.empty(len(rows))
+    for k in range(len(rows)):
+        total = 0.0
+        for i in range(len(weights)):
+            total += rows[k, i] * rows[k, i] * weights[i]
+        totals[k] = total
+    return totals

@@ -22,7 +22,7 @@ from workbench.samplers.search.curvature import measure_shape
 from workbench.samplers.search.lockstep import in_lockstep
 from workbench.samplers.search.peaks import Peak, Peaks, as_gaussians
 from workbench.samplers.search.scouting import guessed_points, prior_gaussian, promising, scout
-from workbench.samplers.search.slopes import Differences, Noise, Probe, UserGradient
+from workbench.samplers.search.slopes import Differences, Noise, Probe, slopes_for
 from workbench.samplers.starts import in_target_order, unconstrained
 from workbench.samplers.surface import Evaluated, Surface
 from workbench.target import Target
@@ -98,7 +98,7 @@ class LMA(Sampler):
         nothing = partial(unevaluated_result, surface, prior_gaussian(surface), seed)
         yield Step("scouting", None, nothing)
         starts, noise = yield from self._starting_points(surface, rng)
-        slopes = UserGradient(noise, surface) if target.has_gradient else Differences(noise)
+        slopes = slopes_for(surface, noise)
         scale, peaks = surface.prior.scale, Peaks(surface.dimension)
         climbs = [
             Climb(z, height, np.diag(scale), scale)

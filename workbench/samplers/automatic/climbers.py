@@ -15,7 +15,7 @@ from workbench.samplers.search.climb import Climb
 from workbench.samplers.search.curvature import fit_axes, measure_shape
 from workbench.samplers.search.lockstep import in_lockstep
 from workbench.samplers.search.peaks import Peak, Peaks
-from workbench.samplers.search.slopes import Differences, Noise, Probe, UserGradient
+from workbench.samplers.search.slopes import Noise, Probe, slopes_for
 
 _TOLERANCE = 0.02
 _HESSIAN_STEP, _TAIL_STEP = 0.1, 1.7
@@ -42,8 +42,7 @@ class Climbers:
 
     def __init__(self, frame: SearchFrame, noise: Noise, report: Callable[[Array], Step]) -> None:
         self._frame, self._report = frame, report
-        exact = frame.target.has_gradient
-        self._slopes = UserGradient(noise, frame) if exact else Differences(noise)
+        self._slopes = slopes_for(frame, noise)
         self.peaks = Peaks(frame.dimension)
         self.known: Known | None = None
         self.count = self.cost = self._first_new = 0

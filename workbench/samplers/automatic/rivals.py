@@ -14,7 +14,7 @@ from workbench.samplers.automatic.fitting import refitted
 from workbench.samplers.automatic.refit import Training
 from workbench.samplers.automatic.warp_fit import fit_warp
 
-_SATISFYING_DIVERGENCE = 0.12
+_SATISFYING_DIVERGENCE, _NOISY_DIMENSION = 0.12, 35
 _MAX_MODES_WARPED = 8
 _PATCHED = 16
 
@@ -42,10 +42,12 @@ class Rivals:
         for each mode, and if `thorough` the same along turned axes.
         """
         several = 1 < (np.bincount(self._labels, self._weights) > 0.01).sum() <= _MAX_MODES_WARPED
+        # The divergence of a sound fit is mostly noise, which grows with its number of parameters.
+        satisfying = _SATISFYING_DIVERGENCE * max((self._v.shape[1] / _NOISY_DIMENSION) ** 2, 1.0)
         best, least = None, np.inf
         for turn in (False, True) if thorough and self._v.shape[1] > 1 else (False,):
             for build in (self._for_all, self._for_each) if several else (self._for_all,):
-                if least > _SATISFYING_DIVERGENCE and (fresh := build(turn)) is not None:
+                if least > satisfying and (fresh := build(turn)) is not None:
                     candidate, found = refitted(fresh, self._training, growths=2)
                     best, least = (candidate, found) if found < least else (best, least)
         if least < 1.5 * divergence + 0.1:

@@ -21,6 +21,7 @@ from workbench.samplers.automatic.pooling import Pool
 from workbench.samplers.automatic.properness import endless_parameters
 from workbench.samplers.automatic.proposal import Proposal
 from workbench.samplers.automatic.rounds import Rounds
+from workbench.samplers.automatic.settling import settle
 from workbench.samplers.automatic.snapshot import Snapshot
 from workbench.samplers.plan import Plan, Step
 from workbench.samplers.search.peaks import Peak, as_gaussians
@@ -31,11 +32,13 @@ from workbench.samplers.search.scouting import (
     promising,
     scout,
 )
+from workbench.samplers.search.slopes import Noise, slopes_for
 from workbench.samplers.surface import Evaluated
 from workbench.target import Target
 
 _ROUGH_ESS, _ROUGH_ROUNDS = 250, 7
 _POOR_EFFICIENCY = 0.02
+_MANY_DIMENSIONS, _LOG_FAR_MORE = 20, 6.0
 _LEAST_ESS = 300
 # A target that took many rounds to fit, or whose weights once failed a check, may hide mass that
 # only a large sample would meet.
@@ -54,6 +57,7 @@ class Run:
     rounds: Rounds
     search: ModeSearch
     pool: Pool
+    noise: Noise
 
     def __init__(self, target: Target, ess: int, start: Any, rng: np.random.Generator) -> None:
         self.target, self.ess, self.start, self.rng = target, ess, start, rng
@@ -131,7 +135,7 @@ class Run:
 
     def prepare_search(self, frame: Frame, evaluated: Evaluated) -> Plan[None]:
         """Set up the search, with steps that suit the precision of the function."""
-        noise = yield from measure_noise(frame, evaluated)
+        noise = self.noise = yield from measure_noise(frame, evaluated)
         faults, notes = checks.noise_messages(noise.absolute)
         self.state = replace(self.state, faults=tuple(faults), notes=tuple(notes))
         frame = SearchFrame(self.target)
@@ -162,7 +166,28 @@ class Run:
         self.rounds = Rounds(frame, fit, self.rng)
         self.state = replace(self.state, frame=frame, fit=fit, pool=None)
         yield self.step("fitting")
+        if self.target.dimension >= _MANY_DIMENSIONS:
+            yield from self.next_round("fitting", self.rounds.least_size)
+            if self.rounds.efficiency < _POOR_EFFICIENCY:
+                yield from self.settle()
         yield from self.fit_roughly()
+
+    def settle(self) -> Plan[None]:
+        """Fit again from where a cloud of points comes to rest, if there is more mass there."""
+        plain = Frame.plain(self.target)
+        slopes = slopes_for(plain, self.noise)
+        cloud = yield from settle(plain, slopes, self.rng, lambda: self.step("settling"))
+        if cloud is None or cloud.log_mass < self.rounds.archive.log_evidence + _LOG_FAR_MORE:
+            return
+        frame = Frame.suited_to(self.target, [cloud])
+        second = Rounds(frame, Fit.of(as_gaussians([frame.peak_from_z(cloud)])), self.rng)
+        second.open(second.least_size)
+        yield from second.evaluate()
+        second.close()
+        if second.archive.log_evidence > self.rounds.archive.log_evidence + _LOG_FAR_MORE:
+            self.rounds, self.state = second, replace(self.state, records=())
+            yield self.record("settling")
+            second.refit()
 
     def fit_roughly(self, rounds: int = _ROUGH_ROUNDS) -> Plan[None]:
         """Draw and refit until the fit is good enough to tell the search what is known."""

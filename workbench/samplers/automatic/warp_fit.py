@@ -21,7 +21,7 @@ from workbench.coordinates.warp import (
     term_values,
     unskewed,
 )
-from workbench.kernels.moments import invert_triangular, triangular_root
+from workbench.kernels.moments import invert_triangular, triangular_root, weighted_squares
 from workbench.samplers.automatic.axes import causes_first, turned_axes
 
 # A term must raise the log-likelihood of the effective sample by this many nats.
@@ -206,17 +206,18 @@ def _select(
     """Weighted least squares on `always`, adding the best feature while it pays."""
     root = np.sqrt(weights / weights.sum())
     basis = np.linalg.qr((always * root).T)[0]
-    left, candidates = y * root, features * root
+    left = y * root
     left -= basis @ (left @ basis)
-    sizes = np.einsum("kn,kn->k", candidates, candidates)
-    norms = sizes - ((candidates @ basis) ** 2).sum(1)
+    sizes = weighted_squares(features, root**2)
+    norms = sizes - ((features @ (basis * root[:, None])) ** 2).sum(1)
     chosen: list[int] = []
     while len(features) and len(chosen) < _MAX_TERMS:
-        falls = (candidates @ left) ** 2 / np.where(norms > 1e-9 * sizes, norms, np.inf)
+        falls = (features @ (root * left)) ** 2 / np.where(norms > 1e-9 * sizes, norms, np.inf)
         best = int(falls.argmax())
         if not falls[best] > 2 * least_gain * (left @ left):
             break
-        unit = candidates[best] - basis @ (candidates[best] @ basis)
+        unit = features[best] * root
+        unit -= basis @ (unit @ basis)
         unit /= np.linalg.norm(unit)
         left = left - unit * (unit @ left)
         # A high power can owe its whole gain to a few outliers, which this noise reveals.
@@ -224,7 +225,7 @@ def _select(
             break
         chosen.append(best)
         basis = np.column_stack([basis, unit])
-        norms -= (candidates @ unit) ** 2
+        norms -= (features @ (root * unit)) ** 2
     design = np.vstack([always, features[chosen]]) * root
     return chosen, np.linalg.lstsq(design.T, y * root, rcond=1e-13)[0]
 

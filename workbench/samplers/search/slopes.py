@@ -88,3 +88,7 @@ class UserGradient(Differences):
         gradient = self._surface.target.gradient_at(x[-1])[free]
         change = (x[:n] - x[n:-1])[:, free] @ gradient + log_prior[:n] - log_prior[n:-1]
         return np.where(np.isfinite(change), change, 0.0) / (2 * _COORDINATE_STEP)
+
+
+def slopes_for(surface: Surface, noise: Noise) -> Differences:
+    return UserGradient(noise, surface) if surface.target.has_gradient else Differences(noise)

@@ -1,0 +1,97 @@
+"""A route to the mass in many dimensions, where the peak can lie far from it.
+
+A cloud of a few points is moved and stretched along each axis to raise their mean log density plus
+the cloud's entropy. That is the evidence lower bound of a diagonal Gaussian, on fixed draws.
+"""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.samplers.automatic.frame import Frame
+from workbench.samplers.plan import Plan, Step
+from workbench.samplers.search.lockstep import in_lockstep
+from workbench.samplers.search.peaks import Peak
+from workbench.samplers.search.slopes import Differences
+
+_PAIRS = 2
+_FIRST_WIDTH = 0.4
+_MAX_STEPS, _MAX_RETREATS, _MEMORY = 400, 8, 30
+_LONGEST_MOVE = 1.0  # in the prior's sds, and in e-folds of a width
+_PATIENCE, _TOLERANCE = 8, 0.3
+
+
+@dataclass(frozen=True)
+class _Cloud:
+    """`place` is the centre and the log widths, as (2, d). `slope` is the bound's along them."""
+
+    place: Array
+    bound: float
+    slope: Array
+
+
+def settle(
+    frame: Frame, slopes: Differences, rng: np.random.Generator, report: Callable[[], Step]
+) -> Plan[Peak | None]:
+    """Climb the bound by L-BFGS from the middle of the prior. None if the density is zero there."""
+    half = rng.choice([-1.0, 1.0], (_PAIRS, frame.dimension))
+    signs = np.concatenate([half, -half])
+
+    def measure(place: Array, guess: float) -> Plan[_Cloud]:
+        widths = np.exp(place[1])
+        probes = [
+            slopes.height_and_slope(point, np.diag(widths), guess)
+            for point in place[0] + signs * widths
+        ]
+        measured = yield from in_lockstep(frame, probes, report)
+        heights, rises = map(np.array, zip(*measured, strict=True))
+        slope = np.array([rises.mean(0) / widths, (rises * signs).mean(0) + 1])
+        usable = np.isfinite(slope).all()
+        return _Cloud(place, heights.mean() + place[1].sum() if usable else -np.inf, slope)
+
+    prior = frame.prior
+    reach = _LONGEST_MOVE * np.array([prior.scale, np.ones(frame.dimension)])
+    cloud = yield from measure(np.array([prior.centre, np.log(_FIRST_WIDTH * prior.scale)]), 0.0)
+    if cloud.bound == -np.inf:
+        return None
+    bounds, memory = [cloud.bound], deque[tuple[Array, Array]](maxlen=_MEMORY)
+    while len(bounds) < _MAX_STEPS and not _has_levelled(bounds):
+        move = _quasi_newton_move(cloud, memory)
+        move /= max(np.abs(move / reach).max(), 1.0)
+        for _ in range(_MAX_RETREATS):
+            trial = yield from measure(cloud.place + move, cloud.bound)
+            if trial.bound > cloud.bound:
+                break
+            move /= 4
+        else:
+            break
+        if np.vdot(move, change := cloud.slope - trial.slope) > 0:
+            memory.append((move, change))
+        cloud = trial
+        bounds.append(cloud.bound)
+    centre, log_widths = cloud.place
+    height = cloud.bound - log_widths.sum() + frame.dimension / 2
+    return Peak(centre, height, np.diag(np.exp(log_widths)), regular=False)
+
+
+def _has_levelled(bounds: list[float]) -> bool:
+    return len(bounds) > _PATIENCE and bounds[-1] - bounds[-1 - _PATIENCE] < _TOLERANCE
+
+
+def _quasi_newton_move(cloud: _Cloud, memory: Sequence[tuple[Array, Array]]) -> Array:
+    """The two-loop recursion. It starts from the curvature of a Gaussian as wide as the cloud."""
+    move, shares = cloud.slope.copy(), []
+    for step, change in reversed(memory):
+        shares.append(np.vdot(step, move) / np.vdot(step, change))
+        move -= shares[-1] * change
+    guess = np.array([np.exp(2 * cloud.place[1]), np.full(move.shape[1], 0.5)])
+    if memory:
+        step, change = memory[-1]
+        guess *= np.vdot(step, change) / np.vdot(change, guess * change)
+    move *= guess
+    for (step, change), share in zip(memory, reversed(shares), strict=True):
+        move += (share - np.vdot(change, move) / np.vdot(step, change)) * step
+    return move
