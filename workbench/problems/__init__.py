@@ -17,6 +17,8 @@ from workbench.problems import (
     lotka_volterra,
     moon,
     radon,
+    sensor_network,
+    sir,
     star,
     trimodal,
     wave,
@@ -43,6 +45,8 @@ _MODELS: _Builders = {
     "iris": iris.problem,
     "radon": radon.problem,
     "lotka_volterra": lotka_volterra.problem,
+    "sir": sir.problem,
+    "sensor_network": sensor_network.problem,
 }
 _BUILDERS = _LINES | _PLANES | _MODELS
 
