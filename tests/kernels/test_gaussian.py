@@ -33,3 +33,12 @@ def test_full_distances_match_numpy(dimension, n):
     whiteners = np.tril(rng.normal(size=(5, dimension, dimension)))
     expected = (np.einsum("kab,nkb->nka", whiteners, points[:, None] - means) ** 2).sum(2)
     np.testing.assert_allclose(full_distances(points, means, whiteners), expected, 1e-10)
+
+
+def test_uncorrelated_components_at_the_origin_match_numpy_among_others():
+    rng = np.random.default_rng(0)
+    points, means = rng.normal(size=(4000, 30)), np.zeros((3, 30))
+    whiteners = rng.random((3, 1, 30)) * np.eye(30)
+    means[0], whiteners[2, 5, 1] = 1.0, 0.5
+    white = np.einsum("kab,nkb->nka", whiteners, points[:, None] - means)
+    np.testing.assert_allclose(full_distances(points, means, whiteners), (white**2).sum(2))

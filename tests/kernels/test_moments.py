@@ -39,3 +39,9 @@ def test_triangular_root_resolves_a_ridge_that_its_square_cannot():
 def test_invert_triangular_matches_numpy():
     lowers = np.tril(np.random.default_rng(0).normal(size=(3, 6, 6))) + 4 * np.eye(6)
     np.testing.assert_allclose(moments.invert_triangular(lowers), np.linalg.inv(lowers), atol=1e-12)
+
+
+def test_weighted_squares_match_numpy():
+    rng = np.random.default_rng(0)
+    rows, weights = rng.normal(size=(5, 37)), rng.random(37)
+    np.testing.assert_allclose(moments.weighted_squares(rows, weights), rows**2 @ weights)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,8 @@ class Warp(Coordinates):
         self.steps = [dict(step) for step in steps]
         self.dimension = self.columns = len(self.centre)
         self._order = np.array([step["column"] for step in steps])
+        terms = [term for step in steps for term in (*step["shift_terms"], *step["scale_terms"])]
+        self._signalling = {row // SIGNALS for term in terms for row in term}
 
     def to_user(self, z: Array) -> Array:
         return self._sweep(z, forward=True)[0]
@@ -104,6 +107,8 @@ class Warp(Coordinates):
             else:
                 u[k], log_slopes = unskewed((y[k] - shift) * np.exp(-log_scale), step["shape"])
             log_jacobian += log_scale - log_slopes
+            if k not in self._signalling:
+                continue
             column, outer = step["column"], y[k]
             if step["margin"] is not None:
                 outer = self.centre[column] + self.spread[column] * y[k]
@@ -114,17 +119,14 @@ class Warp(Coordinates):
 
 
 def fill_signals(rows: Array, y: Array, u: Array, outer: Array, step: Mapping[str, Any]) -> None:
-    rows[VALUE], rows[IMAGE] = np.clip(y, *step["reach"][0]), np.clip(u, *step["reach"][1])
+    rows[VALUE], rows[IMAGE] = y.clip(*step["reach"][0]), u.clip(*step["reach"][1])
     if step["margin"] is not None:
         rows[LOG_QUANTILE] = np.maximum(log_quantiles(outer, step["margin"]), -100.0)
         rows[QUANTILE] = np.exp(rows[LOG_QUANTILE])
 
 
 def term_values(signals: Array, term: Term) -> Array:
-    values = np.ones(signals.shape[1])
-    for row in term:
-        values *= signals[row]
-    return values
+    return reduce(np.multiply, (signals[row] for row in term))
 
 
 def polynomial(signals: Array, terms: Sequence[Term], coefficients: Sequence[float]) -> Any:

@@ -33,10 +33,15 @@ def full_distances(points: Array, means: Array, whiteners: Array) -> Array:
     if points.shape[1] < _BLAS_FROM_DIMENSION:
         return _full_loops(np.ascontiguousarray(points.T), means, whiteners).T
     distances = np.empty((len(means), len(points)))
+    # Those at the origin with no correlations need only the points' squares, which they share.
+    simple = ~(means.any(1) | np.tril(whiteners, -1).any((1, 2)))
+    precisions = np.diagonal(whiteners[simple], axis1=1, axis2=2) ** 2
     for rows in slices(len(points), _CACHED_ENTRIES // points.shape[1]):
-        for row, mean, whitener in zip(distances, means, whiteners, strict=True):
-            white = (points[rows] - mean) @ whitener.T
-            np.einsum("nd,nd->n", white, white, out=row[rows])
+        if simple.any():
+            distances[simple, rows] = precisions @ (points[rows] ** 2).T
+        for k in np.flatnonzero(~simple):
+            white = (points[rows] - means[k]) @ whiteners[k].T
+            np.einsum("nd,nd->n", white, white, out=distances[k, rows])
     return distances.T
 
 

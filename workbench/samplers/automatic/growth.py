@@ -10,7 +10,7 @@ from workbench.samplers.automatic.refit import Comparison
 
 # Kurtosis less squared skewness is 3 for a Gaussian, 1.8 for a box and 1 for two points.
 _TWO_HUMPS = 1.6
-_ENOUGH_TO_SPLIT = 60
+_ENOUGH_TO_SPLIT, _MOST_ENTRIES = 60, 700_000
 
 
 def split(comparison: Comparison) -> Gaussians | None:
@@ -25,6 +25,7 @@ def split(comparison: Comparison) -> Gaussians | None:
     for k in np.argsort(-gaussians.weights)[:4]:
         masses = comparison.shares[k] * training.weights
         rows = np.flatnonzero(masses > 1e-4 * masses.max())
+        rows = rows[:: 1 + len(rows) * gaussians.dimension // _MOST_ENTRIES]
         masses = masses[rows] / masses[rows].sum()
         if _ENOUGH_TO_SPLIT * (masses @ masses) > 1 or len(rows) < _ENOUGH_TO_SPLIT:
             continue
