@@ -10,6 +10,7 @@ from typing import Any
 
 from workbench._checks import check_choice
 from workbench.problems import (
+    dose_design,
     double_banana,
     four_gaussians,
     funnel,
@@ -46,6 +47,7 @@ _MODELS: _Builders = {
     "radon": radon.problem,
     "lotka_volterra": lotka_volterra.problem,
     "sir": sir.problem,
+    "dose_design": dose_design.problem,
     "sensor_network": sensor_network.problem,
 }
 _BUILDERS = _LINES | _PLANES | _MODELS
