@@ -269,7 +269,6 @@ class LineUp:
         mean_field = MeanFieldVI(iterations=self._published.mean_field_iterations, draws_per_step=4)
         mixture = GMADVI(
             objective="siwae",
-            objective="siwae",
             components=100,
             draws_per_step=1,
             iterations=self.paper.iterations,
