@@ -78,8 +78,8 @@ class Problem:
         low, high = self.limits.T
         with np.errstate(all="ignore"):
             values = self.formula(x, xp)
-            for name, distribution in (self.prior or {}).items():
-                values = values + distribution.log_density(x[..., self.names.index(name)], xp)
+            for distribution, columns in self._columns_by_prior().items():
+                values = values + distribution.log_density(x[..., columns], xp).sum(axis=-1)
         return xp.where(xp.all((x > low) & (x < high), axis=-1), values, -xp.inf)
 
     def target(self) -> Target:
@@ -102,6 +102,13 @@ class Problem:
     def paper_sampler(self, seed: Seed = None) -> Sampler:
         """The paper's sampler and settings. `seed` places the components, where that is random."""
         return self.paper(np.random.default_rng(seed))
+
+    def _columns_by_prior(self) -> dict[Distribution, list[int]]:
+        """Equal priors are taken together, or JAX would compile a term for each."""
+        columns: dict[Distribution, list[int]] = {}
+        for name, distribution in (self.prior or {}).items():
+            columns.setdefault(distribution, []).append(self.names.index(name))
+        return columns
 
     def _numpy_formula(self, x: Array) -> Array:
         with np.errstate(over="ignore", divide="ignore"):
