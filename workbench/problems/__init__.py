@@ -17,6 +17,7 @@ from workbench.problems import (
     iris,
     lotka_volterra,
     moon,
+    pendulum,
     radon,
     sensor_network,
     sir,
@@ -45,6 +46,7 @@ _PLANES: _Builders = {
 _MODELS: _Builders = {
     "iris": iris.problem,
     "radon": radon.problem,
+    "pendulum": pendulum.problem,
     "lotka_volterra": lotka_volterra.problem,
     "sir": sir.problem,
     "dose_design": dose_design.problem,

@@ -1,0 +1,63 @@
+"""The samplers of Huang (2025, Section 4.2.3), with the settings of its accompanying code."""
+
+from typing import Any
+
+import numpy as np
+
+from workbench.mixture import Diagonal, Mixture
+from workbench.problems.problem import Problem
+from workbench.samplers.schedules import InverseRoot
+from workbench.samplers.wgma import WGMA
+from workbench.target import Target
+
+# Where WGMA's centres lie. The last pair is for log sigma.
+BOXES = {
+    "linear": [(-2, 2), (-2, 2), (-4, -1)],
+    "power": [(1, 3), (0.2, 0.8), (-0.5, 0.5), (-4, -2)],
+    "exponential": [(-5, 5), (-5, 5), (-4, -1)],
+}
+COMPONENT_SD = 0.01
+
+_PROPOSAL_VARIANCES = {"linear": 0.01, "power": 0.002, "exponential": 0.05}
+
+
+def paper_sampler(law: str, rng: np.random.Generator) -> WGMA:
+    """The paper's components have sd 0.01 in log sigma. These have the same 1% in sigma itself."""
+    low, high = np.transpose(BOXES[law])
+    centres = rng.uniform(low, high, (800, len(low)))
+    centres[:, -1] = np.exp(centres[:, -1])
+    sds = np.full_like(centres, COMPONENT_SD)
+    sds[:, -1] *= centres[:, -1]
+    return WGMA(
+        Mixture(centres, Diagonal(sds**2)),
+        preset="paper",
+        draws_per_component=50,
+        iterations=100,
+        step_size=InverseRoot(0.1),
+        density_floor=1e-15,
+        target_floor=0.0,
+    )
+
+
+def plain_target(problem: Problem) -> Target:
+    """The same density, on which a baseline moves in the coefficients themselves and log sigma.
+
+    The paper's step sizes are for those. On `problem.target()` a bounded coefficient has a logit.
+    """
+    bounds = [(-np.inf, np.inf)] * (problem.dimension - 1) + [(0, np.inf)]
+    target = Target(problem.log_density, bounds=bounds, names=problem.names, vectorized=True)
+    target.formula = problem.log_density
+    return target
+
+
+def paper_baselines(law: str, start: Any) -> dict[str, Any]:
+    """NUTS, MH and ADVI, to run on `plain_target` from one point. They need JAX."""
+    from workbench.baselines import MH, NUTS, MeanFieldVI
+
+    chain: dict[str, Any] = {"chains": 1, "warmup": 2750, "draws": 4125, "thin": 2}
+    descent: dict[str, Any] = {"draws_per_step": 1, "decay": False, "clip": None}
+    return {
+        "NUTS": NUTS(chains=2, warmup=2000, target_acceptance=0.99, metric="diagonal", start=start),
+        "MH": MH(proposal_variance=_PROPOSAL_VARIANCES[law], start=start, **chain),
+        "ADVI": MeanFieldVI(iterations=10_000, learning_rate=0.005, start=start, **descent),
+    }
