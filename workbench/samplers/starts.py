@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.coordinates import Chain, Coordinates
+from workbench.coordinates import Chain, Coordinates, SideBySide
+from workbench.coordinates.bounds import HalfLine
 from workbench.errors import ZeroDensityError
 from workbench.mixture import Diagonal, Full, Mixture
 from workbench.mixture.em import safe_roots
@@ -55,7 +56,16 @@ def adopt(target: Target, mixture: Mixture) -> tuple[Surface, Gaussians]:
         )
     if built_on(coordinates, target.coordinates) or built_on(coordinates, prior.plain_coordinates):
         return Surface(target, coordinates), mixture.gaussians
+    if mixture.names is None and _logs_of_support(coordinates, target):
+        return Surface(target, coordinates), mixture.gaussians
     return Surface(target), carried_over(mixture, target)
+
+
+def _logs_of_support(coordinates: Coordinates, target: Target) -> bool:
+    """Logarithms reach all of a half-bounded support, so a mixture built in them stays as it is."""
+    parts = coordinates.parts if isinstance(coordinates, SideBySide) else [coordinates]
+    logs = all(isinstance(part, HalfLine) for part in parts)
+    return logs and np.array_equal(coordinates.limits(), target.coordinates.limits())
 
 
 def carried_over(mixture: Mixture, target: Target, into: Coordinates | None = None) -> Gaussians:
