@@ -16,6 +16,7 @@ period. It is negative binomial, with variance m + (dispersion m)², or else Poi
 from workbench.problems.sir.cases import Cases, read
 from workbench.problems.sir.model import expected, predict, problem, reproduction_number, simulate
 from workbench.problems.sir.published import paper_series
+from workbench.problems.sir.straight import straightened, unstraighten
 
 __all__ = [
     "Cases",
@@ -26,4 +27,6 @@ __all__ = [
     "read",
     "reproduction_number",
     "simulate",
+    "straightened",
+    "unstraighten",
 ]
