@@ -17,22 +17,22 @@ _NEGLIGIBLE_GAIN = 1e-10  # nats
 
 
 class Wells(NamedTuple):
-    """At each centred log dose `x`, the `count` of wells and how many of them `responded`."""
+    """At each centred log dose `x`, the number of wells `tested` and how many `responded`."""
 
     x: Array
-    count: Array
+    tested: Array
     responded: Array
 
     def log_likelihood(self, curves: Any, xp: ModuleType = np) -> Any:
         """Of the wells one by one, so with no binomial coefficient."""
         odds = logits(curves, self.x)
-        return xp.sum(self.responded * odds - self.count * xp.logaddexp(0.0, odds), axis=-1)
+        return xp.sum(self.responded * odds - self.tested * xp.logaddexp(0.0, odds), axis=-1)
 
     def derivatives(self, curves: Array) -> tuple[Array, Array]:
         """The gradient of the log-likelihood, and minus its Hessian: the Fisher information."""
         chances, rows = expit(logits(curves, self.x)), np.stack([np.ones_like(self.x), self.x], -1)
-        gradient = ((self.responded - self.count * chances)[..., None] * rows).sum(-2)
-        return gradient, rows.mT @ ((self.count * chances * (1 - chances))[..., None] * rows)
+        gradient = ((self.responded - self.tested * chances)[..., None] * rows).sum(-2)
+        return gradient, rows.mT @ ((self.tested * chances * (1 - chances))[..., None] * rows)
 
     def with_new_axis(self) -> "Wells":
         """The same wells, ready to meet several curves each."""

@@ -29,7 +29,7 @@ def information(prior: Prior, counts: ArrayLike, *, nodes: int = _NODES, seed: S
     integrated on `nodes` curves. Outcomes are enumerated until there are more than 256, and are
     then thinned at random without bias, which is all that `seed` affects.
     """
-    design, forecast = prior.wells(counts).count, _Forecast(prior, nodes, seed)
+    design, forecast = prior.wells(counts).tested, _Forecast(prior, nodes, seed)
     doses = np.repeat(np.arange(len(design)), design)
     # The best doses go first, so that most of the sum is found before any thinning.
     for dose in doses[np.argsort(-forecast.gains()[doses], kind="stable")]:
@@ -89,7 +89,8 @@ class _Forecast:
         self._log_misses = -np.logaddexp(0.0, self._logits)
         self._entropies = _entropy(self._chances)
         self.counts, self.information = np.zeros(len(prior.doses), int), 0.0
-        self._outcomes, self._shares = self.counts[None].copy(), np.ones(1)
+        self._outcomes: Array = self.counts[None].copy()
+        self._shares: Array = np.ones(1)
         self._update()
 
     def gains(self) -> Array:
@@ -101,7 +102,7 @@ class _Forecast:
         hits, chance = self._outcomes.copy(), self._predicted[:, dose]
         hits[:, dose] += 1
         outcomes, index = np.unique([*self._outcomes, *hits], axis=0, return_inverse=True)
-        shares = np.bincount(index.ravel(), (self._shares * [1 - chance, chance]).ravel())
+        shares: Array = np.bincount(index.ravel(), (self._shares * [1 - chance, chance]).ravel())
         if len(shares) > _OUTCOMES:
             shares = _thinned(shares, self._rng)
         self._outcomes, self._shares = outcomes[shares > 0], shares[shares > 0]

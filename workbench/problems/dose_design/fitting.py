@@ -42,6 +42,11 @@ def fit_prior(screen: Screen, *, components: int | None = None) -> Prior:
         components = min(max(len(screen) // _LINES_PER_COMPONENT, 1), _MOST_COMPONENTS)
     if check_count("components", components) > len(screen):
         raise ValueError(f"{len(screen)} lines cannot define {components} components.")
+    if len(screen) < _LINES_PER_COMPONENT:
+        warn(
+            f"{len(screen)} past lines say little about how lines vary, so intervals under this "
+            f"prior may be too narrow. Use at least {_LINES_PER_COMPONENT}, or build a wider Prior."
+        )
     records, index = screen.distinct()
     repeats, vague = np.bincount(index), _vague_covariance(screen)
     means, covariances = _first_guess(records, index, int(components), vague)
@@ -86,6 +91,6 @@ def _vague_covariance(screen: Screen) -> Array:
 def _first_guess(records: Wells, index: Array, count: int, vague: Array) -> tuple[Array, Array]:
     """Equal groups of lines, from the least responsive to the most."""
     modes, _ = laplace(records, np.zeros(2), np.linalg.inv(vague) / _MEANS_WIDER_BY**2)
-    rates = records.responded.sum(axis=1) / records.count.sum(axis=1)
+    rates = records.responded.sum(axis=1) / records.tested.sum(axis=1)
     groups = np.array_split(index[np.argsort(rates[index], kind="stable")], count)
     return np.array([modes[group].mean(axis=0) for group in groups]), np.array([vague] * count)

@@ -7,7 +7,7 @@ from workbench._checks import check_count
 from workbench._typing import Array, Seed
 from workbench.kernels.logspace import log_sum, normalise
 from workbench.mixture import Mixture
-from workbench.problems.dose_design.curves import Grid, laplace, log_gaussian
+from workbench.problems.dose_design.curves import Grid, Wells, laplace, log_gaussian
 from workbench.problems.dose_design.prior import NAMES, Prior
 from workbench.target import Target
 
@@ -30,7 +30,7 @@ class Posterior:
     def __init__(self, prior: Prior, counts: ArrayLike, responded: ArrayLike) -> None:
         self.prior, self.wells = prior, prior.wells(counts, responded)
         means, precisions = prior.mixture.means, np.linalg.inv(prior.mixture.covariances)
-        tested = self.wells._make(part[self.wells.count > 0] for part in self.wells)
+        tested = Wells(*(part[self.wells.tested > 0] for part in self.wells))
         self._modes, covariances = laplace(tested, means, precisions)
         self._roots = np.linalg.cholesky(covariances)
         curves, logs = _GRID.integrand(tested, means, precisions, self._modes, self._roots)

@@ -44,7 +44,7 @@ def clustered_prior(screen: Screen, *, components: int = 5, seed: Seed = 0) -> P
 
 def surrogate(prior: Prior, counts: ArrayLike) -> float:
     """Equation 40: the wells' separate gains added up, which is an upper bound on `information`."""
-    return float(prior.wells(counts).count @ single_well_gains(prior))
+    return float(prior.wells(counts).tested @ single_well_gains(prior))
 
 
 def surrogate_design(

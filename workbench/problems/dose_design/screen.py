@@ -150,7 +150,7 @@ def read(
         responded = table["outcome"]
     else:
         responded = table["viability"] <= check_range("threshold", threshold)
-    for row in np.flatnonzero(responded > count):
+    for row in np.flatnonzero(responded > count).tolist():
         cause = f"{responded[row]:g} is more than the {count[row]:g} tested in this row."
         hint = "" if wells else " If it is a count, name the column of totals with wells=."
         raise table.error(row, "outcome", cause + hint)

@@ -40,7 +40,7 @@ def rehearse(
     """
     import pandas as pd
 
-    design, truths = prior.wells(counts).count, as_rows("curves", curves)
+    design, truths = prior.wells(counts).tested, as_rows("curves", curves)
     if truths.shape[1] != 2:
         raise ValueError(f"curves must be rows of (alpha, beta), not of shape {truths.shape}.")
     responded = np.random.default_rng(seed).binomial(design, prior.chances(truths))
@@ -57,9 +57,9 @@ def rehearse(
 def _exact(prior: Prior, wells: Wells) -> Array:
     curves, weights = prior.nodes(_NODES)
     order = np.argsort(prior.log_ec50(curves))
-    curves, weights, tested = curves[order], weights[order], wells.count > 0
+    curves, weights, tested = curves[order], weights[order], wells.tested > 0
     odds = logits(curves, wells.x[tested])
-    if_none_respond = np.log(weights) - np.logaddexp(0.0, odds) @ wells.count[tested]
+    if_none_respond = np.log(weights) - np.logaddexp(0.0, odds) @ wells.tested[tested]
     places = []
     for outcome in wells.responded[:, tested]:
         logs = if_none_respond + odds @ outcome
