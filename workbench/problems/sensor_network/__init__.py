@@ -8,8 +8,21 @@ box. A sensor with two links fits as well at its mirror image in the line throug
 so the posterior has several modes. The model is that of Ihler, Fisher, Moses and Willsky (2005).
 """
 
+from workbench.problems.sensor_network.mirrors import mirror_lines, mirror_masses
 from workbench.problems.sensor_network.model import positions, problem, relative_error
 from workbench.problems.sensor_network.network import Network, simulate
 from workbench.problems.sensor_network.tables import read
+from workbench.problems.sensor_network.tempering import Tempered, temper
 
-__all__ = ["Network", "positions", "problem", "read", "relative_error", "simulate"]
+__all__ = [
+    "Network",
+    "Tempered",
+    "mirror_lines",
+    "mirror_masses",
+    "positions",
+    "problem",
+    "read",
+    "relative_error",
+    "simulate",
+    "temper",
+]
