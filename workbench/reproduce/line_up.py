@@ -46,7 +46,7 @@ _TIMED = (
     "MFVI",
     "GM-ADVI, SIWAE",
 )
-# Huang (2025), Sections 4.1.2 to 4.1.6. The seconds are Tables 6 to 10, in the order of _TIMED.
+# Huang (2025), Sections 4.1.2 to 4.1.6. The seconds are Tables 4 to 8, in the order of _TIMED.
 _PUBLISHED = {
     "four_gaussians": _Published(
         1.0, 0.1, 10, 0.1, 5000, (3.14, 6.47, 2.87, 15.94, 107.45, 107.46, 50.56, 13.91)
