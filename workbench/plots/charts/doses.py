@@ -51,7 +51,7 @@ def allocations(doses: Array, designs: Mapping[str, ArrayLike]) -> Figure:
     ticks = places[:: -(-len(doses) // _MOST_TICKS)]
     for axes, counts in zip(cells, map(np.asarray, designs.values()), strict=True):
         axes.bar_label(axes.bar(places, counts), [f"{n}" if n else "" for n in counts])
-        axes.set_xticks(ticks, [f"{dose:.3g}" for dose in doses[ticks]], rotation=45, size="small")
+        axes.set_xticks(ticks, [f"{dose:.5g}" for dose in doses[ticks]], rotation=45, size="small")
         axes.set(xlabel="Dose", ylabel="Wells", ymargin=0.15)
         axes.locator_params(axis="y", integer=True)
     return figure
