@@ -10,6 +10,7 @@ DEMOS = {
     "moving": "MovingExplorer",
     "automatic": "AutomaticExplorer",
     "race": "RaceExplorer",
+    "applications": "ApplicationsExplorer",
 }
 
 __all__ = [*DEMOS.values()]

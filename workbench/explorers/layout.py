@@ -56,6 +56,8 @@ pre {{ margin: 0; padding: 10px 14px; background: #f3f6f8; border-radius: 6px; o
   font-size: 13px; user-select: all; }}
 table {{ border-collapse: collapse; margin-top: 4px; font-variant-numeric: tabular-nums; }}
 th, td {{ padding: 2px 10px; text-align: right; border-bottom: 1px solid #d5dbe0; }}
+.wide {{ width: 100%; margin: 10px 0 2px; }}
+.wide tr > :first-child {{ text-align: left; padding-left: 0; }}
 img {{ display: block; max-width: 100%; max-height: 62vh; margin: auto; }}
 """
 

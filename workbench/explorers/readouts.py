@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from html import escape
 
 from workbench.explorers.runs import Moment
-from workbench.plots.conventions import BLUE, INK, ORANGE
+from workbench.plots.conventions import BLUE, INK, ORANGE, PALETTE
 from workbench.plots.live import GREEN, GREY, SHADES
 
 _DOT, _STROKE = "width:7px;height:7px;border-radius:50%", "width:18px;height:2px"
+_HUES = ",".join(PALETTE)
 _MARKS = {
     "target": f"{_STROKE};background:{INK}",
     "curves": f"{_STROKE};background:{BLUE}",
@@ -16,6 +17,13 @@ _MARKS = {
     "draws": f"{_DOT};background:{ORANGE}",
     "exact": f"{_DOT};background:{GREY}",
     "dashed": f"width:22px;border-top:2px dashed {ORANGE}",
+    "used": f"{_DOT};background:{INK}",
+    "unused": f"{_DOT};box-sizing:content-box;border:2px solid {ORANGE}",
+    "bands": f"width:18px;height:5px;background:{BLUE}60;border-block:3px solid {BLUE}30",
+    "idle": "width:9px;height:9px;background:#d5dbe0",
+    "anchors": f"width:9px;height:9px;background:{INK}",
+    "places": f"width:6px;height:6px;border:1.5px solid {INK};rotate:45deg",
+    "cloud": f"width:9px;height:9px;border-radius:50%;background:conic-gradient({_HUES})",
 }
 
 
