@@ -10,6 +10,7 @@ from workbench._typing import Array
 from workbench.kernels.logspace import log_sum
 from workbench.samplers.automatic.frame import SearchFrame
 from workbench.samplers.automatic.known import Known
+from workbench.samplers.automatic.ridges import headings, walk
 from workbench.samplers.plan import Plan, Step
 from workbench.samplers.search.climb import Climb
 from workbench.samplers.search.curvature import fit_axes, measure_shape
@@ -102,6 +103,17 @@ class Climbers:
         self._moving, self._stopped = set(climbs), set()
         self._stop_those_covered(climbs)
         yield from in_lockstep(self._frame, [self._until_stopped(c) for c in climbs], report)
+
+    def follow_ridges(self) -> Plan[None]:
+        """Walk along the heaviest peak's ridges, and climb from wherever they rise again."""
+        if not self._log_masses:
+            return
+        peak, scale = self.peaks[int(np.argmax(self._log_masses))], self._frame.prior.scale
+        walks = [walk(peak, heading, scale, self._slopes) for heading in headings(peak, scale)]
+        ends = yield from in_lockstep(self._frame, walks, lambda: self._report(peak.z[None]))
+        rises = [end for end in ends if end is not None]
+        v, heights = np.array([end.z for end in rises]), np.array([end.height for end in rises])
+        yield from self.climb_from(v, heights)
 
     @property
     def _log_evidence(self) -> float:

@@ -80,6 +80,7 @@ class ModeSearch:
             starts.append(points.take(promising(v, points.log_density, count, frame.prior.scale)))
         chosen = Evaluated.join(starts)
         yield from self._climb_from(frame.straightening.from_user(chosen.z), chosen.log_density)
+        yield from self.climbers.follow_ridges()
 
     def locate_known_peaks(self, z: Array, heights: Array) -> Plan[None]:
         """Find the peaks under a fit that came from a start, given draws from it in z.

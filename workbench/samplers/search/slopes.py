@@ -57,7 +57,7 @@ class Differences:
         values = yield np.concatenate([z[None], z + offsets])
         height = float(values[0])
         if height == -np.inf:
-            return height, np.zeros(len(z))
+            return height, np.zeros(len(steps))
         slope = (values[1:] - height) / steps
         if (blocked := slope == -np.inf).any():
             behind = yield z - offsets[blocked]
@@ -76,11 +76,11 @@ class UserGradient(Differences):
 
     def height_and_slope(self, z: Array, root: Array, guess: float) -> Probe[tuple[float, Array]]:
         height = float((yield z[None])[0])
-        return height, np.zeros(len(z)) if height == -np.inf else self.slope(z, root)
+        return height, np.zeros(root.shape[1]) if height == -np.inf else self.slope(z, root)
 
     def slope(self, z: Array, root: Array) -> Array:
         """The coordinates and the prior cost no evaluation, so their part is a difference."""
-        offsets, n = _COORDINATE_STEP * root.T, len(z)
+        offsets, n = _COORDINATE_STEP * root.T, root.shape[1]
         x, log_prior = self._surface.locate(np.concatenate([z + offsets, z - offsets, z[None]]))
         if (log_prior == -np.inf).any():
             return np.zeros(n)
