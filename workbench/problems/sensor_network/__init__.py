@@ -9,16 +9,19 @@ so the posterior has several modes. The model is that of Ihler, Fisher, Moses an
 """
 
 from workbench.problems.sensor_network.mirrors import mirror_lines, mirror_masses
-from workbench.problems.sensor_network.model import positions, problem, relative_error
+from workbench.problems.sensor_network.model import paper_lma, positions, problem, relative_error
 from workbench.problems.sensor_network.network import Network, simulate
+from workbench.problems.sensor_network.scores import Judge
 from workbench.problems.sensor_network.tables import read
 from workbench.problems.sensor_network.tempering import Tempered, temper
 
 __all__ = [
+    "Judge",
     "Network",
     "Tempered",
     "mirror_lines",
     "mirror_masses",
+    "paper_lma",
     "positions",
     "problem",
     "read",

@@ -1,4 +1,4 @@
-"""The likelihood, the paper's score and the paper's sampler."""
+"""The likelihood, the paper's score and the paper's samplers."""
 
 from functools import partial
 from types import ModuleType
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from workbench._typing import Array
+from workbench._typing import Array, Seed
 from workbench.coordinates import SideBySide
 from workbench.coordinates.bounds import Logit
 from workbench.mixture import Mixture
@@ -18,6 +18,7 @@ from workbench.problems.sensor_network.network import Network
 from workbench.problems.sensor_network.tables import read
 from workbench.reading import Source
 from workbench.samplers.emgma import EMGMA
+from workbench.samplers.lma import LMA
 
 # Keeps the slope finite where two sensors coincide, as all do at the centre of the box.
 _CLOSEST_IN_SDS = 1e-9
@@ -67,6 +68,13 @@ def relative_error(draws: ArrayLike, truth: ArrayLike) -> float:
     return float(np.abs(mean - truth).sum() / np.abs(truth).sum())
 
 
+def paper_lma(network: Network, seed: Seed = None) -> LMA:
+    """The paper's LMA: 16 climbs from near the middle of the box. `paper_sampler` is its EM-GMA."""
+    logits = _logits(network)
+    starts = np.random.default_rng(seed).normal(0.0, 0.5, (16, logits.dimension))
+    return LMA(logits.to_user(starts), draws=4000)
+
+
 def _log_likelihood(network: Network, unlinked: np.ndarray, x: Any, xp: ModuleType) -> Any:
     known, batch = network.anchor_positions, x.shape[:-1]
     east, north = (
@@ -93,6 +101,10 @@ def _paper_sampler(network: Network, rng: np.random.Generator) -> EMGMA:
 
     The run carries each one over to the target's own coordinates, by matching its moments.
     """
-    logits = SideBySide([Logit(*limits) for _ in network.sensors for limits in network.bounds])
+    logits = _logits(network)
     start = Mixture(rng.normal(0.0, 0.9, (24, logits.dimension)), 1.0, coordinates=logits)
     return EMGMA(start, ridge=1e-5, preset="paper")
+
+
+def _logits(network: Network) -> SideBySide:
+    return SideBySide([Logit(*limits) for _ in network.sensors for limits in network.bounds])
