@@ -12,7 +12,7 @@ from workbench.problems.pendulum.laws import Law
 from workbench.problems.pendulum.measurements import Measurements
 
 _LOG_SIGMAS = (np.log(1e-9), np.log(1e4))
-_NODES, _MOST_ZOOMS = 100, 12
+_NODES, _MOST_ZOOMS = 100, 30
 _NEGLIGIBLE = 16.0  # nats below the highest cell
 
 
@@ -43,7 +43,7 @@ class Posterior:
         self._law, self._groups, self._count = law, measurements.groups(), len(measurements)
         self._mean_period = measurements.period.mean()
         exponents = law.prior[law.exponent].support if law.exponent else (0.5, 1.5)
-        low, high = np.transpose([exponents, _LOG_SIGMAS])
+        low, high = lowest, highest = np.transpose([exponents, _LOG_SIGMAS])
         sizes = np.array([_NODES if law.exponent else 1, _NODES])
         for _ in range(_MOST_ZOOMS):
             self._cell = (high - low) / sizes
@@ -51,10 +51,15 @@ class Posterior:
             self._nodes = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 2)
             self._heights = self._log_marginal(axes[0][:, None], axes[1]).ravel()
             held = self._nodes[self._heights > self._heights.max() - _NEGLIGIBLE]
-            low = np.maximum(held.min(0) - 1.5 * self._cell, low)
-            high = np.minimum(held.max(0) + 1.5 * self._cell, high)
-            if (high - low > 0.6 * sizes * self._cell).all():
+            first, last = held.min(0) - 1.5 * self._cell, held.max(0) + 1.5 * self._cell
+            # A coarse exponent overstates sigma, so a side that the mass reaches is opened again.
+            low = np.where(first < low - self._cell / 2, lowest, np.maximum(first, lowest))
+            high = np.where(last > high + self._cell / 2, highest, np.minimum(last, highest))
+            change = (high - low) / (sizes * self._cell)
+            if ((change > 0.6) & (change < 1.05)).all():
                 break
+        else:
+            raise RuntimeError(f"The grid did not settle on the posterior in {_MOST_ZOOMS} zooms.")
         if self._nodes[self._heights.argmax(), 1] < _LOG_SIGMAS[0] + 1:
             cause = f"The periods follow the law exactly ({law.title.lower()})"
             raise DataError(f"{cause}, so there is no noise to fit. Give measured periods.")

@@ -1,11 +1,14 @@
 """The samplers of Huang (2025, Section 4.2.3), with the settings of its accompanying code."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from workbench.mixture import Diagonal, Mixture
+from workbench.problems.pendulum.laws import law_named
 from workbench.problems.problem import Problem
+from workbench.samplers.base import Sampler
 from workbench.samplers.schedules import InverseRoot
 from workbench.samplers.wgma import WGMA
 from workbench.target import Target
@@ -50,14 +53,27 @@ def plain_target(problem: Problem) -> Target:
     return target
 
 
-def paper_baselines(law: str, start: Any) -> dict[str, Any]:
-    """NUTS, MH and ADVI, to run on `plain_target` from one point. They need JAX."""
+def paper_baselines(law: str) -> dict[str, Callable[[int], Sampler]]:
+    """NUTS, MH and ADVI, as functions of the seed, to run on `plain_target`. They need JAX.
+
+    Each starts from draws of the prior. The paper's MH starts at the power law's true values.
+    """
     from workbench.baselines import MH, NUTS, MeanFieldVI
 
-    chain: dict[str, Any] = {"chains": 1, "warmup": 2750, "draws": 4125, "thin": 2}
-    descent: dict[str, Any] = {"draws_per_step": 1, "decay": False, "clip": None}
+    priors = [prior.to_scipy() for prior in law_named(law).prior.values()]
+
+    def started(sampler: Sampler, count: int, seed: int) -> Sampler:
+        rng = np.random.default_rng(seed)
+        columns = [prior.rvs(size=count, random_state=rng) for prior in priors]
+        return sampler.replace(start=np.column_stack(columns))
+
+    nuts = NUTS(chains=2, warmup=2000, target_acceptance=0.99, metric="diagonal")
+    mh = MH(chains=1, warmup=2750, draws=4125, thin=2, proposal_variance=_PROPOSAL_VARIANCES[law])
+    advi = MeanFieldVI(
+        iterations=10_000, draws_per_step=1, learning_rate=0.005, decay=False, clip=None
+    )
     return {
-        "NUTS": NUTS(chains=2, warmup=2000, target_acceptance=0.99, metric="diagonal", start=start),
-        "MH": MH(proposal_variance=_PROPOSAL_VARIANCES[law], start=start, **chain),
-        "ADVI": MeanFieldVI(iterations=10_000, learning_rate=0.005, start=start, **descent),
+        "NUTS, paper": partial(started, nuts, 2),
+        "MH, paper": partial(started, mh, 1),
+        "ADVI, paper": partial(started, advi, 1),
     }

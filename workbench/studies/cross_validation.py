@@ -1,0 +1,120 @@
+"""Rank models by how well they predict each observation from the others, through ArviZ."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from workbench._checks import check_count
+from workbench._typing import Array
+from workbench.errors import WorkbenchWarning
+from workbench.results import Result
+from workbench.results.optional import require
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MAX_PARETO_K = 0.7
+
+
+def cross_validate(
+    results: Mapping[str, Result],
+    pointwise: Callable[[str, Array], Array],
+    *,
+    max_draws: int = 4000,
+) -> "pd.DataFrame":
+    """A table of models, best first, by Pareto-smoothed leave-one-out cross-validation (PSIS-LOO).
+
+    It takes each result's draws for the posterior, and warns where that is in doubt.
+
+    Parameters
+    ----------
+    results
+        Fits to the same observations, by the name of the model.
+    pointwise
+        `pointwise(name, draws)` gives each observation's log-likelihood, as (draws, observations).
+    max_draws
+        The most draws of each result to use.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `elpd`, the expected log predictive density summed over the observations, and its standard
+        error `elpd_error`; the stacking `weight`; the largest `pareto_k` of any observation; and
+        `reliable`, which needs a reliable result and that k to be at most 0.7.
+    """
+    import pandas as pd
+
+    if not isinstance(results, Mapping) or len(results) < 2:
+        raise ValueError("results must be a dict of two or more Results, by the model's name.")
+    max_draws = check_count("max_draws", max_draws, 100)
+    values = {name: _evaluated(name, results[name], pointwise, max_draws) for name in results}
+    if len(set((counts := {name: each.shape[1] for name, each in values.items()}).values())) > 1:
+        raise ValueError(f"The models must share their observations, but they have {counts}.")
+    with warnings.catch_warnings():
+        # ArviZ announces its next version, and warns of the high k that the table reports.
+        warnings.simplefilter("ignore")
+        arviz = require("arviz", "lab")
+        scores = {name: _loo(arviz, results[name], values[name]) for name in results}
+        weights = arviz.compare(scores, method="stacking", **_unrounded(arviz))["weight"]
+    rows = {name: _row(name, results[name], scores[name], weights[name]) for name in results}
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
+    return table.sort_values("elpd", ascending=False)
+
+
+def _evaluated(
+    name: str, result: Result, pointwise: Callable[[str, Array], Array], max_draws: int
+) -> Array:
+    if not isinstance(result, Result):
+        raise TypeError(f"Model {name!r} must be a Result, not {type(result).__name__}.")
+    draws = result.draws[:max_draws]
+    values = np.asarray(pointwise(name, draws), float)
+    if values.ndim != 2 or len(values) != len(draws):
+        raise ValueError(
+            f"For model {name!r}, pointwise gave the shape {values.shape}, but it must give "
+            f"({len(draws)}, observations)."
+        )
+    if not np.isfinite(values).all():
+        raise ValueError(f"For model {name!r}, pointwise gave a value that is not finite.")
+    return values
+
+
+def _loo(arviz: ModuleType, result: Result, values: Array) -> Any:
+    groups = {"log_likelihood": {"observation": values[None]}}
+    data = arviz.from_dict(**groups) if _is_legacy(arviz) else arviz.from_dict(groups)
+    # Draws come shuffled, so ArviZ is told their relative efficiency and does not measure it.
+    efficiency = min(1.0, (result.ess or len(values)) / len(values))
+    return arviz.loo(data, pointwise=True, reff=efficiency)
+
+
+def _row(name: str, result: Result, score: Any, weight: float) -> dict[str, Any]:
+    # Where the draws repeat a few points the tail cannot be fitted, and k is NaN or infinite.
+    shapes = np.asarray(score.pareto_k)
+    pareto_k = float(np.where(np.isnan(shapes), np.inf, shapes).max())
+    if not result.reliable:
+        _warn(name, "".join(result.warnings[:1]))
+    elif pareto_k > _MAX_PARETO_K:
+        _warn(name, f"Pareto k reaches {pareto_k:.2f}. Refit without each such observation.")
+    return {
+        "elpd": float(score.elpd_loo if hasattr(score, "elpd_loo") else score.elpd),
+        "elpd_error": float(score.se),
+        "weight": float(weight),
+        "pareto_k": pareto_k,
+        "reliable": result.reliable and pareto_k <= _MAX_PARETO_K,
+    }
+
+
+def _is_legacy(arviz: ModuleType) -> bool:
+    """ArviZ 1 reads its input otherwise, and each line misreads or refuses the other's form."""
+    return arviz.__version__.startswith("0.")
+
+
+def _unrounded(arviz: ModuleType) -> dict[str, str]:
+    return {} if _is_legacy(arviz) else {"round_to": "none"}
+
+
+def _warn(name: str, reason: str) -> None:
+    message = f"The cross-validation of model {name!r} is not reliable. {reason}"
+    warnings.warn(message, WorkbenchWarning, stacklevel=4)
