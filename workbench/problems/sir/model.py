@@ -45,7 +45,8 @@ def problem(
     ----------
     noise
         "negative_binomial", or the paper's "poisson", which has no `dispersion`. Real counts
-        usually scatter more than Poisson, which then gives intervals that are too narrow.
+        usually scatter more than Poisson, which then gives intervals that are too narrow. It
+        can also force a mode far out in the prior, which a sampler may miss.
     priors
         Replacements by name, from `workbench.problems.priors`. The defaults suit COVID-19 in a
         country: about 7 infectious days, 100 infectious people at first, and one infection in five
