@@ -150,6 +150,26 @@ def test_a_ticked_method_joins_the_race_and_the_player_limits_the_cost(page, app
     assert faults == []
 
 
+def test_more_data_moves_the_bands_and_a_slow_fit_gives_way_to_the_next(page, app_url):
+    faults = visit(page, f"{app_url}?demo=applications&problem=sir&days=14")
+    findings, band = page.locator(".findings"), f"[...({MODEL})('cases.bands').data.high]"
+    findings.get_by_text("of 7").wait_for()
+    before = page.evaluate(band)
+    press(page, "knob-days", "ArrowRight")
+    findings.get_by_text("of 6").wait_for()
+    page.wait_for_function(f"old => {band}.length == 21 && {band}.join() != old.join()", arg=before)
+    assert fields(page, "days=15")["problem"] == "sir"
+
+    choice = page.locator(".knob-problem select")
+    choice.select_option(label="Sensor network")
+    page.locator(".key").get_by_text("Range used").wait_for()
+    choice.select_option(label="Dose design")
+    findings.get_by_text("by quadrature").wait_for()
+    assert page.locator(".knob-wells").is_visible() and page.locator(".knob-days").is_hidden()
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert faults == []
+
+
 @pytest.fixture
 def lab(tmp_path):
     """The address of a notebook in JupyterLab on loopback, with settings of its own."""

@@ -50,7 +50,7 @@ class ApplicationsExplorer(Explorer):
     ranges = knobs.slider(14, range(15), "Ranges used")
     wells = knobs.slider(21, range(1, 43), "Wells")
     design = knobs.choice("greedy", Doses.designs, "Design")
-    ess = knobs.slider(1000, (500, 1000, 2000, 4000), "ESS, effective draws")
+    ess = knobs.slider(1000, (500, 1000, 2000, 4000), "Effective draws, at least")
     max_seconds: Any = param.Number(120.0, bounds=(0, None), doc="A run ends after this long.")
 
     def __init__(self, target: Any = None, **settings: Any) -> None:
@@ -77,7 +77,9 @@ class ApplicationsExplorer(Explorer):
             layout.text(name=name) for name in ("key", "words", "report")
         )
         self.figures = figures = Figures(
-            *(BandChart(name, log_axis="y") for name in ("prey", "predators", "cases")),
+            prey=BandChart("prey", log_axis="y"),
+            predators=BandChart("predators", log_axis="y"),
+            cases=BandChart("cases", log_axis="y"),
             network=NetworkMap(self.canvas),
             response=BandChart("response", log_axis="x"),
             wells=WellChart("wells"),
@@ -128,5 +130,7 @@ def _report(moment: Moment) -> str:
     size = moment.result.ess
     draws = readouts.tile("Effective draws", "–" if size is None else f"{size:,.0f}")
     scope = "The verdict is on the sampling, not on whether the model suits the data."
-    verdict = f'{readouts.verdict(moment)}<p class="quiet">{scope}</p>'
+    if not moment.result.reliable:
+        scope = "So any bands, clouds and intervals on this page may be wrong."
+    verdict = f'{readouts.verdict(moment)}<p class="quiet" style="margin:4px 0">{scope}</p>'
     return readouts.tiles(readouts.cost(moment), draws) + verdict

@@ -19,8 +19,14 @@ from workbench.target import Target
 
 _PELTS, _CASES, _DOSES = (1.0, 400.0), (5.0, 20_000.0), (0.0007, 4.0)
 _POINTS_A_YEAR, _CURVE_POINTS, _MOST_MIRRORS = 5, 150, 4
+_RATES = (
+    "α, hare births",
+    "β, hare deaths per 1,000 lynx",
+    "γ, lynx deaths",
+    "δ, lynx births per 1,000 hares",
+)
 _FORECAST_KEY = readouts.key(
-    used="Fitted", unused="Held out", curves="Median", bands="New counts, with noise: 50, 95%"
+    used="Used", unused="Held out", curves="Median", bands="Predicted counts, with noise: 50, 95%"
 )
 
 
@@ -35,7 +41,7 @@ class Figures(NamedTuple):
 
 
 class Case:
-    """One application. Its arguments are the demo's `settings` of those names."""
+    """One application. Its fields are settings of the demo, and `settings` get its own controls."""
 
     title: ClassVar[str]
     settings: ClassVar[tuple[str, ...]]
@@ -60,8 +66,8 @@ class PredatorAndPrey(Case):
     settings = ("years",)
     words = (
         "Lynx and hare pelts traded by the Hudson's Bay Company, fitted with two differential "
-        "equations and eight parameters. A cycle lasts about ten years: see how little can be "
-        "foretold from less than one."
+        "equations and eight parameters. A cycle lasts about ten years: see what can be foretold "
+        "from less than one."
     )
 
     years: int
@@ -83,8 +89,7 @@ class PredatorAndPrey(Case):
             counts = lotka_volterra.predict(census, repeated(draws), times, seed=0)
             spreads = [Spread.of(counts[..., species]) for species in (0, 1)]
             covered = Spread.of(counts[:, ::_POINTS_A_YEAR]).covers(census.counts)
-            names = ("α, hare births", "β, hares lost, per lynx", "γ, lynx deaths")
-            rates = dict(zip((*names, "δ, lynx born, per hare"), draws.T, strict=False))
+            rates = dict(zip(_RATES, draws.T, strict=False))
             findings = _held_out(covered[self.years :]) + _intervals("Rates per year", rates)
         for species, chart in enumerate((figures.prey, figures.predators)):
             labels = "Year", f"{census.species[species].capitalize()} pelts, thousands"
@@ -139,10 +144,10 @@ class Sensors(Case):
     words = (
         "The paper's simulated network: six sensors, located from noisy ranges. One range leaves a "
         "sensor on an arc, and two can leave it a mirror image. A link whose range is withheld "
-        "still says that its ends are near. With 12 parameters, this is the slowest fit."
+        "still says that its ends are near. With every range, the fit is slow."
     )
     key = readouts.key(
-        anchors="Anchor",
+        block="Anchor",
         places="True place",
         cloud="Draws, by sensor",
         target="Range used",
@@ -182,7 +187,11 @@ class Doses(Case):
         "the dose at which half the wells respond."
     )
     key = readouts.key(
-        used="Responded", idle="Did not", dashed="True curve", curves="Median", bands="50, 95%"
+        used="Share seen",
+        dashed="True curve",
+        bands="Posterior: 50, 95%",
+        block="Responded",
+        idle="Did not",
     )
     designs: ClassVar[dict[str, str]] = {
         "greedy": "Greedy, by information",

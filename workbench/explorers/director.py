@@ -96,7 +96,8 @@ class Director:
         demo, self._take = self._demo, None
         hush = self._announce(job)
         try:
-            take = _Take(demo.subject, demo.samplers(demo.subject))
+            subject = demo.subject
+            take = _Take(subject, demo.samplers(subject))
             samplers = {name: call.build() for name, call in take.calls.items()}
             for sampler in samplers.values():
                 demo.check(take.subject, sampler)

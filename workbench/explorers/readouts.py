@@ -21,7 +21,7 @@ _MARKS = {
     "unused": f"{_DOT};box-sizing:content-box;border:2px solid {ORANGE}",
     "bands": f"width:18px;height:5px;background:{BLUE}60;border-block:3px solid {BLUE}30",
     "idle": "width:9px;height:9px;background:#d5dbe0",
-    "anchors": f"width:9px;height:9px;background:{INK}",
+    "block": f"width:9px;height:9px;background:{INK}",
     "places": f"width:6px;height:6px;border:1.5px solid {INK};rotate:45deg",
     "cloud": f"width:9px;height:9px;border-radius:50%;background:conic-gradient({_HUES})",
 }

@@ -92,17 +92,17 @@ class NetworkMap:
         self._ranged, self._withheld, self._anchors = (
             Layer(f"network.{layer}") for layer in ("ranged", "withheld", "anchors")
         )
-        self._sensors = Layer("network.sensors", "x", "y", "sensor")
-        self._names = models.ColumnDataSource({"x": [], "y": [], "text": []})
+        self._sensors = models.ColumnDataSource({"x": [], "y": [], "text": []})
         mapper = models.LinearColorMapper(palette=list(PALETTE), low=-0.5, high=len(PALETTE) - 0.5)
         colour = {"field": "sensor", "transform": mapper}
         plot.scatter(source=self._clouds.source, size=3, color=colour, alpha=0.4, line_color=None)
         plot.line(source=self._ranged.source, color=INK, line_width=1.1)
         plot.line(source=self._withheld.source, color=ORANGE, line_dash="dashed", line_width=1.5)
         plot.scatter(source=self._anchors.source, marker="square", size=10, color=INK)
-        rim = {"line_color": INK, "line_width": 1.5}
-        plot.scatter(source=self._sensors.source, marker="diamond", size=14, color=colour, **rim)
-        plot.text(source=self._names, x_offset=8, y_offset=-6, text_font_size="13px", color=INK)
+        hollow = {"fill_color": "white", "line_color": INK, "line_width": 1.5}
+        plot.scatter(source=self._sensors, marker="diamond", size=14, **hollow)
+        tag = {"background_fill_color": "white", "background_fill_alpha": 0.8, "padding": 1}
+        plot.text(source=self._sensors, x_offset=9, y_offset=-7, text_font_size="13px", **tag)
 
     @staticmethod
     def view(network: Network) -> Array:
@@ -123,8 +123,7 @@ class NetworkMap:
             self._ranged.show_paths(links[network.measured]),
             self._withheld.show_paths(links[~network.measured]),
             self._anchors.show(*network.anchor_positions.T),
-            self._sensors.show(x, y, shades),
-            Update(self._names, {"data": {"x": x, "y": y, "text": list(network.sensors)}}),
+            Update(self._sensors, {"data": {"x": x, "y": y, "text": list(network.sensors)}}),
         ]
 
 
