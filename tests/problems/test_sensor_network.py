@@ -161,7 +161,7 @@ def test_other_mistakes_are_named():
     with pytest.raises(ValueError, match="links=None"):
         sn.simulate(links=55)
     with pytest.raises(ValueError, match="6 sensors need"):
-        sn.mirror_masses(sn.simulate(), np.zeros((5, 4)))
+        sn.Mirrors(sn.simulate(), np.zeros((5, 4)))
 
 
 @pytest.mark.parametrize("ranges", [3, 1])
@@ -176,7 +176,8 @@ def test_tempering_agrees_with_quadrature(ranges):
     np.testing.assert_allclose(found.draws.mean(0), masses @ grid / masses.sum(), atol=0.1)
     if ranges == 3:
         upper = masses[grid[:, 1] > 0].sum() / masses.sum()
-        assert sn.mirror_masses(network, found.draws)["tag left"] == pytest.approx(upper, abs=0.015)
+        modes = sn.Mirrors(network, found.draws).masses(found.draws)
+        assert modes["tag left"] == pytest.approx(upper, abs=0.015)
 
 
 def test_tempering_agrees_with_plain_monte_carlo_on_linked_sensors():
@@ -206,10 +207,18 @@ def test_the_judge_sees_a_missing_image():
     assert judge.floor()["mirror error"] < 0.05
 
 
+@pytest.mark.parametrize(("third", "mirrored"), [((4, 0.05), True), ((4, 2.0), False)])
+def test_three_ranges_leave_an_image_only_if_their_ends_are_in_line(third, mirrored):
+    links = pd.DataFrame({"from": ["A", "B", "C"], "to": "tag", "range": [5, 5, 3 - third[1]]})
+    network = sn.read(links, **SITE | {"anchors": SITE["anchors"] | {"C": third}})
+    assert ("tag" in sn.Mirrors(network, sn.temper(network, seed=0).draws).lines) == mirrored
+
+
 def test_lma_finds_both_images():
     network = sn.read(LINKS, **SITE)
     result = sn.paper_lma(network, 0).run(sn.problem(network).target(), seed=0)
-    assert sn.mirror_masses(network, result.draws).tolist() == pytest.approx([0.5, 0.5], abs=0.04)
+    modes = sn.mirror_masses(network, result.draws)
+    assert modes.tolist() == pytest.approx([0.5, 0.5], abs=0.04)
 
 
 @pytest.mark.parametrize("network", [sn.simulate(), lopsided()])

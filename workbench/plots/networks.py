@@ -24,7 +24,7 @@ def clouds(network: Network, samples: Mapping[str, ArrayLike], *, columns: int =
     known and at that sample's means otherwise.
     """
     width = min(4.6, 10.8 / min(columns, len(samples)))
-    size, titles = (width, width + 0.2), list(samples)
+    size, titles = (width, width + 0.35), list(samples)
     figure, cells = panels(len(samples), columns=columns, size=size, titles=titles)
     for axes, draws in zip(cells, samples.values(), strict=True):
         places = positions(draws)
@@ -56,7 +56,7 @@ def _draw_cloud(axes: Axes, network: Network, places: Array) -> None:
 def _draw_links(axes: Axes, network: Network, sensors: Array) -> None:
     nodes, names = np.vstack([network.anchor_positions, sensors]), network.anchors + network.sensors
     lines = list(nodes[network.links])
-    axes.add_collection(LineCollection(lines, colors="0.6", linewidths=0.7, label="Link"))
+    axes.add_collection(LineCollection(lines, colors="0.6", linewidths=0.7, zorder=0, label="Link"))
     if len(names) <= _MOST_NAMES:
         for name, node in zip(names, nodes, strict=True):
-            axes.annotate(name, tuple(node), (4, 4), textcoords="offset points", size="small")
+            axes.annotate(name, tuple(node), (7, 5), textcoords="offset points", size="small")

@@ -4,7 +4,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.metrics import Reference
-from workbench.problems.sensor_network.mirrors import mirror_masses
+from workbench.problems.sensor_network.mirrors import Mirrors
 from workbench.problems.sensor_network.model import relative_error
 from workbench.problems.sensor_network.network import Network
 from workbench.problems.sensor_network.tempering import Tempered
@@ -17,6 +17,7 @@ class Judge:
 
     def __init__(self, network: Network, reference: Tempered) -> None:
         self.network, self.reference = network, reference
+        self.mirrors = Mirrors(network, reference.draws)
         self._against_all = self._prepared(reference.draws)
 
     def score(self, draws: Array) -> dict[str, float]:
@@ -39,11 +40,11 @@ class Judge:
     def _prepared(self, draws: Array) -> tuple[Reference, dict[str, float]]:
         thinned = draws[:: max(1, len(draws) // _REFERENCE_DRAWS)]
         marginals = Reference(thinned, metrics=["kolmogorov_smirnov", "sd_ratio"])
-        return marginals, mirror_masses(self.network, draws).to_dict()
+        return marginals, self.mirrors.masses(draws).to_dict()
 
     def _score(self, draws: Array, trusted: tuple[Reference, dict[str, float]]) -> dict[str, float]:
         marginals, masses = trusted
-        found, truth = mirror_masses(self.network, draws), self.network.truth
+        found, truth = self.mirrors.masses(draws), self.network.truth
         shared = sum(min(mass, found.get(mode, 0.0)) for mode, mass in masses.items())
         distance, ratio = marginals.score(draws).values()
         scores = {"KS": distance, "sd ratio": ratio, "mirror error": max(0.0, 1 - float(shared))}
