@@ -74,3 +74,14 @@ def test_an_evidence_that_is_clearly_wrong_is_not_called_reliable(sampler, exact
 )
 def test_a_good_fit_is_seldom_doubted(sampler, exact):
     assert sum(result.reliable for result in runs(sampler, exact, 10)) >= 8
+
+
+def test_few_effective_draws_from_a_mixture_that_mostly_misses_are_not_trusted():
+    wide = wb.Mixture([[0, 0]], 9.0)
+
+    def corrected(draws):
+        sampler = wb.EMGMA(wide, sweeps=1, draws_per_sweep=draws, inertia=1e9)
+        return sampler.run(standard_normal(2).target(), seed=0).corrected()
+
+    assert "misses most of the target" in corrected(1400).warnings[0]
+    assert corrected(4000).reliable

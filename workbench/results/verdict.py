@@ -18,6 +18,7 @@ _NEGLIGIBLE_SHARE = 0.005
 _INFINITE_VARIANCE_K, _NOTABLE_SHARE = 0.5, 0.01
 _DOMINANT_SHARE_OF_SQUARES = 0.1
 _COLLAPSE_RATIO = 3.0
+_HARDLY_OVERLAPPING, _ESS_WITH_LITTLE_OVERLAP = 0.5, 400
 # A Gaussian target too wide for the weights to have a variance gives a ratio of about 3.
 _SPILL_RATIO, _NEGLIGIBLE_SPILL = 2.5, 0.002
 
@@ -49,6 +50,16 @@ def luck_faults(earlier: Sequence[Importance], distance: float, remedy: str) -> 
     return [
         f"The importance weights were heavy-tailed in {heavy} of the {len(earlier)} banks before "
         f"the last: the mixture misses a part of the target that these draws did not hit. {remedy}"
+    ]
+
+
+def overlap_faults(importance: Importance, distance: float, remedy: str) -> list[str]:
+    """An ill-shaped mixture can cross a curved ridge and miss its ends, with tame weights."""
+    if distance <= _HARDLY_OVERLAPPING or importance.ess >= _ESS_WITH_LITTLE_OVERLAP:
+        return []
+    return [
+        f"The mixture misses most of the target (total variation {distance:.2f}), and an effective "
+        f"sample size of {importance.ess:.0f} is too small to show what it never reaches. {remedy}"
     ]
 
 

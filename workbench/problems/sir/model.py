@@ -46,7 +46,7 @@ def problem(
     noise
         "negative_binomial", or the paper's "poisson", which has no `dispersion`. Real counts
         usually scatter more than Poisson, which then gives intervals that are too narrow. It
-        can also force a mode far out in the prior, which a sampler may miss.
+        can also force a mode far out in the prior.
     priors
         Replacements by name, from `workbench.problems.priors`. The defaults suit COVID-19 in a
         country: about 7 infectious days, 100 infectious people at first, and one infection in five
