@@ -49,6 +49,17 @@ def test_the_density_at_uneven_times_agrees_with_scipy():
     np.testing.assert_allclose(values, exact, atol=1e-4)
 
 
+@pytest.mark.parametrize("doubles", [True, False])
+def test_jax_gets_the_solvers_derivatives_for_many_points(doubles):
+    problem = lotka_volterra.problem(lotka_volterra.simulate(POINT, UNEVEN, seed=0))
+    points, nudges = np.array([POINT, 1.1 * POINT]), 1e-6 * np.diag(POINT)
+    ahead, behind = (problem.log_density(points[:, None] + sign * nudges) for sign in (1, -1))
+    with jax.enable_x64(doubles):
+        slopes = jax.jit(jax.vmap(jax.grad(lambda x: problem.log_density(x, jnp))))(points)
+    exact = (ahead - behind) / (2 * nudges.diagonal())
+    np.testing.assert_allclose(slopes, exact, rtol=1e-5 if doubles else 5e-3)
+
+
 def test_a_shuffled_file_in_other_units_gives_the_same_posterior(tmp_path):
     pelts = read_table("lynx_hare").sample(frac=1, random_state=0)
     table = {"Month": 12 * pelts["year"], "Voles": 1000 * pelts["hare"], "Owls": pelts["lynx"] / 8}

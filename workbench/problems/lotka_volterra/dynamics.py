@@ -1,5 +1,7 @@
 """Fourth-order Runge-Kutta for the two equations, in steps that land on every time asked for."""
 
+from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -10,6 +12,7 @@ from numba.extending import register_jitable
 from workbench._typing import Array
 
 _MOST_STEPS = 200_000
+_INPUTS, _NUDGE = 6, 1e-30
 
 
 class Steps(NamedTuple):
@@ -34,18 +37,47 @@ def steps_to(elapsed: Array, longest: float) -> Steps:
 
 def solve(x: Any, steps: Steps, xp: ModuleType) -> Any:
     """Both populations at each time, as (..., times, 2), for parameters of shape (..., d)."""
-    if xp is np:
-        rows = np.ascontiguousarray(x, float).reshape(-1, x.shape[-1])
-        return _solve(rows, *steps).reshape(*x.shape[:-1], len(steps.before), 2)
-    from jax import lax
+    return _paths(steps, np.asarray(x, float)) if xp is np else _traced(steps)(x[..., :_INPUTS])
 
-    # One array for both species lets XLA compile a step and its gradient as few, small loops.
-    def advance(state: Any, dt: Any) -> tuple[Any, Any]:
-        return xp.stack(_runge_kutta(rates, dt, state)), state
 
-    rates = tuple(x[..., i] for i in range(4))
-    last, earlier = lax.scan(advance, xp.moveaxis(x[..., 4:6], -1, 0), xp.asarray(steps.lengths))
-    return xp.moveaxis(xp.concatenate([earlier, last[None]])[steps.before], (0, 1), (-2, -1))
+def _paths(steps: Steps, x: Array) -> Array:
+    rows = np.ascontiguousarray(x).reshape(-1, x.shape[-1])
+    return _solve(rows, *steps).reshape(*x.shape[:-1], len(steps.before), 2)
+
+
+def _paths_and_slopes(steps: Steps, dtype: Any, packed: Any) -> np.ndarray:
+    """A tiny imaginary step in each input gives the solver's own derivatives, to rounding."""
+    x = np.ascontiguousarray(packed).view(dtype)[..., 0]
+    paths = _paths(steps, x[..., None, :] + 1j * _NUDGE * np.eye(_INPUTS))
+    with np.errstate(all="ignore"):
+        both = np.concatenate([paths[..., :1, :, :].real, paths.imag / _NUDGE], axis=-3)
+        return both.astype(dtype)[..., None].view(np.uint8)
+
+
+def _traced(steps: Steps) -> Callable[[Any], Any]:
+    """The compiled solver with a first derivative for JAX, whose own loop is far slower."""
+    import jax
+    from jax.lax import bitcast_convert_type
+
+    def call(x: Any) -> Any:
+        # As bytes: on a thread of its own, JAX would round doubles to singles.
+        shape = (*x.shape[:-1], 1 + _INPUTS, len(steps.before), 2, x.dtype.itemsize)
+        packed = jax.pure_callback(
+            partial(_paths_and_slopes, steps, x.dtype),
+            jax.ShapeDtypeStruct(shape, np.uint8),
+            bitcast_convert_type(x, np.uint8),
+            vmap_method="broadcast_all",
+        )
+        both = bitcast_convert_type(packed, x.dtype)
+        return both[..., 0, :, :], both[..., 1:, :, :]
+
+    def with_change(points: Any, changes: Any) -> Any:
+        paths, slopes = call(*points)
+        return paths, (slopes * changes[0][..., None, None]).sum(axis=-3)
+
+    traced: Any = jax.custom_jvp(lambda x: call(x)[0])
+    traced.defjvp(with_change)
+    return traced
 
 
 @register_jitable
@@ -56,7 +88,6 @@ def _slopes(rates: Any, hares: Any, lynxes: Any) -> Any:
 
 @register_jitable
 def _runge_kutta(rates: Any, dt: Any, state: Any) -> Any:
-    """One step. It is plain arithmetic, so that numba and JAX run this one copy."""
     hares, lynxes = state
     h1, l1 = _slopes(rates, hares, lynxes)
     h2, l2 = _slopes(rates, hares + dt / 2 * h1, lynxes + dt / 2 * l1)
@@ -67,7 +98,7 @@ def _runge_kutta(rates: Any, dt: Any, state: Any) -> Any:
 
 @numba.njit(nogil=True, cache=True)
 def _solve(rows: Array, lengths: Array, before: np.ndarray) -> Array:
-    paths = np.empty((len(rows), len(before), 2))
+    paths = np.empty((len(rows), len(before), 2), rows.dtype)
     alpha, beta = rows[:, 0].copy(), rows[:, 1].copy()
     gamma, delta = rows[:, 2].copy(), rows[:, 3].copy()
     hares, lynxes = rows[:, 4].copy(), rows[:, 5].copy()

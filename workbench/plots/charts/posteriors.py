@@ -1,0 +1,63 @@
+"""Charts that set many methods' posteriors, or their weights, against each other."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from workbench._typing import Array
+from workbench.plots.charts.layout import panels
+from workbench.plots.conventions import BLUE, INK
+
+_BINS, _DOTS = 40, 500
+_HEAVIEST, _LEAST_WEIGHT = 40, 1e-6
+
+
+def stacked_marginals(
+    samples: Mapping[str, Array], reference: Array, names: Sequence[str], *, log: bool = False
+) -> Figure:
+    """A panel for each parameter, with a row for each sample under the reference's outline.
+
+    Every histogram has the same height. `log` gives logarithmic axes, for positive parameters.
+    """
+    size = (2.6, 0.9 + 0.36 * len(samples))
+    figure, cells = panels(len(names), columns=4, size=size, titles=names, sharey=True)
+    forth, back = (np.log, np.exp) if log else (np.asarray, np.asarray)
+    for column, axes in enumerate(cells):
+        for row, draws in enumerate(samples.values()):
+            for values, fill in ((draws[:, column], True), (reference[:, column], False)):
+                ends = np.quantile(forth(values), [0.001, 0.999])
+                counts, edges = np.histogram(forth(values), _BINS, tuple(ends))
+                style = {"color": BLUE, "alpha": 0.5} if fill else {"color": INK, "lw": 0.7}
+                heights = 0.85 * counts / counts.max() - row
+                axes.stairs(heights, back(edges), baseline=-row, fill=fill, **style)
+        axes.set_yticks(0.3 - np.arange(len(samples)), list(samples), fontsize="small")
+        axes.set_xscale("log" if log else "linear")
+        axes.tick_params(axis="y", length=0)
+        axes.tick_params(axis="x", which="minor", labelbottom=False)
+    return figure
+
+
+def pairs(
+    samples: Mapping[str, Array], names: Sequence[str], chosen: Sequence[tuple[int, int]]
+) -> Figure:
+    """A panel for each chosen pair of positive parameters, with some draws of every sample."""
+    figure, cells = panels(len(chosen), columns=4, size=(2.7, 2.9))
+    for axes, (across, up) in zip(cells, chosen, strict=True):
+        for label, draws in samples.items():
+            shown = draws[:: -(-len(draws) // _DOTS)]
+            axes.scatter(shown[:, across], shown[:, up], s=4, alpha=0.5, linewidth=0, label=label)
+        axes.set(xscale="log", yscale="log", xlabel=names[across], ylabel=names[up])
+        axes.tick_params(which="minor", labelbottom=False, labelleft=False)
+    entries = cells[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper center", ncols=5, frameon=False, markerscale=4)
+    return figure
+
+
+def weight_lines(axes: Axes, path: Array) -> None:
+    """The 40 weights that rise highest in `path`, which has a row for each iteration."""
+    highest = path[:, np.argsort(path.max(axis=0))[-_HEAVIEST:]]
+    shown = np.maximum(highest, _LEAST_WEIGHT / 10)
+    axes.plot(np.arange(1, len(path) + 1), shown, color=BLUE, alpha=0.45, linewidth=0.7)
+    axes.set(xscale="log", yscale="log", ylim=(_LEAST_WEIGHT, 2), xlabel="Iteration")
