@@ -144,7 +144,7 @@ class Sensors(Case):
     words = (
         "The paper's simulated network: six sensors, located from noisy ranges. One range leaves a "
         "sensor on an arc, and two can leave it a mirror image. A link whose range is withheld "
-        "still says that its ends are near. With every range, the fit is slow."
+        "still says that its ends are near. This fit can be slow."
     )
     key = readouts.key(
         block="Anchor",

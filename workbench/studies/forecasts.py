@@ -32,8 +32,8 @@ class Spread(NamedTuple):
 
 
 def repeated(draws: Array) -> Array:
-    """Each draw equally often, in enough rows that simulated noise leaves a band's edges smooth."""
-    return np.tile(draws, (-(-_SIMULATIONS // len(draws)), 1))
+    """The first draws, equally often, in enough rows that noise leaves a band's edges smooth."""
+    return np.tile(draws[:_SIMULATIONS], (-(-_SIMULATIONS // len(draws)), 1))
 
 
 def finer(x: Array, parts: int) -> Array:
