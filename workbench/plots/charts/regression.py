@@ -56,6 +56,8 @@ def _marginal(axes: Axes, values: Array, trusted: Array) -> None:
     axes.plot((edges[1:] + edges[:-1]) / 2, outline / outline.max(), color=INK, linewidth=1)
     if (outside := 1 - counts.sum() / len(values)) >= _NOTABLE_SPILL:
         note = f"{outside:.0%} out\nof view"
-        axes.text(1, 1, note, transform=axes.transAxes, ha="right", va="top", size="small")
+        backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
+        axes.text(0.06, 0.95, note, transform=axes.transAxes, va="top", size="small", bbox=backing)
     axes.set(xlim=(edges[0], edges[-1]), ylim=(0, 1.1), yticks=[])
+    axes.locator_params(axis="x", nbins=4)
     axes.spines["left"].set_visible(False)

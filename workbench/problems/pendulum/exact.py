@@ -1,6 +1,6 @@
 """The exact posterior. Given sigma and the exponent a law is Gaussian, so only they need a grid."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -93,7 +93,7 @@ class Posterior:
         lengths, counts, means, scatter = self._groups
         shapes, heights = self._law.shape(lengths), means - self._mean_period
 
-        def fit(power: float) -> tuple[float, float, float, float]:
+        def fit(power: float) -> tuple[Any, ...]:
             centre = counts @ (shape := shapes**power) / self._count
             spread = counts @ (offsets := shape - centre) ** 2
             slope = counts @ (offsets * heights) / spread if spread else 0.0

@@ -98,7 +98,7 @@ def read(
     columns = {"length": Number(length, above=0), "period": Number(period, above=0)}
     table = reading.read(data, columns, min_rows=5, **options)
     found = Measurements(table["length"] * metres, table["period"] * seconds)
-    for row in np.flatnonzero(found.length > _LONGEST_METRES):
+    for row in np.flatnonzero(found.length > _LONGEST_METRES).tolist():
         cause = f"{found.length[row]:g} m is longer than the model's limit of {_LONGEST_METRES:g} m"
         raise table.error(row, "length", f"{cause}. For another unit, set length_unit.")
     if np.ptp(found.length) == 0:

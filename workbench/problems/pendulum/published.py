@@ -7,14 +7,14 @@ import numpy as np
 
 from workbench.mixture import Diagonal, Mixture
 from workbench.problems.pendulum.laws import law_named
-from workbench.problems.problem import Problem
+from workbench.problems.problem import Bounds, Problem
 from workbench.samplers.base import Sampler
 from workbench.samplers.schedules import InverseRoot
 from workbench.samplers.wgma import WGMA
 from workbench.target import Target
 
 # Where WGMA's centres lie. The last pair is for log sigma.
-BOXES = {
+BOXES: dict[str, Bounds] = {
     "linear": [(-2, 2), (-2, 2), (-4, -1)],
     "power": [(1, 3), (0.2, 0.8), (-0.5, 0.5), (-4, -2)],
     "exponential": [(-5, 5), (-5, 5), (-4, -1)],
