@@ -39,8 +39,8 @@ def clouds(network: Network, samples: Mapping[str, ArrayLike], *, columns: int =
 def _draw_cloud(axes: Axes, network: Network, places: Array) -> None:
     # Drawn at random, as evenly spaced rows of a chain or a bank can all share a pattern.
     shown = places[np.random.default_rng(0).permutation(len(places))[:_MOST_DRAWS]]
-    for sensor, cloud in enumerate(shown.swapaxes(0, 1)):
-        axes.scatter(*cloud.T, s=3, color=PALETTE[sensor % len(PALETTE)], alpha=0.4, linewidth=0)
+    for sensor, (x, y) in enumerate(shown.transpose(1, 2, 0)):
+        axes.scatter(x, y, s=3, color=PALETTE[sensor % len(PALETTE)], alpha=0.4, linewidth=0)
     axes.plot(*network.anchor_positions.T, "s", color=INK, markersize=5, label="Anchor")
     axes.plot(*places.mean(0).T, "o", color=INK, fillstyle="none", markersize=6, label="Mean")
     if network.truth is not None:

@@ -87,7 +87,9 @@ def read(
         anchor_positions=places,
         links=_links_of(table, known + sensors),
         ranges=table["distance"],
-        **{"radius": None} | given,
+        bounds=given["bounds"],
+        noise=given["noise"],
+        radius=given.get("radius"),
     )
     _refuse_impossible_ranges(table, network)
     return network
@@ -178,7 +180,8 @@ def _refuse_impossible_ranges(table: Table, network: Network) -> None:
     nearest = np.linalg.norm(gaps, axis=1)
     farthest = np.linalg.norm(np.maximum(high[i] - low[j], high[j] - low[i]), axis=1)
     ranges = network.ranges
-    for row in np.flatnonzero((ranges < nearest - slack) | (ranges > farthest + slack)):
+    impossible = (ranges < nearest - slack) | (ranges > farthest + slack)
+    for row in np.flatnonzero(impossible).tolist():
         cause = (
             f"a range of {ranges[row]:g} cannot join nodes that the anchors and bounds put "
             f"{nearest[row]:.4g} to {farthest[row]:.4g} apart, with noise={network.noise:g}"

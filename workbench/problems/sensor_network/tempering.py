@@ -77,7 +77,8 @@ class _Run:
         rungs, size, known = len(betas), len(model.linked), len(model.anchors)
         self._nodes = np.empty((rungs, size, 2))
         self._nodes[:, :known] = model.anchors
-        self._nodes[:, known:] = rng.uniform(*model.bounds.T, (rungs, size - known, 2))
+        low, high = model.bounds.T
+        self._nodes[:, known:] = rng.uniform(low, high, (rungs, size - known, 2))
         self._at, self._heading = np.arange(rungs), np.full(rungs, _UNSEEN)
         self.states, self.heights = np.empty((0, 2 * (size - known))), np.empty((0, rungs))
         self.trips = 0
