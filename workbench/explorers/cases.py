@@ -272,11 +272,12 @@ def _held_out(covered: np.ndarray) -> str:
 
 
 def _mirrors(network: sensor_network.Network, draws: Array) -> str:
-    if not sensor_network.mirror_lines(network):
+    mirrors = sensor_network.Mirrors(network, draws)
+    if not mirrors.lines:
         return ""
-    masses = sensor_network.mirror_masses(network, draws).head(_MOST_MIRRORS)
+    masses = mirrors.masses(draws).head(_MOST_MIRRORS)
     rows = {str(name): [f"{mass:.1%}"] for name, mass in masses.items()}
-    meaning = "A sensor with two ranges lies left or right of the line through its two neighbours."
+    meaning = "Each sensor named lies left or right of a line through two of its neighbours."
     table = _html(["Heaviest mirror modes", "Mass"], rows)
     return f'{table}<p class="quiet">{meaning}</p>'
 
