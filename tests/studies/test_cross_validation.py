@@ -61,6 +61,16 @@ def test_a_fit_that_is_not_reliable_is_flagged(results):
     assert table["reliable"].to_dict() == {"narrow": True, "wide": False}
 
 
+def test_draws_that_repeat_one_point_get_its_score_and_no_tail(results):
+    def stuck(name, draws):
+        return pointwise(name, np.zeros_like(draws) if name == "wide" else draws)
+
+    with pytest.warns(WorkbenchWarning, match="Pareto k reaches inf"):
+        table = cross_validate(results, stuck)
+    assert table.loc["wide", "elpd"] == pytest.approx(pointwise("wide", 0.0).sum(), abs=1e-3)
+    assert table["weight"].sum() == pytest.approx(1) and not table.loc["wide", "reliable"]
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MAX_PARETO_K = 0.7
+_TIE_BREAK = 1e-6
 
 
 def cross_validate(
@@ -43,7 +45,8 @@ def cross_validate(
     pandas.DataFrame
         `elpd`, the expected log predictive density summed over the observations, and its standard
         error `elpd_error`; the stacking `weight`; the largest `pareto_k` of any observation; and
-        `reliable`, which needs a reliable result and that k to be at most 0.7.
+        `reliable`, which needs a reliable result and that k to be at most 0.7. If any model has no
+        score, every weight is NaN.
     """
     import pandas as pd
 
@@ -57,9 +60,12 @@ def cross_validate(
         # ArviZ announces its next version, and warns of the high k that the table reports.
         warnings.simplefilter("ignore")
         arviz = require("arviz", "lab")
-        scores = {name: _loo(arviz, results[name], values[name]) for name in results}
-        weights = arviz.compare(scores, method="stacking", **_unrounded(arviz))["weight"]
-    rows = {name: _row(name, results[name], scores[name], weights[name]) for name in results}
+        found = {name: _loo(arviz, results[name], values[name]) for name in results}
+        scores = {name: score for name, (score, _) in found.items()}
+        weights = dict.fromkeys(results, np.nan)
+        if np.isfinite([_elpd(score) for score in scores.values()]).all():
+            weights |= dict(arviz.compare(scores, method="stacking", **_unrounded(arviz))["weight"])
+    rows = {name: _row(name, results[name], *found[name], weights[name]) for name in results}
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
     return table.sort_values("elpd", ascending=False)
 
@@ -81,24 +87,35 @@ def _evaluated(
     return values
 
 
-def _loo(arviz: ModuleType, result: Result, values: Array) -> Any:
-    groups = {"log_likelihood": {"observation": values[None]}}
-    data = arviz.from_dict(**groups) if _is_legacy(arviz) else arviz.from_dict(groups)
+def _loo(arviz: ModuleType, result: Result, values: Array) -> tuple[Any, float]:
+    """ArviZ's score, and the largest Pareto k, which is infinite if no tail could be fitted."""
     # Draws come shuffled, so ArviZ is told their relative efficiency and does not measure it.
     efficiency = min(1.0, (result.ess or len(values)) / len(values))
-    return arviz.loo(data, pointwise=True, reff=efficiency)
+
+    def score_of(rows: Array) -> Any:
+        groups = {"log_likelihood": {"observation": rows[None]}}
+        data = arviz.from_dict(**groups) if _is_legacy(arviz) else arviz.from_dict(groups)
+        return arviz.loo(data, pointwise=True, reff=efficiency)
+
+    # Where the draws repeat a few points, ArviZ raises or gives NaN until the ties are broken.
+    with suppress(ValueError):
+        if np.isfinite(_elpd(score := score_of(values))):
+            shapes = np.asarray(score.pareto_k)
+            return score, float(np.where(np.isnan(shapes), np.inf, shapes).max())
+    return score_of(values + np.linspace(0, _TIE_BREAK, len(values))[:, None]), np.inf
 
 
-def _row(name: str, result: Result, score: Any, weight: float) -> dict[str, Any]:
-    # Where the draws repeat a few points the tail cannot be fitted, and k is NaN or infinite.
-    shapes = np.asarray(score.pareto_k)
-    pareto_k = float(np.where(np.isnan(shapes), np.inf, shapes).max())
+def _elpd(score: Any) -> float:
+    return float(score.elpd_loo if hasattr(score, "elpd_loo") else score.elpd)
+
+
+def _row(name: str, result: Result, score: Any, pareto_k: float, weight: float) -> dict[str, Any]:
     if not result.reliable:
         _warn(name, "".join(result.warnings[:1]))
     elif pareto_k > _MAX_PARETO_K:
         _warn(name, f"Pareto k reaches {pareto_k:.2f}. Refit without each such observation.")
     return {
-        "elpd": float(score.elpd_loo if hasattr(score, "elpd_loo") else score.elpd),
+        "elpd": _elpd(score),
         "elpd_error": float(score.se),
         "weight": float(weight),
         "pareto_k": pareto_k,
