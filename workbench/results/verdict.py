@@ -94,15 +94,11 @@ def total_variation(log_mixture_weights: Array, log_target_weights: Array) -> fl
     return float(np.abs(normalise(log_mixture_weights) - normalise(log_target_weights)).sum() / 2)
 
 
-def fit_faults(distance: float, correctable: bool) -> list[str]:
+def fit_faults(distance: float, correctable: bool, remedy: str) -> list[str]:
     """Why the mixture's own draws do not stand for the target."""
     if distance <= MAX_TOTAL_VARIATION:
         return []
-    step = (
-        "Use corrected(), which reweights the same draws at no cost."
-        if correctable
-        else "Move and reshape the components with EMGMA, or use wb.sample."
-    )
+    step = "Use corrected(), which reweights the same draws at no cost." if correctable else remedy
     return [
         f"The mixture misses the target: their total variation distance is about {distance:.2f}, "
         f"above the {MAX_TOTAL_VARIATION} accepted. {step}"

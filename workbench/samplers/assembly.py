@@ -66,7 +66,7 @@ def mixture_result(
     faults = verdict.importance_faults(importance, remedy)
     faults = faults or verdict.luck_faults(earlier, distance, remedy)
     faults = faults or verdict.overlap_faults(importance, distance, remedy)
-    own_faults = verdict.fit_faults(distance, correctable=not faults) + faults
+    own_faults = verdict.fit_faults(distance, not faults, f"{remedy} Or use wb.sample.") + faults
     own = Weighting(equal - np.log(len(equal)), np.arange(len(equal)), tuple(own_faults))
     return evaluated_result(
         surface,

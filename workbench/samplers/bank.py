@@ -102,7 +102,8 @@ class Bank:
         faults += verdict.spill_faults(*self.fringe_masses, _SPILL_REMEDY)
         log_fit = (self.log_mixture(log_shares) - self.log_source)[alive]
         distance = verdict.total_variation(log_fit, self.log_ratios[alive])
-        own_faults = verdict.fit_faults(distance, correctable=not faults) + faults
+        moving = "Move and reshape the components with EMGMA, or use wb.sample."
+        own_faults = verdict.fit_faults(distance, not faults, moving) + faults
         if own_faults:
             target_masses = normalise(self.log_ratios).sum(1)
             own_faults = verdict.collapse_faults(normalise(log_shares), target_masses) + own_faults

@@ -70,6 +70,8 @@ class WGMA(Sampler):
         paper's KL(q ‖ p), 0.5 the Hellinger distance, and 1 KL(p ‖ q). Orders above 0 need the
         "monte_carlo" gradient. By default it is 0.5 for mirror descent on that gradient without
         `exact_entropy`, and otherwise 0. The history's objective is KL(q ‖ p) at every order.
+        Where tiny components do not overlap, in ten dimensions or more, one lucky draw can win all
+        the weight at an order above 0. Order 0 is steadier there.
     step_size
         η. By default 1 / (1 + λ) for mirror descent, decaying if the gradient is noisy, and
         1 / (N √k) for other updates. For "density_weighted" it is divided by the size of the sum.

@@ -68,7 +68,10 @@ def sample(axes: Axes, draws: Result | ArrayLike, bounds: Any, *, colour: str = 
     outside = np.mean(((rows < limits[:, 0]) | (rows > limits[:, 1])).any(1))
     if outside >= _NOTABLE_SPILL:
         note = f"{outside:.0%} out of view"
-        axes.text(0.98, 0.02, note, transform=axes.transAxes, ha="right", va="bottom", size="small")
+        box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.9, "pad": 1.5}
+        axes.text(
+            0.98, 0.97, note, transform=axes.transAxes, ha="right", va="top", size="small", bbox=box
+        )
     _frame(axes, limits)
 
 
