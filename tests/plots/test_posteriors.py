@@ -30,4 +30,4 @@ def test_weight_lines_keep_a_weight_that_rose_and_fell():
     posteriors.weight_lines(axes, path)
     _, risen, fallen = axes.lines[-1].get_ydata()
     assert (len(axes.lines), risen) == (40, 0.5)
-    assert 0 < fallen < axes.get_ylim()[0]
+    assert np.isnan(fallen)

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from workbench._typing import Array
@@ -33,9 +35,10 @@ def stacked_marginals(
                 heights = 0.85 * counts / counts.max() - row
                 axes.stairs(heights, back(edges), baseline=-row, fill=fill, **style)
         axes.set_yticks(0.3 - np.arange(len(samples)), list(samples), fontsize="small")
-        axes.set_xscale("log" if log else "linear")
         axes.tick_params(axis="y", length=0)
-        axes.tick_params(axis="x", which="minor", labelbottom=False)
+        if log:
+            axes.set_xscale("log")
+            _label_plainly(axes.xaxis)
     return figure
 
 
@@ -49,15 +52,24 @@ def pairs(
             shown = draws[:: -(-len(draws) // _DOTS)]
             axes.scatter(shown[:, across], shown[:, up], s=4, alpha=0.5, linewidth=0, label=label)
         axes.set(xscale="log", yscale="log", xlabel=names[across], ylabel=names[up])
-        axes.tick_params(which="minor", labelbottom=False, labelleft=False)
+        _label_plainly(axes.xaxis)
+        _label_plainly(axes.yaxis)
     entries = cells[0].get_legend_handles_labels()
     figure.legend(*entries, loc="outside upper center", ncols=5, frameon=False, markerscale=4)
     return figure
 
 
 def weight_lines(axes: Axes, path: Array) -> None:
-    """The 40 weights that rise highest in `path`, which has a row for each iteration."""
+    """The 40 weights that rise highest in `path`, a row to an iteration. Zeros leave gaps."""
     highest = path[:, np.argsort(path.max(axis=0))[-_HEAVIEST:]]
-    shown = np.maximum(highest, _LEAST_WEIGHT / 10)
-    axes.plot(np.arange(1, len(path) + 1), shown, color=BLUE, alpha=0.45, linewidth=0.7)
+    shown = np.where(highest > 0, highest, np.nan)
+    axes.plot(np.arange(1, len(path) + 1), shown, ".-", c=BLUE, alpha=0.4, lw=0.7, ms=4, mew=0)
     axes.set(xscale="log", yscale="log", ylim=(_LEAST_WEIGHT, 2), xlabel="Iteration")
+
+
+def _label_plainly(axis: Axis) -> None:
+    """Powers of ten alone leave a short logarithmic axis with one label."""
+    low, high = axis.get_data_interval()
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 25 * low else (1, 3)))
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(ticker.NullFormatter())

@@ -39,7 +39,7 @@ def problem(
     ----------
     step
         The solver's longest step, as a share of `time_scale`. The paper takes 0.005. The default
-        is right to about 1e-5 on the pelts.
+        is right to about 1e-6 over the pelts' posterior.
     **options
         Those of `read`, whose `time_scale` and `count_scale` fit the priors to other units.
     """
