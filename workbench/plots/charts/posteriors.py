@@ -31,9 +31,9 @@ def stacked_marginals(
             for values, fill in ((draws[:, column], True), (reference[:, column], False)):
                 ends = np.quantile(forth(values), [0.001, 0.999])
                 counts, edges = np.histogram(forth(values), _BINS, tuple(ends))
-                style = {"color": BLUE, "alpha": 0.5} if fill else {"color": INK, "lw": 0.7}
+                colour, width = ((BLUE, 0.5), 0.0) if fill else ((INK, 1.0), 0.7)
                 heights = 0.85 * counts / counts.max() - row
-                axes.stairs(heights, back(edges), baseline=-row, fill=fill, **style)
+                axes.stairs(heights, back(edges), baseline=-row, fill=fill, color=colour, lw=width)
         axes.set_yticks(0.3 - np.arange(len(samples)), list(samples), fontsize="small")
         axes.tick_params(axis="y", length=0)
         if log:
