@@ -19,6 +19,7 @@ from workbench.samplers.surface import Evaluated
 _WORTH_A_RIVAL = 0.06
 _CONTEST_ORDER = 0.5
 _LARGEST_ROUND_WHILE_POOR = 20_000
+_COSTLY_DIMENSION, _GOOD_EFFICIENCY = 50, 0.3
 # Shares of the mass, counted from the highest density down.
 _DIG_FROM, _DIG_TO, _DIG_POWER = 0.1, 1e-3, 0.9
 
@@ -74,10 +75,16 @@ class Rounds:
         """The points of the open round that are still to be evaluated."""
         return len(self._waiting)
 
+    @property
+    def _past_refitting(self) -> bool:
+        """A good fit in many dimensions, where fresh draws mend more than a costly rival does."""
+        return self.frame.dimension > _COSTLY_DIMENSION and self.efficiency > _GOOD_EFFICIENCY
+
     def next_size(self) -> int:
         """Rounds grow with what has been spent, and faster once there is little left to learn."""
-        size = (0.12 + (0.0 if self.troubled else self.efficiency)) * self.archive.size
-        if self.troubled or self.efficiency < 0.1:
+        wary = self.troubled and not self._past_refitting
+        size = (0.12 + (0.0 if wary else self.efficiency)) * self.archive.size
+        if wary or self.efficiency < 0.1:
             size = min(size, _LARGEST_ROUND_WHILE_POOR)
         return int(max(self.least_size, size))
 
@@ -125,13 +132,15 @@ class Rounds:
     def _refit(self) -> None:
         log_goal = self._log_goal()
         training = fitting.training_set(self.archive, self.fit, log_goal, self._rng)
-        self.fit, self.divergence = fitting.refitted(self.fit, training)
+        growths = 0 if self._past_refitting else 1
+        self.fit, self.divergence = fitting.refitted(self.fit, training, growths)
         ess = effective_size(log_goal - self.archive.log_source)
         wait = 3 + self._rivals_beaten
         due = ess > self._next_rival_at or self.count >= self._rival_round + wait
         if (
             due
             and self.count > 1
+            and not self._past_refitting
             and (self.divergence > _WORTH_A_RIVAL or self.efficiency < 0.6 or self.troubled)
         ):
             self._next_rival_at, self._rival_round = 2 * ess, self.count
