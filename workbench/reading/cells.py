@@ -95,6 +95,8 @@ def as_labels(cells: Cells, column: Label) -> np.ndarray:
     texts = list(map(_label, cells.values))
     spellings = {_loosely(choice): choice for choice in column.choices or ()}
     for index, text in enumerate(texts):
+        if text == "NA" and column.choices is None:
+            raise cells.unusable(index, "'NA' may mark a missing value, so it cannot name a group")
         if column.choices is not None and _loosely(text) not in spellings:
             allowed = ", ".join(map(repr, column.choices))
             raise cells.unusable(index, f"{text!r} is not one of {allowed}")

@@ -48,7 +48,7 @@ def find_header(sheets: Sequence[Sheet], columns: Mapping[str, Column]) -> Heade
         raise DataError(f"{sheets[0].origin} is empty.")
     complete = [each for each in headers if all(each.places(c.name) for c in needed.values())]
     if not complete:
-        raise _missing(max(headers, key=_merit), needed)
+        raise _missing(max(headers, key=lambda each: (_is_cut(each), _merit(each))), needed)
     if len(complete) > 1 and complete[0].sheet.name is not None:
         names = ", ".join(repr(each.sheet.name) for each in complete)
         origin = complete[0].sheet.origin.rpartition(", sheet ")[0]
@@ -59,10 +59,18 @@ def find_header(sheets: Sequence[Sheet], columns: Mapping[str, Column]) -> Heade
 def _best_row(sheet: Sheet, columns: Sequence[Column]) -> Header:
     wanted = {plain(column.name) for column in columns}
     candidates = []
-    for position, (_, cells) in enumerate(sheet.rows[:_TITLE_ROWS]):
+    for position, (_, cells) in enumerate(sheet.rows[: _TITLE_ROWS + 1]):
         names = ["" if cell is None else str(cell).strip() for cell in cells]
         candidates.append(Header(sheet, position, names, len(wanted & set(map(plain, names)))))
-    return max(candidates, key=lambda each: (each.found, sum(map(bool, each.names))))
+    best = max(candidates, key=lambda each: (each.found, sum(map(bool, each.names))))
+    # One name may be a title. Several head a table, which a wider one below must not hide.
+    return next(each for each in candidates if each.found == best.found) if best.found > 1 else best
+
+
+def _is_cut(header: Header) -> bool:
+    """Whether the separator parts most of the rows, and not just the words of the header."""
+    rows = header.body[:_TITLE_ROWS]
+    return 2 * sum(len(cells) > 1 for _, cells in rows) > len(rows)
 
 
 def _merit(header: Header) -> tuple[int, bool, bool, int]:

@@ -2,9 +2,11 @@
 
 import difflib
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -15,11 +17,12 @@ from workbench.errors import DataError
 from workbench.reading import dates, numbers
 from workbench.reading.cells import Cells, as_dates, as_labels, as_numbers, decimal_mark
 from workbench.reading.columns import Column, Label, Number
-from workbench.reading.header import Header, find_header, plain
+from workbench.reading.header import Header, find_header
 from workbench.reading.options import FileOptions, Source
 from workbench.reading.sheets import MAX_ROWS, Row, Sheet, is_blank, sheets_of
 
-_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
+_SUMMARY = re.compile(r"\W*(((grand|sub)\W*)?totals?\b.*|(sum|mean|average)\W*)", re.IGNORECASE)
+_SUMMARY_ROWS = 4
 
 
 class Table:
@@ -112,7 +115,8 @@ def _check(options: FileOptions, columns: Mapping[str, Column]) -> None:
             raise TypeError(f"{option} must be the name of a column, not {column.name!r:.60}.")
     check_choice("decimal", options.get("decimal", "."), numbers.MARKS)
     check_choice("date_order", options.get("date_order", "ymd"), dates.ORDERS)
-    if not isinstance(rows := options.get("skip_rows", ()), Collection) or isinstance(rows, str):
+    rows = options.get("skip_rows", ())
+    if not isinstance(rows, Collection) or not all(isinstance(row, Integral) for row in rows):
         raise TypeError(f"skip_rows must list the rows' numbers, such as [2], not {rows!r}.")
 
 
@@ -136,7 +140,8 @@ def _frame(frame: Any) -> Sheet:
         raise TypeError(f"data must be a pandas DataFrame or the path of a file, not {kind}.")
     if len(frame) > MAX_ROWS:
         raise DataError(f"The DataFrame has more rows than the limit of {MAX_ROWS:,}.")
-    labels = frame.index.tolist() if frame.index.dtype.kind in "iu" else range(len(frame))
+    numbered = frame.index.dtype.kind in "iu" and frame.index.is_unique
+    labels = frame.index.tolist() if numbered else range(len(frame))
     if named := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(named)
     cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
@@ -157,21 +162,32 @@ def _refuse_misshapen_rows(header: Header) -> None:
 
     if not header.body:
         return
-    last = header.body[-1]
-    for cell in (cell for cell in last[1] if isinstance(cell, str) and plain(cell) in _SUMMARIES):
-        if not any(cell in cells for _, cells in header.body[:-1]):
-            raise error(last, f"{cell.strip()!r} looks like a summary of the rows above.")
-    if header.sheet.separator is None:
+    for row in header.body[-_SUMMARY_ROWS:]:
+        for cell in (cell for cell in row[1] if isinstance(cell, str) and _SUMMARY.fullmatch(cell)):
+            if sum(cell in cells for _, cells in header.body) == 1:
+                raise error(row, f"{cell.strip()!r} looks like a summary of the rows above.")
+    if (separator := header.sheet.separator) is None:
         return
     named = max(place for place, name in enumerate(header.names) if name) + 1
     usual = Counter(len(cells) for _, cells in header.body).most_common(1)[0][0]
     for row in header.body:
+        if any(_holds_a_row(cell, separator, named) for cell in row[1]):
+            raise DataError(
+                f"{header.sheet.origin}, row {row[0]}: a quote is left open, and takes in the "
+                "rows that follow. Close it or remove it."
+            )
         counts = f"it has {len(row[1])} cells, and the header {named}."
         if header.overflows(row[1]):
             raise error(row, f"{counts} Put quotes round a value that holds the separator.")
         if len(row[1]) < min(usual, named):
             absent = header.names[len(row[1])]
             raise error(row, f"{counts} A value is missing, in column {absent!r} or before it.")
+
+
+def _holds_a_row(cell: str, separator: str, width: int) -> bool:
+    """A quoted note may run over several lines, but none of them should look like data."""
+    lines = [line.split(separator) for line in cell.split("\n")] if "\n" in cell else []
+    return any(len(parts) >= width and any(map(numbers.readings, parts)) for parts in lines)
 
 
 def _places(header: Header, columns: Mapping[str, Column]) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """A screen of past lines: read from a table, or simulated as in the paper."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Self, Unpack
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from workbench import reading
 from workbench._checks import check_count, check_fits_in_memory, check_range
 from workbench._typing import Array, Seed
-from workbench.errors import DataError
+from workbench.errors import DataError, WorkbenchWarning
 from workbench.mixture import Full, Mixture
 from workbench.problems.dose_design.curves import Wells
 from workbench.problems.dose_design.prior import Prior, checked_doses
@@ -17,6 +18,8 @@ from workbench.reading import FileOptions, Label, Number, Source
 
 PAPER_DOSES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 PAPER_NEW_LINE = "CL_0001"
+
+_SURELY_A_PERCENTAGE = 10
 
 # The two equally likely kinds of line: intercept and slope, on log dose that is not centred.
 _KIND_MEANS = np.array([[-1.0, 6.0], [0.5, 3.0]])
@@ -158,6 +161,12 @@ def read(
         hint = f" Check the threshold, which is {threshold:g}." if viability else ""
         which = "every" if responded.any() else "no"
         raise DataError(f"{table.origin}: {which} well responded, so it shows no curve.{hint}")
+    if viability and threshold <= 1 and (top := table["viability"].max()) > _SURELY_A_PERCENTAGE:
+        message = (
+            f"{table.origin}: {viability!r} reaches {top:g}, but the threshold is {threshold:g}. "
+            "For percentages, pass threshold=50."
+        )
+        warnings.warn(message, WorkbenchWarning, stacklevel=2)
     names, rows = np.unique(table["line"], return_inverse=True)
     doses, places = np.unique(table["dose"], return_inverse=True)
     if len(doses) < 2:

@@ -1,5 +1,6 @@
 """A user's own network, from a table of links and the anchors' positions."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 from workbench import reading
 from workbench._checks import check_range
 from workbench._typing import Array
-from workbench.errors import DataError
+from workbench.errors import DataError, WorkbenchWarning
 from workbench.problems.sensor_network.network import MAX_SENSORS, Network, simulate
 from workbench.reading import FileOptions, Label, Number, Source, Table
 
@@ -132,13 +133,10 @@ def _anchors_in_mapping(anchors: Mapping[Any, ArrayLike]) -> tuple[tuple[str, ..
 
 def _sensors_of(table: Table, anchors: tuple[str, ...]) -> tuple[str, ...]:
     """In an order that does not depend on the rows', with "9" before "10"."""
-    spellings, named = {name.casefold(): name for name in anchors}, set()
+    spellings, named = {_loosely(name): name for name in anchors}, set()
     for end in _ENDS:
         for row, name in enumerate(table[end].tolist()):
-            if (
-                name not in anchors
-                and (like := spellings.setdefault(name.casefold(), name)) != name
-            ):
+            if name not in anchors and (like := spellings.setdefault(_loosely(name), name)) != name:
                 cause = f"{name!r} and {like!r} may be one node or two"
                 raise table.error(row, end, f"{cause}. Spell them alike, or plainly apart.")
             named.add(name)
@@ -153,7 +151,17 @@ def _sensors_of(table: Table, anchors: tuple[str, ...]) -> tuple[str, ...]:
             f"{table.origin} has {len(sensors)} nodes that are not anchors. "
             f"The model locates between 1 and {MAX_SENSORS}."
         )
+    if unlinked := [name for name in anchors if name not in named]:
+        message = (
+            f"{table.origin} has no link to the anchors {unlinked!r:.200}. If it spells them "
+            f"otherwise, they are taken for sensors, which are {sensors!r:.200}."
+        )
+        warnings.warn(message, WorkbenchWarning, stacklevel=3)
     return tuple(sensors)
+
+
+def _loosely(name: str) -> str:
+    return name.casefold().removesuffix(".0")
 
 
 def _links_of(table: Table, nodes: tuple[str, ...]) -> np.ndarray:

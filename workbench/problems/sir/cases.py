@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import warnings
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias, Unpack
 
@@ -10,7 +11,7 @@ import numpy as np
 from workbench import reading
 from workbench._checks import check_count
 from workbench._typing import Array
-from workbench.errors import DataError
+from workbench.errors import DataError, WorkbenchWarning
 from workbench.problems.datasets import table_path
 from workbench.reading import Date, FileOptions, Number, Source, Table
 
@@ -19,6 +20,7 @@ Day: TypeAlias = str | datetime.date | np.datetime64
 ENGLAND = 56_550_138
 _PAPERS_WINDOW = "2020-03-01", "2020-03-21"
 _FEWEST_COUNTS, _MOST_DAYS = 3, 1000
+_SUSPECT_RISE = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +95,9 @@ def read(
         raise DataError(
             f"{table.origin} covers {span}. Choose at most {_MOST_DAYS:,} with start= and end=."
         )
+    if len(counts) >= _SUSPECT_RISE and (np.diff(counts) >= 0).all() and counts[-1] > counts[0]:
+        message = f"{table.origin}: the counts never fall. Give new cases, not running totals."
+        warnings.warn(message, WorkbenchWarning, stacklevel=2)
     return record
 
 
