@@ -72,12 +72,13 @@ class Density:
                 values = log_densities - self.coordinates.log_jacobian(z) - log_prior
             values = np.where(np.isfinite(values), values, -np.inf)
             fields = {"log_likelihood": values, "log_prior": log_prior} | fields
+        fields.setdefault("weighting", equal_weighting(len(points)))
         return Result(
             names=prior.names,
             points=points,
             limits=np.column_stack([prior.low, prior.high]),
             periodic=tuple(np.array(prior.names)[prior.periodic].tolist()),
-            **{"weighting": equal_weighting(len(points))} | fields,
+            **fields,
         )
 
     def _adopt(self, in_user_coordinates: Callable[[Any], Any]) -> None:

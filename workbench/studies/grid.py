@@ -41,7 +41,7 @@ def planned(sampler: Any, settings: Mapping[str, Any], seeds: list[int]) -> list
         refuse_unknown(settings, [*named, *RUN_OPTIONS, *_OWN_OPTIONS])
     axes = [_axis(name, values) for name, values in settings.items()]
     runs = []
-    for *choices, seed in product(*axes, seeds):
+    for choices, seed in product(product(*axes), seeds):
         labels = {name: label for name, label, _ in choices} | {"seed": seed}
         values = {name: value for name, _, value in choices}
         options = {name: values.pop(name) for name in RUN_OPTIONS if name in values}

@@ -91,7 +91,7 @@ def read(
     index = np.array([numbers[name] for name in table["county"]])
     first = np.unique(index, return_index=True)[1]
     uranium = table["log_uranium"]
-    for row in np.flatnonzero(~np.isclose(uranium, uranium[first][index], rtol=1e-9)):
+    for row in np.flatnonzero(~np.isclose(uranium, uranium[first][index], rtol=1e-9)).tolist():
         earlier = first[index[row]]
         cause = f"{uranium[row]} differs from {uranium[earlier]} in row {table.row(earlier)}"
         raise table.error(row, "log_uranium", f"{cause}. The homes of a county share one value.")
