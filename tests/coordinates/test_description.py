@@ -74,4 +74,5 @@ def test_every_map_of_the_package_is_listed():
         for kind in descendants(Coordinates)
         if kind.__module__.startswith("workbench.") and not inspect.isabstract(kind)
     }
+    concrete.discard("_Warp")  # S-ADVI's, whose result has no mixture to save it in
     assert concrete == {*description.CLASSES, "UnitCube", "UserCode"}

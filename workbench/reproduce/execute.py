@@ -109,7 +109,10 @@ def _is_progress_bar(output: nbformat.NotebookNode) -> bool:
 
 if __name__ == "__main__":
     import papermill
+    from papermill.clientwrap import PapermillNotebookClient
 
+    # The client plays a browser for output widgets, and its replies can leave both sides waiting.
+    PapermillNotebookClient.on_comm_open_jupyter_widget = lambda self, message: None
     source, destination, given = sys.argv[1:]
     papermill.execute_notebook(
         source,

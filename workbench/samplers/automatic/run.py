@@ -1,5 +1,6 @@
 """One run of the automatic sampler, as a sequence of named stages."""
 
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -166,26 +167,25 @@ class Run:
         self.rounds = Rounds(frame, fit, self.rng)
         self.state = replace(self.state, frame=frame, fit=fit, pool=None)
         yield self.step("fitting")
-        if self.target.dimension >= _MANY_DIMENSIONS:
-            yield from self.next_round("fitting", self.rounds.least_size)
-            if self.rounds.efficiency < _POOR_EFFICIENCY:
-                yield from self.settle()
-        yield from self.fit_roughly()
+        yield from self.fit_roughly(rounds=1)
+        if self.target.dimension >= _MANY_DIMENSIONS and self.rounds.efficiency < _POOR_EFFICIENCY:
+            yield from self.settle()
+        yield from self.fit_roughly(_ROUGH_ROUNDS - 1)
 
     def settle(self) -> Plan[None]:
         """Fit again from where a cloud of points comes to rest, if there is more mass there."""
-        plain = Frame.plain(self.target)
+        plain, rng = Frame.plain(self.target), deepcopy(self.rng)  # a vain try changes nothing
         slopes = slopes_for(plain, self.noise)
-        cloud = yield from settle(plain, slopes, self.rng, lambda: self.step("settling"))
+        cloud = yield from settle(plain, slopes, rng, lambda: self.step("settling"))
         if cloud is None or cloud.log_mass < self.rounds.archive.log_evidence + _LOG_FAR_MORE:
             return
         frame = Frame.suited_to(self.target, [cloud])
-        second = Rounds(frame, Fit.of(as_gaussians([frame.peak_from_z(cloud)])), self.rng)
+        second = Rounds(frame, Fit.of(as_gaussians([frame.peak_from_z(cloud)])), rng)
         second.open(second.least_size)
         yield from second.evaluate()
         second.close()
         if second.archive.log_evidence > self.rounds.archive.log_evidence + _LOG_FAR_MORE:
-            self.rounds, self.state = second, replace(self.state, records=())
+            self.rounds, self.rng, self.state = second, rng, replace(self.state, records=())
             yield self.record("settling")
             second.refit()
 
