@@ -56,7 +56,7 @@ def assert_invariant(case, mover, z, partners, beta):
 @pytest.mark.parametrize("kind", ["redraw", "short", "jump"])
 @pytest.mark.parametrize(("prior", "beta"), [("box", 1.0), ("box", 0.4), ("mixture", 0.4)])
 def test_a_blind_move_leaves_the_tempered_target_invariant(kind, prior, beta, monkeypatch):
-    monkeypatch.setattr(moves, "_BLIND", KINDS[kind])
+    monkeypatch.setattr("workbench.samplers.search.moves._BLIND", KINDS[kind][:3])
     case = Case(log_likelihood, **PRIORS[prior])
     mover = moves.Moves(case.frame, case.rng, focus=np.array([0.2, 0.7, 0.1]))
     assert_invariant(case, mover, exact_draws(case, CHAINS, beta), exact_draws(case, 50, 1), beta)
