@@ -1,3 +1,4 @@
+import tracemalloc
 from datetime import date, datetime
 
 import numpy as np
@@ -6,10 +7,11 @@ import pandas as pd
 import pytest
 
 from workbench import DataError
-from workbench.reading import Date, Label, Number, read, sheets
+from workbench.reading import Date, Label, Number, header, read, sheets
 
 COLUMNS = {"day": Date("day"), "place": Label("place"), "dose": Number("net_dose")}
 CLEAN = "day,place,net_dose\n2020-03-12,Öland,1234.5\n2020-03-13,Åre,-0.25\n"
+NAMES = ["day", "place", "net_dose"]
 ROWS = [[datetime(2020, 3, 12), "Öland", 1234.5], [datetime(2020, 3, 13), "Åre", -0.25]]
 
 
@@ -72,8 +74,7 @@ def test_a_workbook_is_searched_for_the_table(tmp_path):
 
 
 def test_two_sheets_that_would_serve_need_a_choice(tmp_path):
-    header = ["day", "place", "net_dose"]
-    path = workbook(tmp_path, old=[header, ROWS[0]], new=[header, *ROWS])
+    path = workbook(tmp_path, old=[NAMES, ROWS[0]], new=[NAMES, *ROWS])
     with pytest.raises(DataError, match=r"'old', 'new' all have these columns. Choose with sheet="):
         read(path, COLUMNS)
     check(read(path, COLUMNS, sheet="new"))
@@ -120,10 +121,43 @@ def test_rows_are_left_out_only_on_request(tmp_path):
     check(read(path, COLUMNS, skip_rows=[2, 5]))
 
 
-def test_the_size_limits_are_stated(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_ROWS", 2)
-    with pytest.raises(DataError, match="more rows than the limit of 2"):
-        read(saved(tmp_path, CLEAN), COLUMNS)
+def test_exactly_the_documented_number_of_rows_is_read(tmp_path):
+    text, wanted = "Title\nx\n" + "1\n" * 200_000, {"x": Number("x")}
+    assert len(read(saved(tmp_path, text), wanted)) == 200_000
+    with pytest.raises(DataError, match="more rows than the limit of 200,000"):
+        read(saved(tmp_path, text + "1\n"), wanted)
+
+
+def test_only_rows_of_data_count_towards_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(header, "MAX_ROWS", 2)
+    path = workbook(tmp_path, log=[["entry"]] * 9, data=[["Doses"], NAMES, ["units"], *ROWS])
+    check(read(path, COLUMNS, skip_rows=[3]))
+    with pytest.raises(DataError, match="sheet 'data' has more rows than the limit of 2"):
+        read(path, COLUMNS)
+
+
+@pytest.mark.parametrize("sheet", ["data", "unused"])
+def test_far_cells_cost_no_memory_and_are_not_data(tmp_path, sheet):
+    path = workbook(tmp_path, data=[NAMES, *ROWS], unused=[])
+    book = openpyxl.load_workbook(path)
+    for row in (*range(2, 100), 20_000):
+        book[sheet][f"XFD{row}"] = "stray"
+    book.save(path)
+    tracemalloc.start()
+    try:
+        check(read(path, COLUMNS))
+        assert tracemalloc.get_traced_memory()[1] < 4e6  # dense rows would take 13 MB
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_row_that_slipped_past_the_header_is_not_dropped(tmp_path):
+    path = workbook(tmp_path, data=[NAMES, ROWS[0], [None] * 3 + ROWS[1]])
+    with pytest.raises(DataError, match="row 3, column 'day': the value is missing"):
+        read(path, COLUMNS)
+
+
+def test_the_limit_on_bytes_is_stated(tmp_path, monkeypatch):
     monkeypatch.setattr(sheets, "MAX_BYTES", 10)
     with pytest.raises(DataError, match="The limit is"):
         read(saved(tmp_path, CLEAN), COLUMNS)

@@ -60,6 +60,8 @@ def test_a_value_that_the_model_cannot_take_is_located(kind, cell, cause):
     [
         *("2020-03-21", "2020/3/21", "20200321", "2020-03-21T09:30:00Z", "21.03.2020", "21/03/20"),
         *("3/21/2020 0:00", "21-Mar-20", "March 21st, 2020", "Saturday, 21 March 2020"),
+        *("Sat Mar 21 09:30:00 CET 2020", "Sat, 21 Mar 2020 09:30:00 +0100", "21MAR2020:09:30:00"),
+        *("21st of March 2020 at 5 p.m.", "2020 Mar 21", "Sat 21/03/2020", "Mar. 21, '20"),
     ],
 )
 def test_dates_are_read_as_spelt(text):
@@ -75,10 +77,41 @@ def test_a_doubtful_order_is_settled_by_the_column_or_by_the_user():
         column(Date("x"), "13/02/2020", "02/13/2020")
 
 
-@pytest.mark.parametrize("text", ["March 2020", "21 March", "2020-02-30", "43911", "soon"])
-def test_part_of_a_date_is_not_completed(text):
-    with pytest.raises(DataError, match="row 0, column 'x'"):
+@pytest.mark.parametrize(
+    ("digits", "year"), [("00", 2000), ("68", 2068), ("69", 1969), ("70", 1970)]
+)
+def test_two_digit_years_follow_one_rule(digits, year):
+    for form in ("25/03/{}", "25 Mar {}", "25-Mar-{}", "March 25th, {}", "25Mar{} 10:30"):
+        assert column(Date("x"), form.format(digits)) == [date(year, 3, 25)]
+    for form in ("{}/03/25", "{} Mar 25"):
+        assert column(Date("x"), form.format(digits), date_order="ymd") == [date(year, 3, 25)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("March 2020", "has no day of the month"),
+        ("Monday March 2020", "has no day of the month"),
+        ("Fri March 2020 10:30", "has no day of the month"),
+        ("2020-03", "has no day of the month"),
+        ("Monday 2020", "has no day or month"),
+        ("21 March", "has no year"),
+        ("Saturday 21 March 5pm", "has no year"),
+        ("Monday 21 March 2020", "names the wrong weekday: 21 March 2020 is a Saturday"),
+        ("43911", "is a count of days"),
+        *((text, "is not a date") for text in ("2020-02-30", "5 Mar 7", "5 Mar 202", "Monday")),
+        *((text, "is not a date") for text in ("5-6 March 2020", "before 5 March 2020", "soon")),
+    ],
+)
+def test_part_of_a_date_is_not_completed(text, cause):
+    with pytest.raises(DataError, match=f"row 0, column 'x': '{text}' {cause}"):
         column(Date("x"), text)
+
+
+def test_words_beside_digits_do_not_hide_a_doubtful_order():
+    assert column(Date("x"), "Sat 01/02/2020") == [date(2020, 2, 1)]
+    with pytest.raises(DataError, match="could be 01 February 2020 or 02 January 2020"):
+        column(Date("x"), "01/02/2020 5pm UTC")
 
 
 def test_a_repeated_key_names_both_rows():

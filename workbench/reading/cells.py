@@ -1,6 +1,5 @@
 """Turn columns of cells into values, or say which cell is at fault."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,6 @@ from workbench.reading.sheets import is_blank
 
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", "."}
 _MISSING_LABELS = {"n/a", "#n/a", "nan", "null", "?"}
-_SPREADSHEET_DAY = re.compile(r"\d{5}(\.0)?")
 
 
 @dataclass(frozen=True)
@@ -113,9 +111,7 @@ def as_dates(cells: Cells, order: str | None) -> np.ndarray:
     possible = list(dates.ORDERS) if order is None else [order]
     for index, options in enumerate(days):
         if not options:
-            serial = _SPREADSHEET_DAY.fullmatch(cells.shown(index).strip("'"))
-            cause = "is a count of days, which a spreadsheet can format as a date" if serial else ""
-            cause = cause or "is not a date with a day, a month and a year, such as 2020-03-31"
+            cause = dates.fault(cells.values[index], year_first=order == "ymd")
             raise cells.unusable(index, f"{cells.shown(index)} {cause}")
         if not options.keys() & possible:
             cause = f"is no date in the column's order, {' or '.join(map(repr, possible))}"

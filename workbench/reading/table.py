@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Unpack
@@ -19,7 +20,7 @@ from workbench.reading.cells import Cells, as_dates, as_labels, as_numbers, deci
 from workbench.reading.columns import Column, Label, Number
 from workbench.reading.header import Header, find_header
 from workbench.reading.options import FileOptions, Source
-from workbench.reading.sheets import MAX_ROWS, Row, Sheet, is_blank, sheets_of
+from workbench.reading.sheets import MAX_ROWS, Row, Sheet, first_filled, sheets_of
 
 _SUMMARY = re.compile(r"\W*(((grand|sub)\W*)?totals?\b.*|(sum|mean|average)\W*)", re.IGNORECASE)
 _SUMMARY_ROWS = 4
@@ -145,42 +146,49 @@ def _frame(frame: Any) -> Sheet:
     if named := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(named)
     cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    filled = [row for row in zip(labels, cells, strict=True) if not all(map(is_blank, row[1]))]
-    return Sheet("The DataFrame", [(None, list(map(str, frame.columns))), *filled])
+    rows = [Row.dense(None, list(map(str, frame.columns))), *map(Row.dense, labels, cells)]
+    return Sheet("The DataFrame", partial(first_filled, rows))
 
 
 def _without(skipped: Collection[int], sheet: Sheet) -> Sheet:
-    return replace(sheet, rows=[row for row in sheet.rows if row[0] not in skipped])
+    def rows(count: int) -> list[Row]:
+        return [row for row in sheet.rows(count + len(skipped)) if row.number not in skipped][
+            :count
+        ]
+
+    return replace(sheet, rows=rows)
 
 
 def _refuse_misshapen_rows(header: Header) -> None:
     """A text row with a cell too many or too few may have its values in the wrong columns."""
 
     def error(row: Row, cause: str) -> DataError:
-        remedy = f"If it is not data, leave it out with skip_rows=[{row[0]!r}]."
-        return DataError(f"{header.sheet.origin}, row {row[0]}: {cause} {remedy}")
+        remedy = f"If it is not data, leave it out with skip_rows=[{row.number!r}]."
+        return DataError(f"{header.sheet.origin}, row {row.number}: {cause} {remedy}")
 
     if not header.body:
         return
     for row in header.body[-_SUMMARY_ROWS:]:
-        for cell in (cell for cell in row[1] if isinstance(cell, str) and _SUMMARY.fullmatch(cell)):
-            if sum(cell in cells for _, cells in header.body) == 1:
+        for cell in (
+            cell for cell in row.cells if isinstance(cell, str) and _SUMMARY.fullmatch(cell)
+        ):
+            if sum(cell in other.cells for other in header.body) == 1:
                 raise error(row, f"{cell.strip()!r} looks like a summary of the rows above.")
     if (separator := header.sheet.separator) is None:
         return
-    named = max(place for place, name in enumerate(header.names) if name) + 1
-    usual = Counter(len(cells) for _, cells in header.body).most_common(1)[0][0]
+    named = header.width
+    usual = Counter(len(row.cells) for row in header.body).most_common(1)[0][0]
     for row in header.body:
-        if any(_holds_a_row(cell, separator, named) for cell in row[1]):
+        if any(_holds_a_row(cell, separator, named) for cell in row.cells):
             raise DataError(
-                f"{header.sheet.origin}, row {row[0]}: a quote is left open, and takes in the "
+                f"{header.sheet.origin}, row {row.number}: a quote is left open, and takes in the "
                 "rows that follow. Close it or remove it."
             )
-        counts = f"it has {len(row[1])} cells, and the header {named}."
-        if header.overflows(row[1]):
+        counts = f"it has {len(row.cells)} cells, and the header {named}."
+        if header.overflows(row):
             raise error(row, f"{counts} Put quotes round a value that holds the separator.")
-        if len(row[1]) < min(usual, named):
-            absent = header.names[len(row[1])]
+        if len(row.cells) < min(usual, named):
+            absent = header.names[len(row.cells)]
             raise error(row, f"{counts} A value is missing, in column {absent!r} or before it.")
 
 
@@ -206,11 +214,10 @@ def _places(header: Header, columns: Mapping[str, Column]) -> dict[str, int]:
 
 
 def _cells(header: Header, place: int) -> Cells:
-    body = header.body
-    values = [cells[place] if place < len(cells) else None for _, cells in body]
-    return Cells(header.sheet.origin, header.names[place], [row for row, _ in body], values)
+    rows, values = [row.number for row in header.body], [row.at(place) for row in header.body]
+    return Cells(header.sheet.origin, header.names[place], rows, values)
 
 
 def _unused_cells(header: Header, used: Collection[int]) -> Iterator[Any]:
-    for _, cells in header.body:
-        yield from (cell for place, cell in enumerate(cells) if place not in used)
+    for row in header.body:
+        yield from (cell for place, cell in row.filled() if place not in used)
