@@ -12,6 +12,7 @@ import numpy as np
 from workbench._typing import Seed
 from workbench.errors import EvaluationError, ZeroDensityError, warn
 from workbench.results import Result
+from workbench.samplers.closing import closing_faults
 from workbench.samplers.plan import Batch, GradientBatch, Plan, Reserve, Spent, Step
 from workbench.samplers.progress import Progress
 from workbench.target import Target
@@ -57,7 +58,13 @@ def drive(
         checkpoint=options.get("checkpoint"),
         on_progress=progress.count,
     )
-    return _Run(evaluator, progress, settings, resumable).steps(lambda rng: make_plan(target, rng))
+    run = _Run(evaluator, progress, settings, resumable)
+    return run.steps(lambda rng: _checked(make_plan(target, rng), target, run))
+
+
+def _checked(plan: Plan[None], target: Target, run: "_Run") -> Plan[None]:
+    yield from plan
+    yield from run.close(target)
 
 
 class _Run:
@@ -91,6 +98,15 @@ class _Run:
         for message in (*evaluator.tally.faults(), *evaluator.tally.notes()):
             warn(message)
         return result
+
+    def close(self, target: Target) -> Plan[None]:
+        """The closing checks, with one more step if they fail."""
+        assert self._last is not None
+        last, result = self._last, self._last.result()
+        self._last = replace(last, result=lambda: result)
+        if faults := (yield from closing_faults(target, result, self._evaluator.tally)):
+            flagged = replace(result, run_faults=(*faults, *result.run_faults))
+            yield replace(last, result=lambda: flagged)
 
     def _follow(self, plan: Plan[None]) -> Generator[Step, None, None]:
         evaluator, iteration = self._evaluator, 0

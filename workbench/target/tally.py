@@ -11,6 +11,7 @@ _ENOUGH_TO_TELL = 100
 _MANY_ZEROS = 0.05
 _NEARLY_ZERO = 1e-20  # far below what rounding leaves of a difference of logarithms
 _HIGHEST_STAND_IN = -1e9
+_HIGHEST_FLOOR, _FLOOR_DEPTH, _FLOOR_REPEATS = -1e5, 1e4, 3
 _LARGEST_FLOATS = float(np.finfo(np.float32).max), float(np.finfo(float).max)
 
 
@@ -39,6 +40,8 @@ class Tally:
         self._seen = self._nans = self._failures = self._zeros = self._negatives = 0
         self._first_nan = self._first_failure = ""
         self._varied = False
+        self._nan_points = [np.empty((0, len(names)))]
+        self._lowest, self._highest, self._floor = np.inf, -np.inf, np.nan
 
     def check(self, points: Array, values: Values) -> Values:
         """Return the values with NaN, and any stand-in for zero density, as -inf."""
@@ -46,6 +49,8 @@ class Tally:
         nans = np.isnan(numbers)
         if nans.any() and not self._nans:
             self._first_nan = describe_point(self._names, points[nans.argmax()])
+        if nans.any():
+            self._nan_points.append(points[nans])
         if values.failures and not self._failures:
             row = min(values.failures)
             where = describe_point(self._names, points[row])
@@ -57,7 +62,23 @@ class Tally:
         self._failures += len(values.failures)
         self._zeros += int((np.abs(numbers) < _NEARLY_ZERO).sum())
         self._negatives += int((numbers < 0).sum())
-        return Values(np.where(nans | stands_for_zero(numbers), -np.inf, numbers), values.extras)
+        zero = nans | stands_for_zero(numbers)
+        self._look_for_a_floor(points[~zero], numbers[~zero])
+        return Values(np.where(zero | (numbers == self._floor), -np.inf, numbers), values.extras)
+
+    def nan_points(self) -> Array:
+        return np.concatenate(self._nan_points)
+
+    def _look_for_a_floor(self, points: Array, numbers: Array) -> None:
+        """Any constant is a stand-in if it is the lowest value by far, at unrelated points."""
+        finite = numbers[numbers > -np.inf]
+        self._lowest = finite.min(initial=self._lowest)
+        self._highest = finite.max(initial=self._highest)
+        if self._lowest < min(_HIGHEST_FLOOR, self._highest - _FLOOR_DEPTH):
+            on_it, varying = points[numbers == self._lowest], (points != points[:1]).any(0)
+            distinct = [len(np.unique(column)) for column in on_it.T[varying]]
+            if min(distinct, default=0) >= _FLOOR_REPEATS:
+                self._floor = self._lowest
 
     def notes(self) -> list[str]:
         """What the user should know, though the answer may well be right."""

@@ -1,0 +1,81 @@
+"""Tell whether the function's NaNs lie where the posterior would otherwise have mass.
+
+NaN beyond an edge at which the density fades away, such as a negative scale, does no harm. So the
+log density is followed from a draw towards each of some NaN points, and extrapolated to it.
+"""
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.results import Result
+from workbench.samplers.plan import Batch, Plan
+from workbench.target import Target
+from workbench.target.calls import describe_point
+
+_PROBES, _BISECTIONS, _MOST_POINTS = 20, 6, 2000
+_OUTERMOST_SHARE, _LARGEST_SHARE = 0.005, 0.005
+_NEAR = 2.0
+
+
+def undefined_faults(
+    target: Target, posterior: Result, nan_points: Array, rng: np.random.Generator
+) -> Plan[list[str]]:
+    if not len(nan_points):
+        return []
+    assert posterior.log_likelihood is not None
+    rows = np.unique(posterior.weighting.draw_indices)
+    rows = rng.permutation(rows)[:_MOST_POINTS]
+    draws, values = posterior.points[rows], posterior.log_likelihood[rows]
+    seen = rng.permutation(nan_points)[:_MOST_POINTS]
+    nearest, near = _neighbours(seen[:, target.prior.free], draws[:, target.prior.free])
+    # Samplers evaluate the posterior's region about in proportion to its mass.
+    share_if_all_near = near.mean() * len(nan_points) / len(posterior.points)
+    if share_if_all_near <= _LARGEST_SHARE:
+        return []
+    ends, starts = seen[near][:_PROBES], nearest[near][:_PROBES]
+    would_be = yield from _extrapolated(target, draws[starts], values[starts], ends)
+    heights = values + _log_prior(target, draws)
+    within = would_be + _log_prior(target, ends) > np.quantile(heights, _OUTERMOST_SHARE)
+    if share_if_all_near * within.mean() <= _LARGEST_SHARE:
+        return []
+    return [
+        "The function returned NaN where the posterior would have mass, for example at "
+        f"{describe_point(target.names, ends[within.argmax()])}. Such points count as zero "
+        "density, which cuts that mass out. Mend the function, or return -inf at points that are "
+        "really impossible."
+    ]
+
+
+def _neighbours(points: Array, draws: Array) -> tuple[Array, Array]:
+    """Each point's nearest draw, and whether it is about as near as an outlying draw's own."""
+    from scipy.spatial.distance import cdist
+
+    scales = draws.std(0) + 1e-300
+    covariance = np.atleast_2d(np.cov((draws / scales).T, bias=True))
+    root = np.linalg.cholesky(covariance + 1e-10 * np.eye(len(covariance)))
+    points, draws = (np.linalg.solve(root, (each / scales).T).T for each in (points, draws))
+    among_draws = cdist(draws, draws)
+    np.fill_diagonal(among_draws, np.inf)
+    reach = max(1.0, _NEAR * np.quantile(np.nan_to_num(among_draws.min(1)), 0.99))
+    distances = cdist(points, draws)
+    return distances.argmin(1), distances.min(1) < reach
+
+
+def _extrapolated(target: Target, starts: Array, values: Array, ends: Array) -> Plan[Array]:
+    """The log-likelihood at `ends`, on the secant through the last two finite values before it."""
+    count = len(starts)
+    low, high, slopes, values = np.zeros(count), np.ones(count), np.zeros(count), values.copy()
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        points = starts + middle[:, None] * (ends - starts)
+        new, inside = np.full(count, -np.inf), target.prior.contains(points)
+        new[inside] = (yield Batch(points[inside])).log_likelihood
+        finite = np.isfinite(new)
+        slopes[finite] = ((new - values) / (middle - low))[finite]
+        values[finite], low[finite], high[~finite] = new[finite], middle[finite], middle[~finite]
+    return values + slopes * (1 - low)
+
+
+def _log_prior(target: Target, x: Array) -> Array:
+    """Left out where it is the user's transform, whose density is dear to compute."""
+    return np.zeros(len(x)) if target.prior.opaque else target.prior.log_density(x)
