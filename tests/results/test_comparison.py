@@ -55,13 +55,63 @@ def test_a_narrow_terminal_hides_no_column(models):
         assert "x0 mean" in str(models["wide"].modes())
 
 
-@pytest.mark.filterwarnings("error")
-def test_bounds_are_not_mistaken_for_a_uniform_prior():
-    def run(**where):
-        return wb.sample(lambda x: -(x[:, 0] ** 2), vectorized=True, ess=300, seed=0, **where)
+def test_only_the_display_is_rounded(models):
+    given = {"a": (-1234.56789012, 0.0123456), "b": (-1264.0, 0.0002123)}
+    base = models["wide"]
+    table = wb.compare(
+        {k: replace(base, log_evidence=z, log_evidence_error=e) for k, (z, e) in given.items()}
+    )
+    assert isinstance(table, pd.DataFrame)
+    assert [line.split() for line in str(table).splitlines()[2:]] == [
+        ["a", "-1234.568", "0.012", "0.000", "0.000", "1.000", "True"],
+        ["b", "-1264.000", "0.0002", "-29.432", "0.012", "1.7e-13", "True"],
+    ]
+    assert "<td>-1234.568</td>" in table._repr_html_()
+    assert table.loc["a", "log_evidence"] == -1234.56789012
 
-    boxed, uniform = run(bounds=[(-10, 10)]), run(prior=[stats.uniform(-10, 20)])
-    with pytest.warns(wb.WorkbenchWarning, match=f"{np.log(20):.3f} for 'boxed'"):
-        table = wb.compare({"boxed": boxed, "uniform": uniform})
-    assert table.loc["uniform", "log_bayes_factor"] == pytest.approx(-np.log(20), abs=0.05)
+
+@pytest.fixture(scope="module")
+def runs():
+    def run(**where):
+        return wb.sample(lambda x: -np.abs(x[:, 0]), vectorized=True, ess=300, seed=0, **where)
+
+    return {
+        "boxed": run(bounds=[(-25, 25)]),
+        "ray": run(bounds=[(0, None)]),
+        "started": run(x0=[1.0]),
+        "uniform": run(prior=[stats.uniform(-25, 50)]),
+        "unit": run(prior=[stats.uniform(0, 1)]),
+        "transform": run(prior=lambda u: 50 * u - 25, names=["x0"]),
+    }
+
+
+@pytest.mark.parametrize("bare", ["boxed", "ray", "started"])
+@pytest.mark.parametrize("proper", ["uniform", "unit", "transform"])
+def test_a_run_without_a_prior_is_not_ranked_beside_one_with(runs, bare, proper, tmp_path):
+    for name in (bare, proper):
+        runs[name].save(tmp_path / name)
+    for get in (runs.get, lambda name: wb.load(tmp_path / name)):
+        with pytest.raises(ValueError, match=f"model '{bare}' ran with bounds.*normalised=True"):
+            wb.compare({name: get(name) for name in (proper, bare)})
+
+
+@pytest.mark.filterwarnings("error")
+def test_runs_that_are_alike_or_vouched_for_are_ranked(runs):
+    boxed, uniform = runs["boxed"], runs["uniform"]
+    table = wb.compare([boxed, uniform], normalised=True)
+    assert table.loc[1, "log_bayes_factor"] == pytest.approx(-np.log(50), abs=0.05)
+    given = boxed.reweighted([stats.uniform(-25, 50)])
+    table = wb.compare([given, uniform, runs["transform"]])
+    np.testing.assert_allclose(table["probability"], 1 / 3, atol=0.02)
+    assert wb.compare([runs["unit"], uniform]).index[0] == 0
     assert wb.compare([boxed, boxed])["probability"].tolist() == [0.5, 0.5]
+    with pytest.warns(wb.WorkbenchWarning, match=f"{np.log(50):.3f} for 0"):
+        wb.compare([boxed, runs["started"]])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_files_of_every_version_tell_whether_they_had_a_prior(root, version):
+    folder = root / "tests" / "fixtures"
+    saved = {name: wb.load(folder / f"v{version}_{name}.npz") for name in ("automatic", "wgma")}
+    with pytest.raises(ValueError, match="model 'wgma' ran with bounds"):
+        wb.compare(saved)

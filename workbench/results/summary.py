@@ -1,6 +1,5 @@
 """A result in a few lines, as text and as HTML."""
 
-import html
 import textwrap
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from workbench._checks import check_range
 from workbench.results.chains import errors_of_means
 from workbench.results.modes import listed_modes
 from workbench.results.moments import mean_and_sd, quantiles, unwrapped
+from workbench.results.text import html_table, html_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,10 +54,10 @@ class Summary:
 
     def _repr_html_(self) -> str:
         colour = "#0072b2" if self.reliable else "#d55e00"
-        facts = "<br>".join(f"<b>{k}:</b> {html.escape(v)}" for k, v in self.facts.items())
-        warnings = "".join(f"<li>{html.escape(warning)}</li>" for warning in self.warnings)
+        facts = "<br>".join(f"<b>{k}:</b> {html_text(v)}" for k, v in self.facts.items())
+        warnings = "".join(f"<li>{html_text(warning)}</li>" for warning in self.warnings)
         return (
-            f"<div>{self._rounded().to_html(border=0)}<p>{facts}<br><b>Verdict: "
+            f"<div>{html_table(self._rounded(), border=0)}<p>{facts}<br><b>Verdict: "
             f'<span style="color:{colour}">{self._verdict}</span></b></p><ul>{warnings}</ul></div>'
         )
 
