@@ -1,11 +1,14 @@
 """Hand a result's draws and extras to other libraries."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from workbench._typing import Array
+from workbench.results.moments import unwrapped
 from workbench.results.optional import require
 
 if TYPE_CHECKING:
@@ -80,11 +83,12 @@ def to_xarray(result: "Result") -> "xr.Dataset":
     if result.chains is not None:
         rows = np.arange(len(result.points)).reshape(result.chains.shape[:2])
     coordinates: dict[str, Any] = {"chain": np.arange(len(rows)), "draw": np.arange(rows.shape[1])}
-    columns = {
-        name: column[rows] for name, column in zip(result.names, result.points.T, strict=True)
-    }
+    points = unwrapped(result, result.points, result.weights)
+    columns = {name: column[rows] for name, column in zip(result.names, points.T, strict=True)}
     for name, values in (columns | extras_at(result, rows)).items():
         label = f"{name}_" if name in ("chain", "draw") else name
+        if values.dtype == bool:  # ArviZ 1 cannot take quantiles of booleans
+            values = values.view(np.int8)
         axes = ["chain", "draw", *(f"{label}_dim_{axis}" for axis in range(values.ndim - 2))]
         # ArviZ averages every variable, and would fail on text.
         (variables if values.dtype.kind in "biuf" else coordinates)[label] = (axes, values)
@@ -99,3 +103,21 @@ def to_xarray(result: "Result") -> "xr.Dataset":
     }
     known = {key: value for key, value in attributes.items() if value is not None}
     return xarray.Dataset(variables, coordinates, known)
+
+
+def to_netcdf(result: "Result", path: str | os.PathLike[str]) -> None:
+    for library in ("h5netcdf", "h5py"):
+        require(library, "export")
+    dataset = to_xarray(result)
+    for name, variable in list(dataset.variables.items()):
+        if variable.dtype.kind in "Oc":  # netCDF has no type for these
+            texts = np.array(list(map(str, variable.values.flat)), object)
+            dataset.coords[name] = variable.dims, texts.reshape(variable.shape)
+        elif variable.dtype == np.float16:
+            dataset[name] = variable.astype(np.float32)
+    for name in [name for name in map(str, (*dataset.variables, *dataset.dims)) if "/" in name]:
+        label = name.replace("/", "_")  # netCDF takes a slash for a path
+        while label in dataset.variables or label in dataset.dims:
+            label += "_"
+        dataset = dataset.rename({name: label})
+    dataset.to_netcdf(Path(path).expanduser(), group="posterior", engine="h5netcdf")

@@ -178,6 +178,10 @@ class Result:
         """The draws and extras over `chain` and `draw`, as ArviZ takes them. Chains are kept."""
         return export.to_xarray(self)
 
+    def to_netcdf(self, path: str | os.PathLike[str]) -> None:
+        """Write `to_xarray()` as the group `posterior` of a file for `arviz.from_netcdf`."""
+        export.to_netcdf(self, path)
+
     def reweighted(self, prior: Any, *, old_prior: Any = None) -> "Result":
         """The posterior and the evidence under another prior, with a fresh verdict.
 
