@@ -3,16 +3,19 @@
 import numpy as np
 
 from workbench._typing import Array
+from workbench.kernels.moments import invert_triangular
 from workbench.kernels.sobol import sobol_normals
 from workbench.mixture import Diagonal
 from workbench.mixture.gaussians import Gaussians
 from workbench.samplers.plan import Plan
+from workbench.samplers.search.peaks import Peaks
 from workbench.samplers.starts import unconstrained
 from workbench.samplers.surface import Evaluated, Surface
 
 FIRST_SCOUTS = 256
 
 _RETRIES, _MOST_DECADES = 8, 4
+_WELL_PREDICTED = 0.03
 _REMEDY = (
     "Check that the function returns a log density, and narrow the prior or give an x0 at which "
     "the density is positive."
@@ -72,3 +75,27 @@ def promising(z: Array, heights: Array, count: int, scale: Array) -> Array:
     gaps[np.triu_indices(len(points))] = np.inf
     isolation = gaps.min(1) / np.arange(1, len(points) + 1) ** 0.25
     return ranked[np.argsort(-isolation, kind="stable")[:count]]
+
+
+def surprises(peaks: Peaks, v: Array, heights: Array) -> tuple[Array, Array, Array]:
+    """How much higher each point is than the known peaks would make it.
+
+    Returns that score; whether a peak's parabola predicts the point closely; and which peak.
+    Where a peak has many points, its skew and tails are first learnt from them and taken off.
+    """
+    if not len(peaks):
+        return heights, np.zeros(len(v), bool), np.zeros(len(v), int)
+    predictions = peaks.heights - peaks.all_distances(v) / 2
+    owners, top = predictions.argmax(1), max(peaks.heights.max(), heights.max())
+    expected = np.log(top - np.fmax(predictions.max(1), -1e300) + 3)
+    scores = expected - np.log(top - heights + 3)
+    predicted = np.abs(scores) < _WELL_PREDICTED
+    for owner in np.flatnonzero(np.bincount(owners) > 30 + 8 * v.shape[1]):
+        rows, peak = owners == owner, peaks[int(owner)]
+        white = (v[rows] - peak.z) @ invert_triangular(peak.root[None])[0].T
+        directions = white / (np.linalg.norm(white, axis=1, keepdims=True) + 1e-300)
+        far = (expected[rows] / expected[rows].max())[:, None]
+        features = np.hstack([far ** np.arange(4), far * directions, far * directions**2])
+        if np.isfinite(features).all():
+            scores[rows] -= features @ np.linalg.lstsq(features, scores[rows], rcond=1e-8)[0]
+    return scores, predicted, owners

@@ -8,13 +8,13 @@ from workbench._typing import Array
 from workbench.samplers.automatic.coverage import Coverage
 from workbench.samplers.automatic.explore.climbers import Climbers
 from workbench.samplers.automatic.explore.moves import Moves
-from workbench.samplers.automatic.explore.scouts import across_the_prior, crossed_over, surprises
+from workbench.samplers.automatic.explore.scouts import across_the_prior, crossed_over
 from workbench.samplers.automatic.frame import Frame, SearchFrame
 from workbench.samplers.automatic.ledger import Points
 from workbench.samplers.automatic.tuning import MECHANISMS
 from workbench.samplers.plan import Plan, Step
 from workbench.samplers.search.peaks import Peak
-from workbench.samplers.search.scouting import FIRST_SCOUTS, promising
+from workbench.samplers.search.scouting import FIRST_SCOUTS, promising, surprises
 from workbench.samplers.search.slopes import Noise
 from workbench.samplers.surface import Evaluated
 
