@@ -221,3 +221,11 @@ def test_the_download_holds_the_draws():
     table = pd.read_csv(io.StringIO(explorer.csv().read()))
     assert tuple(table) == explorer.result.names
     np.testing.assert_allclose(table, explorer.result.draws)
+
+
+def test_the_download_keeps_a_name_from_being_a_spreadsheet_formula():
+    target = wb.Target(lambda x: -0.5 * x @ x, bounds={"=1+1": (-5, 5), "a$_$b": (-5, 5)})
+    explorer = shown(AutomaticExplorer, target)
+    table = pd.read_csv(explorer.csv())
+    assert list(table) == ["'=1+1", "a$_$b"]
+    np.testing.assert_allclose(table, explorer.result.draws)

@@ -19,6 +19,7 @@ from workbench.explorers.runs import Moment, Moments, Run
 from workbench.explorers.subjects import Subject
 from workbench.plots.live import Chart, Update
 from workbench.results import Result
+from workbench.results.text import csv_text, html_table
 from workbench.samplers.automatic.sampler import Automatic
 
 _PROBLEMS = {
@@ -74,7 +75,7 @@ class AutomaticExplorer(Explorer):
         """The draws on show, with a header row."""
         if self.result is None:
             raise ValueError("There are no draws until a run has ended.")
-        return io.StringIO(self.result.to_dataframe().to_csv(index=False))
+        return io.StringIO(csv_text(self.result.to_dataframe()), newline="")
 
     def build(self) -> Any:
         self._key, self._stages, self._report, self._corner, self._modes = (
@@ -209,7 +210,7 @@ def _modes(result: Result) -> str:
     shown = table[["mass", "mass error", *means]].head(_MOST_MODES).reset_index()
     count = f"{len(table)} mode{'s' * (len(table) > 1)} at the end of the run"
     more = f", of which the heaviest {_MOST_MODES}" * (len(table) > _MOST_MODES)
-    html = shown.to_html(index=False, border=0, float_format="{:.3g}".format)
+    html = html_table(shown, index=False, border=0, float_format="{:.3g}".format)
     return f"<b>{count}{more}</b>{html}"
 
 

@@ -58,13 +58,14 @@ def components(mixture: Mixture, names: Sequence[str] | None = None) -> Any:
         curves = list(shapes.weighted_curves(mixture, shown))
         return line(hv.Path(curves, [*labels, "Density"]), BLUE, 1)
     outlines = shapes.outlines(mixture, shown, points=_OUTLINE_POINTS)
+    shade = "Component weight" if "Weight" in labels else "Weight"
     polygons = [
-        {labels[0]: outline[:, 0], labels[1]: outline[:, 1], "Weight": weight}
+        {labels[0]: outline[:, 0], labels[1]: outline[:, 1], shade: weight}
         for outline, weight in zip(outlines, weights[shown], strict=True)
     ]
     return styled(
-        hv.Polygons(polygons, labels, "Weight"),
-        color="Weight",
+        hv.Polygons(polygons, labels, shade),
+        color=shade,
         cmap="Blues",
         clim=(0, weights.max()),
         colorbar=True,

@@ -16,6 +16,7 @@ from workbench._typing import Array
 from workbench.mixture import Mixture
 from workbench.plots import shapes
 from workbench.plots.conventions import BLUE, INK, ORANGE, PALETTE
+from workbench.plots.labels import bokeh_label
 
 GREEN, GREY = PALETTE[2], "#8a939b"
 SHADES = Blues256[::-1][25:235]
@@ -232,8 +233,8 @@ class Chart:
 
 def _labels(plot: Any, x_label: str, y_label: str) -> list[Update]:
     return [
-        Update(plot.xaxis[0], {"axis_label": x_label}),
-        Update(plot.yaxis[0], {"axis_label": y_label}),
+        Update(plot.xaxis[0], {"axis_label": bokeh_label(x_label)}),
+        Update(plot.yaxis[0], {"axis_label": bokeh_label(y_label)}),
     ]
 
 

@@ -7,6 +7,7 @@ from bokeh import models
 
 from workbench._typing import Array
 from workbench.plots.conventions import BLUE, INK, ORANGE, PALETTE
+from workbench.plots.labels import bokeh_label
 from workbench.plots.live import GREY, Canvas, Layer, Update, styled_figure
 from workbench.problems.sensor_network import Network
 from workbench.studies.forecasts import Spread
@@ -140,6 +141,6 @@ def _frame(plot: Any, labels: tuple[str, str], limits: list[tuple[float, float]]
     axes, ranges = (plot.xaxis[0], plot.yaxis[0]), (plot.x_range, plot.y_range)
     updates = []
     for axis, label, span, (low, high) in zip(axes, labels, ranges, limits, strict=True):
-        updates.append(Update(axis, {"axis_label": label}))
+        updates.append(Update(axis, {"axis_label": bokeh_label(label)}))
         updates.append(Update(span, {"start": float(low), "end": float(high)}))
     return updates

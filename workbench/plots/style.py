@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import holoviews.plotting.bokeh
-import holoviews.plotting.mpl  # noqa: F401  (importing a backend registers its options)
+import holoviews.plotting.mpl
+
+from workbench.plots.labels import bokeh_label, text_label
 
 
 def styled(
@@ -16,9 +18,18 @@ def styled(
 ) -> Any:
     """Apply options to each backend, because HoloViews carries none from one to the other."""
     for backend, own in (("bokeh", bokeh), ("matplotlib", matplotlib)):
-        if options := {**shared, **(own or {})}:
+        if options := {**_escapes(figure, backend), **shared, **(own or {})}:
             figure = figure.opts(**options, backend=backend)
     return figure
+
+
+def _escapes(figure: Any, backend: str) -> dict[str, Any]:
+    """The options that keep names as text. A dimension has only one label for both backends."""
+    if not isinstance(figure, holoviews.Element):
+        return {}
+    escape = bokeh_label if backend == "bokeh" else text_label
+    names = zip(("xlabel", "ylabel"), (d.pprint_label for d in figure.dimensions()), strict=False)
+    return {key: escape(name) for key, name in names if escape(name) != name}
 
 
 def framed(figure: Any, *, aspect: float, width: int = 420, **shared: Any) -> Any:

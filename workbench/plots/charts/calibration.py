@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from workbench.metrics.calibration import Predictions
 from workbench.plots.conventions import BLUE, INK, ORANGE
+from workbench.plots.labels import legend_label, text_label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +21,7 @@ def reliability(axes: Axes, methods: Mapping[str, Predictions], *, bins: int = 2
     axes.plot([0, 1], [0, 1], color="0.75", linewidth=1)
     for label, predictions in methods.items():
         confidence, accuracy, _ = predictions.reliability(bins)
-        axes.plot(confidence, accuracy, "o-", markersize=3, linewidth=1, label=label)
+        axes.plot(confidence, accuracy, "o-", markersize=3, linewidth=1, label=legend_label(label))
     axes.set(xlabel="Confidence", ylabel="Accuracy", xlim=(0, 1), ylim=(-0.02, 1.02))
 
 
@@ -28,7 +29,13 @@ def confidences(axes: Axes, methods: Mapping[str, Predictions], *, bins: int = 2
     """How many cases each method puts in each bin of confidence."""
     for label, predictions in methods.items():
         counts, edges = np.histogram(predictions.confidences, bins, (0, 1))
-        axes.plot(edges, [*counts, counts[-1]], drawstyle="steps-post", linewidth=1, label=label)
+        axes.plot(
+            edges,
+            [*counts, counts[-1]],
+            drawstyle="steps-post",
+            linewidth=1,
+            label=legend_label(label),
+        )
     axes.set(xlabel="Confidence", ylabel="Cases", xlim=(0, 1), ylim=(0, None))
 
 
@@ -36,7 +43,7 @@ def risk_coverage(axes: Axes, methods: Mapping[str, Predictions]) -> None:
     """The error rate among the most confident cases, against their share."""
     for index, (label, predictions) in enumerate(methods.items()):
         dashes = _DASHES[index % len(_DASHES)]
-        axes.plot(*predictions.risk_coverage(), dashes, linewidth=1.2, label=label)
+        axes.plot(*predictions.risk_coverage(), dashes, linewidth=1.2, label=legend_label(label))
     axes.set(xlabel="Coverage", ylabel="Error rate", xlim=(0, 1), ylim=(0, None))
 
 
@@ -57,7 +64,7 @@ def changes(axes: Axes, table: "pd.DataFrame") -> None:
         axes.plot([low, high], [row, row], color=colour)
         axes.plot(value, row, "o", color=colour, markersize=4)
     axes.axvline(0, color=INK, linewidth=0.8)
-    axes.set_yticks(range(len(table)), labels)
+    axes.set_yticks(range(len(table)), map(text_label, labels))
     axes.set_ylim(len(table) - 0.5, -0.5)
     axes.locator_params(axis="x", nbins=4)
     axes.grid(axis="y", color="0.92")

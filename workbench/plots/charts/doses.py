@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from workbench._typing import Array
 from workbench.plots.charts.layout import panels
 from workbench.plots.conventions import BLUE
+from workbench.plots.labels import legend_label
 from workbench.problems.dose_design import Prior, Screen
 
 _EXAMPLES, _MOST_TICKS = 6, 12
@@ -22,7 +23,7 @@ def overview(screen: Screen) -> Figure:
     titles = ["The first lines", "Mean and standard error", "Lines that respond"]
     figure, (examples, means, rates) = panels(3, titles=titles)
     viability = 1 - screen.responded / np.ma.masked_equal(screen.wells, 0)
-    for name, row in zip(screen.lines[:_EXAMPLES], viability, strict=False):
+    for name, row in zip(map(legend_label, screen.lines[:_EXAMPLES]), viability, strict=False):
         examples.plot(screen.doses[~row.mask], row.compressed(), "o-", ms=3, alpha=0.7, label=name)
     examples.legend(frameon=False, fontsize="small")
     errors = viability.std(axis=0) / np.sqrt(np.maximum(viability.count(axis=0) - 1, 1))

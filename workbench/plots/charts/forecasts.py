@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from workbench._typing import Array
 from workbench.metrics.forecasts import Forecast
 from workbench.plots.conventions import BLUE, INK, ORANGE
+from workbench.plots.labels import text_label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +51,7 @@ def band(
     axes.plot(days, median, color=BLUE, linewidth=1, label="Median")
     seen = slice(max(0, span.start - history), span.stop)
     axes.plot(series.dates[seen], series.values[seen], ".", color=INK, ms=3, label="Observed")
-    axes.set_title(title, fontsize="medium")
+    axes.set_title(text_label(title), fontsize="medium")
     _dress(axes, series, ticks=5)
     axes.label_outer()
 
@@ -62,7 +63,7 @@ def weights(row: Sequence[Axes], fit: "MixtureEnsemble", control: Array, *, titl
     steps, leaders = np.arange(1, len(path) + 1), np.argsort(-fit.weights)[:_TOP]
     spread.plot(steps, np.exp(fit.history["weight_entropy"]))
     spread.set(xlabel="Iteration", ylabel="Effective components", ylim=(0, 1.05 * count))
-    spread.set_title(title, fontsize="medium", loc="left")
+    spread.set_title(text_label(title), fontsize="medium", loc="left")
     paths.plot(steps, np.delete(path, leaders, axis=1), color="0.8", linewidth=0.5)
     paths.plot(steps, path[:, leaders], linewidth=1)
     paths.set(xlabel="Iteration", ylabel="Weight", ylim=(0, None))
@@ -82,7 +83,7 @@ def differences(axes: Axes, table: "pd.DataFrame", order: Sequence[str], **label
         axes.plot([row["low"], row["high"]], [place, place], color=colour)
         axes.plot(row["difference"], place, "o", color=colour, markersize=4)
     axes.axvline(0, color=INK, linestyle="--", linewidth=1)
-    axes.set_yticks(range(len(order)), order)
+    axes.set_yticks(range(len(order)), map(text_label, order))
     axes.xaxis.set_major_locator(ticker.MaxNLocator(4))
     axes.grid(axis="y", color="0.92")
     axes.set(ylim=(len(order) - 0.5, -0.5), **labels)
@@ -92,4 +93,4 @@ def _dress(axes: Axes, series: "Series", ticks: int) -> None:
     locator = dates.AutoDateLocator(minticks=2, maxticks=ticks + 1)
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))
-    axes.set_ylabel(series.name[:1].upper() + series.name[1:], parse_math=False)
+    axes.set_ylabel(text_label(series.name[:1].upper() + series.name[1:]))

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from workbench.plots.conventions import PALETTE
+from workbench.plots.labels import text_label
 
 
 def panels(
@@ -32,5 +33,5 @@ def panels(
         axes.spines[["top", "right"]].set_visible(False)
         axes.set_prop_cycle(color=PALETTE)
     for axes, title in zip(grid, titles, strict=False):
-        axes.set_title(title, fontsize="medium")
+        axes.set_title(text_label(title), fontsize="medium")
     return figure, grid[:count]

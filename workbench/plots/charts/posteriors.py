@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from workbench._typing import Array
 from workbench.plots.charts.layout import panels
 from workbench.plots.conventions import BLUE, INK
+from workbench.plots.labels import legend_label, text_label
 
 _BINS, _DOTS = 40, 500
 _HEAVIEST, _LEAST_WEIGHT = 40, 1e-6
@@ -34,7 +35,7 @@ def stacked_marginals(
                 colour, width = ((BLUE, 0.5), 0.0) if fill else ((INK, 1.0), 0.7)
                 heights = 0.85 * counts / counts.max() - row
                 axes.stairs(heights, back(edges), baseline=-row, fill=fill, color=colour, lw=width)
-        axes.set_yticks(0.3 - np.arange(len(samples)), list(samples), fontsize="small")
+        axes.set_yticks(0.3 - np.arange(len(samples)), map(text_label, samples), fontsize="small")
         axes.tick_params(axis="y", length=0)
         if log:
             axes.set_xscale("log")
@@ -48,10 +49,11 @@ def pairs(
     """A panel for each chosen pair of positive parameters, with some draws of every sample."""
     figure, cells = panels(len(chosen), columns=4, size=(2.7, 2.9))
     for axes, (across, up) in zip(cells, chosen, strict=True):
-        for label, draws in samples.items():
-            shown = draws[:: -(-len(draws) // _DOTS)]
+        for name, draws in samples.items():
+            shown, label = draws[:: -(-len(draws) // _DOTS)], legend_label(name)
             axes.scatter(shown[:, across], shown[:, up], s=4, alpha=0.5, linewidth=0, label=label)
-        axes.set(xscale="log", yscale="log", xlabel=names[across], ylabel=names[up])
+        axes.set(xscale="log", yscale="log")
+        axes.set(xlabel=text_label(names[across]), ylabel=text_label(names[up]))
         _label_plainly(axes.xaxis)
         _label_plainly(axes.yaxis)
     entries = cells[0].get_legend_handles_labels()

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from workbench._typing import Array
 from workbench.plots.charts.layout import panels
 from workbench.plots.conventions import BLUE, INK, ORANGE
+from workbench.plots.labels import legend_label, text_label
 
 _BINS, _REACH_IN_SDS = 50, 6.0
 _NOTABLE_SPILL = 0.01
@@ -34,9 +35,9 @@ def marginals(
             if column < len(truths):
                 axes.axvline(truths[column], color=INK, linestyle="--", linewidth=0.8)
             axes.tick_params(labelbottom=axes in cells[-columns:], labelsize="small")
-        row[0].set_ylabel(label, rotation=0, ha="right", va="center")
+        row[0].set_ylabel(text_label(label), rotation=0, ha="right", va="center")
     for axes, name in zip(cells[-columns:], names, strict=True):
-        axes.set_xlabel(name)
+        axes.set_xlabel(text_label(name))
     return figure
 
 
@@ -45,6 +46,7 @@ def band(
 ) -> None:
     """The median of `curves`, one to a row, and a band that holds 95% of them at each `x`."""
     low, median, high = np.quantile(curves, [0.025, 0.5, 0.975], axis=0)
+    label = label and legend_label(label)
     axes.fill_between(x, low, high, color=colour, alpha=0.3, linewidth=0, label=label)
     axes.plot(x, median, color=colour, linewidth=1)
 

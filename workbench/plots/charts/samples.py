@@ -16,6 +16,7 @@ from workbench.mixture.mixture import as_rows
 from workbench.plots import shapes
 from workbench.plots.charts.layout import panels
 from workbench.plots.conventions import BLUE, INK, ORANGE
+from workbench.plots.labels import text_label
 from workbench.results import Result
 
 _MOST_DRAWS, _BINS = 2000, 80
@@ -41,9 +42,9 @@ def side_by_side(
         _draw_grid(axes, grid, limits)
         axes.tick_params(labelsize="small")
         if place % columns == 0:
-            axes.set_ylabel(names[1] if len(limits) == 2 else "Density")
+            axes.set_ylabel(text_label(names[1]) if len(limits) == 2 else "Density")
         if place + columns >= len(samples):
-            axes.set_xlabel(names[0])
+            axes.set_xlabel(text_label(names[0]))
     return figure
 
 

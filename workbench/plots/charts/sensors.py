@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from workbench._typing import Array
 from workbench.plots.charts.layout import panels
 from workbench.plots.conventions import INK, PALETTE
+from workbench.plots.labels import text_label
 from workbench.problems.sensor_network import Network, positions
 
 _MOST_DRAWS = 1200
@@ -58,5 +59,5 @@ def _draw_links(axes: Axes, network: Network, sensors: Array) -> None:
     lines = list(nodes[network.links])
     axes.add_collection(LineCollection(lines, colors="0.6", linewidths=0.7, zorder=0, label="Link"))
     if len(names) <= _MOST_NAMES:
-        for name, node in zip(names, nodes, strict=True):
+        for name, node in zip(map(text_label, names), nodes, strict=True):
             axes.annotate(name, tuple(node), (7, 5), textcoords="offset points", size="small")

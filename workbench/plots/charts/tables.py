@@ -9,12 +9,14 @@ from matplotlib import colors, ticker
 from matplotlib.axes import Axes
 
 from workbench.plots.conventions import BLUE, INK, PALETTE
+from workbench.plots.labels import legend_label, text_label
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _DASHES = ("-", "--", ":")
 _MOST_MARKERS = 15
+_TEXTS = ("xlabel", "ylabel", "title")
 
 
 def curves(
@@ -34,8 +36,9 @@ def curves(
     go to `Axes.set`, as in `xlabel="Components"`.
     """
     groups = table.groupby(by, sort=False, observed=True) if by else [(None, table)]
-    for (label, rows), (colour, dashes) in zip(groups, _line_styles(), strict=False):
+    for (name, rows), (colour, dashes) in zip(groups, _line_styles(), strict=False):
         spread = rows.groupby(x)[y].agg(["min", "median", "max"]).astype(float)
+        label = legend_label(name) if by else None
         marker = "o" if len(spread) <= _MOST_MARKERS else ""
         axes.plot(
             spread.index, spread["median"], label=label, c=colour, ls=dashes, marker=marker, ms=4
@@ -67,7 +70,7 @@ def ranking(
         axes.plot(values.median(), row, "|", color=INK, markersize=12)
     if floor is not None:
         axes.axvline(floor, color=INK, linestyle="--", linewidth=1)
-    axes.set_yticks(range(len(groups)), [str(label) for label, _ in groups])
+    axes.set_yticks(range(len(groups)), [text_label(label) for label, _ in groups])
     axes.set_ylim(len(groups) - 0.5, -0.5)
     axes.grid(axis="y", color="0.92")
     _dress(axes, "x" if log else "", {"xlabel": _words(value)} | labels)
@@ -101,6 +104,7 @@ def heatmap(
 def _dress(axes: Axes, log: str, labels: dict[str, Any]) -> None:
     if log not in ("", "x", "y", "xy"):
         raise ValueError(f"log must be 'x', 'y', 'xy' or '', not {log!r}.")
+    labels = {key: text_label(v) if key in _TEXTS else v for key, v in labels.items()}
     axes.set(**{f"{name}scale": "log" for name in log}, **labels)
     axes.title.set_fontsize("medium")
     for name in log:
@@ -117,9 +121,11 @@ def _line_styles() -> Iterator[tuple[str, str]]:
 
 
 def _words(column: str) -> str:
-    words = column.replace("_", " ")
+    if "$" in column:
+        return text_label(column)
+    words = text_label(column).replace("_", " ")
     return words[:1].upper() + words[1:]
 
 
 def _tick(label: Any) -> str:
-    return f"{label:.3g}" if isinstance(label, float) else str(label)
+    return f"{label:.3g}" if isinstance(label, float) else text_label(label)

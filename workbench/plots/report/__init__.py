@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench._checks import check_choice, check_range
+from workbench.plots.labels import legend_label
 from workbench.plots.report.corner import corner, marginals
 from workbench.plots.report.figure import ReportFigure
 from workbench.plots.report.health import convergence, weights
@@ -60,7 +61,7 @@ def _legend(legend: Any, count: int) -> list[str]:
     names = [legend] if isinstance(legend, str) else [str(name) for name in legend]
     if len(names) != count:
         raise ValueError(f"legend has {len(names)} names, but there are {count} results.")
-    return names
+    return list(map(legend_label, names))
 
 
 def _masses(masses: Any) -> list[float]:

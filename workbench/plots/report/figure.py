@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from workbench.results.text import DOLLAR
+
 FONT_SIZE = 10
 
 _SCREEN_DPI, _WIDEST_ON_SCREEN = 110, 1500
@@ -56,7 +58,7 @@ def _fit(label: Text, side: str, room: float) -> None:
     forms = [text]
     if "\n" not in text:
         spaces = [i for i, letter in enumerate(text) if letter == " "]
-        outside_formulas = [i for i in spaces if text.count("$", 0, i) % 2 == 0]
+        outside_formulas = [i for i in spaces if len(DOLLAR.findall(text[:i])) % 2 == 0]
         forms += [f"{text[:i]}\n{text[i + 1 :]}" for i in outside_formulas]
     if (least := length(min(forms, key=length))) > room:
         label.set_fontsize(max(float(label.get_fontsize()) * room / least, _SMALLEST_FONT))

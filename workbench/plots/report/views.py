@@ -9,6 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from workbench._typing import Array
+from workbench.plots.labels import text_label
 from workbench.plots.report.layers import Layer
 from workbench.results.moments import quantiles
 
@@ -105,7 +106,7 @@ def choose_views(
     labels = _by_name("labels", labels, names, layers)
     return [
         _view(
-            View(name, str(labels.get(name, name))),
+            View(name, text_label(labels.get(name, name))),
             [layer for layer in layers if name in layer.columns],
             truths.get(name),
             None if logged is None else name in logged,
