@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,14 @@ class Factor:
         Draws n points in z. None stands for `centre + scale * normal`.
     centre, scale
         Roughly where in z the prior lies, or where to look if it is improper.
+    log_draw_density
+        The log density of `draw`, where that only approximates the prior.
+    periodic
+        The names that are periodic whether or not the user says so.
+    landmarks
+        Points in z at light modes, which a search should visit though draws seldom do.
+    source
+        What the factor was built from, for a check that needs more than its density.
     """
 
     names: tuple[str, ...]
@@ -33,6 +42,10 @@ class Factor:
     centre: float = 0.0
     scale: float = 1.0
     proper: bool = True
+    log_draw_density: Callable[[Array], Array] | None = None
+    periodic: tuple[str, ...] = ()
+    landmarks: Array | None = None
+    source: Any = None
 
 
 class Prior:
@@ -58,7 +71,7 @@ class Prior:
 
         self.low, self.high = self.coordinates.limits().T
         self.free = self.low < self.high
-        self.periodic = np.isin(self.names, list(periodic))
+        self.periodic = np.isin(self.names, [*periodic, *(n for f in factors for n in f.periodic)])
 
         inner = [factor for factor in factors for _ in range(factor.coordinates.dimension)]
         self.centre = np.array([factor.centre for factor in inner])
@@ -120,8 +133,18 @@ class Prior:
         total = log_standard_normal(normals) - np.log(self.scale).sum()
         for factor, inner in self._layout:
             if factor.draw is not None and factor.log_density is not None:
-                total += factor.log_density(z[:, inner]) - log_standard_normal(normals[:, inner])
+                drawn = (factor.log_draw_density or factor.log_density)(z[:, inner])
+                total += drawn - log_standard_normal(normals[:, inner])
         return total
+
+    def landmarks(self) -> Array:
+        """Each factor's landmarks in z, with the other factors at their centres."""
+        parts = [np.empty((0, self.dimension))]
+        for factor, inner in self._layout:
+            if factor.landmarks is not None:
+                parts.append(np.tile(self.centre, (len(factor.landmarks), 1)))
+                parts[-1][:, inner] = factor.landmarks
+        return np.concatenate(parts)
 
     @cached_property
     def _layout(self) -> list[tuple[Factor, slice]]:

@@ -18,7 +18,9 @@ from workbench.mixture.clustering import cluster_gaussians, k_means
 from workbench.mixture.covariances import Diagonal, Full, as_covariances
 from workbench.mixture.em import FORMS, Regularisation, em_step, refit_weights
 from workbench.mixture.gaussians import Gaussians
+from workbench.mixture.posterior import Posterior
 from workbench.mixture.priors import mixture_factor
+from workbench.mixture.survey import Origin, Survey
 
 _VARIANCE_FLOOR = 1e-11  # as a share of the samples' own variance
 
@@ -45,9 +47,10 @@ class Mixture:
     ----------
     names
         The parameters' names, if a sampler fitted it.
+    periodic
+        Those of the names that were periodic. They are so again where the mixture is a prior.
     searched
-        True if `sample` fitted it after a full search for modes. A warm start from such a mixture
-        repeats only a little of that search.
+        True if `sample` fitted it after a full search for modes, and no check failed.
 
     Examples
     --------
@@ -57,6 +60,10 @@ class Mixture:
     """
 
     searched = False
+    periodic: tuple[str, ...] = ()
+    # Only a result's own mixture has these. Any other is, as a prior, exactly what it says.
+    origin: Origin | None = None
+    survey: Survey | None = None
 
     def __init__(
         self,
@@ -274,7 +281,9 @@ class Mixture:
 
     def with_weights(self, weights: ArrayLike) -> Self:
         gaussians = self.gaussians.reweighted(as_weights(weights, len(self)))
-        return self.wrap(gaussians, self.coordinates, self.names)
+        mixture = self.wrap(gaussians, self.coordinates, self.names)
+        mixture.periodic = self.periodic
+        return mixture
 
     def preconditioned(self, scale: ArrayLike, *, centre: ArrayLike | None = None) -> Self:
         """Read this mixture as built in whitened coordinates z, where x = centre + scale z.
@@ -291,7 +300,12 @@ class Mixture:
 
     def as_prior_factor(self, names: Sequence[str] | None) -> Factor:
         """How `Target` reads a mixture that is given as a prior."""
-        return mixture_factor(self.gaussians, self.coordinates, names or self.names)
+        periodic = [column for column, name in enumerate(self.names or ()) if name in self.periodic]
+        posterior = self.origin and Posterior(
+            self.gaussians, self.coordinates, self.origin, self.survey
+        )
+        names = names or self.names
+        return mixture_factor(self.gaussians, self.coordinates, names, periodic, posterior)
 
 
 def as_rows(name: str, given: ArrayLike) -> Array:

@@ -13,8 +13,10 @@ from workbench.coordinates.description import completed, rebuild, user_code
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
 from workbench.mixture.covariances import Covariances
 from workbench.mixture.gaussians import Gaussians
+from workbench.mixture.survey import PER_PEAK, PER_SURVEYED_POINT, Survey
 from workbench.results import file_format
 from workbench.results.export import named_extras
+from workbench.results.kept_prior import KeptPrior
 from workbench.results.result import Result, Weighting
 from workbench.results.saving import NUMBERS, PER_POINT, TEXTS, DetachedMixture
 
@@ -64,6 +66,7 @@ def _fields(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str,
         "limits": arrays["limits"],
         "weighting": weighting("weighting", ""),
         "correction": header["correction"] and weighting("correction", "corrected/"),
+        "kept_prior": header.get("prior") and KeptPrior.described(header["prior"]["entries"]),
         "history": {name: arrays[f"history/{name}"] for name in header["history"]},
         "extras": header["extras"] and _extras(header["extras"], arrays),
         "mixture": header["mixture"] and _mixture(header["mixture"], arrays),
@@ -89,6 +92,10 @@ def _mixture(entry: Mapping[str, Any], arrays: Mapping[str, Array]) -> Mixture:
     kind = DetachedMixture if user_code(coordinates) else Mixture
     mixture = kind.wrap(Gaussians(means, form, weights), coordinates, entry["names"])
     mixture.searched = bool(entry["searched"])
+    if survey := entry.get("survey"):
+        held = {key: arrays[f"survey/{key}"] for key in PER_SURVEYED_POINT + PER_PEAK}
+        mixture.survey = Survey(**held, explored=bool(survey["explored"]))
+        mixture.survey.check(coordinates.columns, dimension)
     if isinstance(mixture, DetachedMixture):
         mixture.saved_draws = arrays["mixture/draws"]
     return mixture
@@ -134,5 +141,5 @@ def _attached(detached: Mixture, prior: Any, names: tuple[str, ...]) -> Mixture:
         raise ValueError(f"The prior is over {source.names}, but the saved result over {names}.")
     coordinates = completed(detached.coordinates, source.coordinates)
     mixture = Mixture.wrap(detached.gaussians, coordinates, detached.names)
-    mixture.searched = detached.searched
+    mixture.searched, mixture.survey = detached.searched, detached.survey
     return mixture

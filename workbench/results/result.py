@@ -1,5 +1,6 @@
 """The one result type that every sampler returns."""
 
+import copy
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 from workbench._typing import Array
 from workbench.kernels.logspace import normalise
 from workbench.mixture import Mixture
+from workbench.mixture.survey import Origin
 from workbench.results import export, modes, reweighting, summary
+from workbench.results.kept_prior import KeptPrior
 from workbench.results.optional import require
 
 if TYPE_CHECKING:
@@ -64,7 +67,7 @@ class Result:
         The draws of Markov chains in their order, as (chains, draws, d), and each parameter's
         rank-normalised split R-hat, which is NaN for a fixed one.
     mixture
-        The fitted density. It can start any sampler.
+        The fitted density. It can start any sampler, and be the prior of a later run.
     history
         For each recorded quantity, an array with one entry per iteration.
     n_evaluations, seconds, settings
@@ -77,6 +80,8 @@ class Result:
         The mode of each point, where the sampler worked it out. See `modes`.
     details
         Further numbers that the sampler measured.
+    kept_prior
+        The prior's entries, for `reweighted` to keep those that do not change.
     """
 
     names: tuple[str, ...]
@@ -104,6 +109,19 @@ class Result:
     finished: bool = True
     run_faults: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    kept_prior: KeptPrior | None = None
+
+    def __post_init__(self) -> None:
+        # As a later run's prior, the mixture must bring this result's verdict and sample along.
+        if self.mixture is not None:
+            mixture, fault = copy.copy(self.mixture), None
+            if not self.reliable:
+                fault = (*self.run_faults, *self.weighting.faults, "The run is unfinished.")[0]
+            sample = self.points, (self.correction or self.weighting).log_weights
+            values = self.log_likelihood, self.log_prior, self.log_evidence
+            mixture.origin = Origin(fault, self.limits, *sample, *values)
+            mixture.periodic = self.periodic
+            object.__setattr__(self, "mixture", mixture)
 
     @property
     def log_weights(self) -> Array:
@@ -191,7 +209,7 @@ class Result:
         Parameters
         ----------
         prior
-            The whole new prior, in any form that `Target` takes. Fixed values may be left out.
+            A dict of the entries that change, or a whole prior in any form that `Target` takes.
         old_prior
             The prior of this run. It is needed only where an error or a note asks for it.
         """

@@ -12,6 +12,7 @@ from workbench._typing import Array
 from workbench.coordinates.description import describe, user_code
 from workbench.errors import warn
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
+from workbench.mixture.survey import PER_PEAK, PER_SURVEYED_POINT
 from workbench.results import file_format
 from workbench.results.export import named_extras
 from workbench.results.modes import labels_of
@@ -56,6 +57,7 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         arrays["r_hat"] = result.r_hat
     header["weighting"] = _weighting(result.weighting, "", arrays)
     header["correction"] = result.correction and _weighting(result.correction, "corrected/", arrays)
+    header["prior"] = result.kept_prior and {"entries": result.kept_prior.description}
     header["history"] = list(result.history)
     arrays |= {f"history/{name}": values for name, values in result.history.items()}
     header["extras"] = None if result.extras is None else _extras(result.extras, arrays)
@@ -87,7 +89,10 @@ def _mixture(mixture: Mixture, arrays: dict[str, Array]) -> dict[str, Any]:
     else:
         raise TypeError(f"Covariances of the form {type(form).__name__} cannot be saved.")
     arrays |= {f"mixture/{key}": values for key, values in held.items()}
+    if (survey := mixture.survey) is not None:
+        arrays |= {f"survey/{key}": getattr(survey, key) for key in PER_SURVEYED_POINT + PER_PEAK}
     return {
+        "survey": None if survey is None else {"explored": survey.explored},
         "form": name,
         "coordinates": describe(mixture.coordinates),
         "names": mixture.names and list(mixture.names),

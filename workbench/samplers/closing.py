@@ -3,6 +3,7 @@
 import numpy as np
 
 from workbench.results import Result
+from workbench.samplers.earlier_posterior import earlier_posterior_faults
 from workbench.samplers.plan import Plan
 from workbench.samplers.undefined import undefined_faults
 from workbench.target import Target
@@ -15,4 +16,4 @@ def closing_faults(target: Target, result: Result, tally: Tally) -> Plan[list[st
     faults: list[str] = []
     if posterior.log_likelihood is not None:
         faults += yield from undefined_faults(target, posterior, tally.nan_points(), rng)
-    return faults
+    return faults + (yield from earlier_posterior_faults(target, result))

@@ -7,8 +7,11 @@ from itertools import combinations
 import numpy as np
 
 from workbench._typing import Array, Seed
+from workbench.coordinates.description import describe
 from workbench.kernels.logspace import normalise
 from workbench.kernels.resampling import stratified
+from workbench.mixture import Mixture
+from workbench.mixture.survey import Survey, split
 from workbench.results.combining import shape, verdict
 from workbench.results.combining.checks import checked_runs, fingerprint_of
 from workbench.results.combining.coverage import Coverage
@@ -64,11 +67,13 @@ def combine(results: Iterable[Result], *, seed: Seed = 0) -> Result:
         mixture = copy.copy(shape.fitted_mixture(coverage, labels, rng))
     trusted = not (faults or weight_faults or missed.any())
     mixture.searched = trusted and mixture.searched
+    mixture.survey = _survey(runs, mixture, importance.log_evidence)
     draws = stratified(coverage.weights, max(int(np.ceil(importance.ess)), _LEAST_DRAWS), rng)
     return Result(
         names=runs[0].names,
         limits=runs[0].limits,
         periodic=runs[0].periodic,
+        kept_prior=next((run.kept_prior for run in runs if run.kept_prior), None),
         points=coverage.points,
         weighting=Weighting(coverage.log_weights, draws, tuple(weight_faults)),
         log_likelihood=coverage.log_likelihood,
@@ -106,6 +111,16 @@ def _importance(coverage: Coverage) -> Importance:
         pareto_k=pareto_k(weights[heaviest]),
         largest_share=float(weights.max()),
     )
+
+
+def _survey(runs: Sequence[Result], mixture: Mixture, log_evidence: float) -> Survey | None:
+    """Those of the runs that worked in the mixture's coordinates, as one."""
+    outer, parts = describe(split(mixture.coordinates)[1]), []
+    for run in runs:
+        assert run.mixture is not None and run.log_evidence is not None
+        if run.mixture.survey and describe(split(run.mixture.coordinates)[1]) == outer:
+            parts.append(run.mixture.survey.rescaled(run.log_evidence - log_evidence))
+    return Survey.join(parts) if parts else None
 
 
 def _extras(runs: Sequence[Result]) -> tuple[Array | dict[str, Array] | None, list[str]]:

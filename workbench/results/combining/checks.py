@@ -10,7 +10,7 @@ from workbench._typing import Array
 from workbench.coordinates.description import UserCode, user_code
 from workbench.results.combining.coverage import prior_transform
 from workbench.results.result import Result
-from workbench.results.reweighting import recovered_prior
+from workbench.results.reweighting.priors import recovered_prior
 
 _PROBES, _PRIOR_TOLERANCE = 100, 1e-3
 # Draws pressed against a limit can coincide by rounding.

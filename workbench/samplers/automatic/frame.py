@@ -181,11 +181,12 @@ class SearchFrame(Frame):
 
 
 def _periodic(target: Target) -> Array:
-    """Only a parameter with a prior of its own has a coordinate that can be turned."""
+    """Only a parameter with a prior of its own, now or in an earlier run, can be turned."""
     prior = target.prior
     names = [
         factor.names[0] if len(factor.names) == 1 and factor.draw is None else ""
         for factor in prior.factors
         for _ in range(factor.coordinates.dimension)
     ]
-    return np.isin(names, np.array(prior.names)[prior.periodic])
+    inherited = np.isin(prior.free_names, [name for f in prior.factors for name in f.periodic])
+    return np.isin(names, np.array(prior.names)[prior.periodic]) | inherited

@@ -13,6 +13,7 @@ from workbench.samplers.automatic.frame import Frame
 from workbench.samplers.automatic.warm_start import gaussians_of
 
 _MARGIN_AT_A_CUT, _MOST_COMPONENTS = 0.03, 2000
+_ARCS, _DRAWS_FOR_CUTS = 32, 4000
 
 
 def rough_mixture(frame: Frame, fit: Fit) -> Mixture:
@@ -28,16 +29,31 @@ def faithful_mixture(frame: Frame, fit: Fit, seed: int) -> Mixture:
     rng = np.random.default_rng(seed)
     if frame.periods.any():
         margins = np.where(frame.periods > 0, _MARGIN_AT_A_CUT, frame.straightening.margins)
-        opened = frame.straightened(Straightening(margins))
-        return rough_mixture(opened, Fit.of(_cut_open(fit.linearised(), frame, opened, rng)))
+        wrapped = fit.linearised()
+        seams = _emptiest(wrapped, frame.periods, rng)
+        wrapped = wrapped.rebuilt(
+            wrapped.means - seams * frame.periods, wrapped.form, wrapped.weights
+        )
+        plain = _cut_open(wrapped, frame, frame.straightened(Straightening(margins)), rng)
+        return rough_mixture(frame.straightened(Straightening(margins, seams)), Fit.of(plain))
     if len(fit.pieces) > 1:
         size = 2000 + 10 * frame.dimension**2
-        plain = [
+        parts = [
             piece.linearised() if piece.warp is None else gaussians_of(piece.draw(size, rng), rng)
             for piece in fit.pieces
         ]
-        fit = Fit.of(side_by_side(plain, fit.shares))
+        fit = Fit.of(side_by_side(parts, fit.shares))
     return rough_mixture(frame, fit)
+
+
+def _emptiest(wrapped: Gaussians, periods: Array, rng: np.random.Generator) -> Array:
+    """For each periodic coordinate the quantile at which a cut does least harm; otherwise 0."""
+    v, seams = wrapped.draw(_DRAWS_FOR_CUTS, rng), np.zeros(len(periods))
+    cuts = np.arange(_ARCS) / _ARCS
+    for axis in np.flatnonzero(periods):
+        turns = v[:, axis, None] / periods[axis] + 0.5
+        seams[axis] = cuts[np.exp(20 * np.cos(2 * np.pi * (turns - cuts))).sum(0).argmin()]
+    return seams
 
 
 def _cut_open(

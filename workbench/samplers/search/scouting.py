@@ -29,11 +29,9 @@ def prior_gaussian(surface: Surface) -> Gaussians:
 
 
 def guessed_points(surface: Surface) -> Array:
-    """The target's x0, if it has one inside the support."""
-    x0 = surface.target.x0
-    return (
-        np.empty((0, surface.dimension)) if x0 is None else unconstrained(surface.target, x0[None])
-    )
+    """The target's x0, if it has one inside the support, and the prior's landmarks."""
+    x0, marks = surface.target.x0, surface.prior.landmarks()
+    return marks if x0 is None else np.concatenate([unconstrained(surface.target, x0[None]), marks])
 
 
 def scout(

@@ -1,0 +1,190 @@
+"""A run's posterior density as well as its mixture and its survey together tell it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtri
+
+from workbench._typing import Array
+from workbench.coordinates import Coordinates
+from workbench.kernels.blas import one_blas_thread
+from workbench.kernels.logspace import log_sum
+from workbench.kernels.moments import invert_triangular, triangular_root
+from workbench.kernels.threads import slices
+from workbench.mixture.correction import LARGEST, Correction, Sample, fit_correction
+from workbench.mixture.covariances import Full
+from workbench.mixture.gaussians import Gaussians
+from workbench.mixture.survey import Origin, Survey, split
+
+# Where the true density is this many nats above the mixture's, the mixture has missed something.
+UNEXPLAINED = 2.0
+
+_MOST_CENTRES, _MOST_VALIDATED, _LEAST_FITTED = 1200, 600, 60
+_TAIL_PROBABILITY, _RESOLUTION = 1e-6, 0.02
+_LIGHT, _MOST_LANDMARKS, _HEAVIEST_PEAK = 0.02, 16, 1e-3
+_CHUNK_ENTRIES = 200_000
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Surveyed points that the correction was not fitted to, so that they can test it.
+
+    Attributes
+    ----------
+    residuals
+        The true log density less the corrected one.
+    errors
+        The likely error of that true value.
+    """
+
+    u: Array
+    residuals: Array
+    errors: Array
+
+
+class Posterior:
+    """The mixture with the run's light peaks added, times a correction fitted to its survey.
+
+    It works in the mixture's inner coordinates u.
+
+    Attributes
+    ----------
+    survey, u
+        The surveyed points that have a place in u, or None and no rows if the run evaluated none.
+    inner, outer
+        The maps from u to the first target's unconstrained z, and from there to the user's x.
+    """
+
+    def __init__(
+        self, gaussians: Gaussians, coordinates: Coordinates, origin: Origin, survey: Survey | None
+    ) -> None:
+        self.coordinates, self.origin, self.gaussians = coordinates, origin, gaussians
+        self.inner, self.outer = split(coordinates)
+        self.survey = origin.sample_survey(coordinates) if survey is None else survey
+        self.u, self._log_true = np.empty((0, gaussians.dimension)), np.empty(0)
+        self._correction: Correction | None = None
+        self._trained = np.empty(0, bool)
+        self._reach = float(chdtri(gaussians.dimension, _TAIL_PROBABILITY))
+        with one_blas_thread(), np.errstate(all="ignore"):
+            self._centre, self._whitener = _pooled_whitening(gaussians)
+            if self.survey is not None:
+                self._place(self.survey)
+                self.gaussians = _with_peaks(gaussians, self.survey, self.inner)
+                self._fit(self.survey)
+
+    def log_density(self, u: Array) -> Array:
+        if self._correction is None:
+            return self.gaussians.log_density(u)
+        values, distances = self._mixture_at(u)
+        # The correction fades out beyond the points that it was fitted to.
+        beyond = np.clip(2 * (distances / self._reach - 1), 0, 1)
+        fade = 1 - beyond**2 * (3 - 2 * beyond)
+        near = fade > 0
+        values[near] += fade[near] * self._correction(self.whitened(u[near]), values[near])
+        return values
+
+    def whitened(self, u: Array) -> Array:
+        """In units of the components' average spread."""
+        return (u - self._centre) @ self._whitener.T
+
+    @cached_property
+    def residuals(self) -> Array:
+        """The true log density less this one, at each surveyed point."""
+        with np.errstate(all="ignore"):
+            return self._log_true - self.log_density(self.u) if len(self.u) else np.empty(0)
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        assert self.survey is not None
+        rows = ~self._trained & self._distinct & np.isfinite(self.residuals)
+        return HeldOut(self.u[rows], self.residuals[rows], self.survey.errors[rows])
+
+    @cached_property
+    def landmarks(self) -> Array:
+        """The means of light components that stand apart, which draws would seldom visit."""
+        own = self.gaussians
+        light = np.flatnonzero((own.weights < _LIGHT) & (own.weights > 0))
+        light = light[np.argsort(-own.weights[light], kind="stable")][: 20 * _MOST_LANDMARKS]
+        if not len(light):
+            return own.means[light]
+        joint = own.log_joint(own.means[light])
+        heavier = own.weights > own.weights[light][:, None]
+        rivals = np.where(heavier, joint, -np.inf).max(1)
+        apart = joint[np.arange(len(light)), light] > rivals + 2 * UNEXPLAINED
+        return own.means[light[apart][:_MOST_LANDMARKS]]
+
+    def _place(self, survey: Survey) -> None:
+        u = self.inner.from_user(survey.z)
+        log_true = survey.log_density + self.inner.log_jacobian(u)
+        placed = np.isfinite(u).all(1) & (log_true < np.inf)
+        self.survey, self.u, self._log_true = survey.take(placed), u[placed], log_true[placed]
+
+    @cached_property
+    def _distinct(self) -> Array:
+        """The points of a finite difference count as one, or they would test each other."""
+        cells = np.round(self.whitened(self.u) / (_RESOLUTION * self.u.shape[1] ** 0.5))
+        distinct = np.zeros(len(cells), bool)
+        distinct[np.unique(cells, axis=0, return_index=True)[1]] = True
+        return distinct
+
+    def _fit(self, survey: Survey) -> None:
+        self._trained = np.zeros(len(self.u), bool)
+        log_mixture, distances = self._mixture_at(self.u)
+        residuals = self._log_true - log_mixture
+        usable = self._distinct & (distances < self._reach) & (np.abs(residuals) < LARGEST + 1)
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(usable & (survey.errors < 1)))
+        if len(rows) < _LEAST_FITTED:
+            return
+        size = min(len(rows) // 2, _MOST_CENTRES)
+        parts = rows[:size], rows[size : size + _MOST_VALIDATED]
+        samples = (Sample(self.whitened(self.u[p]), log_mixture[p], residuals[p]) for p in parts)
+        self._correction = fit_correction(*samples)
+        self._trained[rows[:size]] = self._correction is not None
+
+    def _mixture_at(self, u: Array) -> tuple[Array, Array]:
+        """The log density, and the squared Mahalanobis distance from the nearest component."""
+        own = self.gaussians
+        values, nearest = np.empty(len(u)), np.empty(len(u))
+        with np.errstate(divide="ignore"):
+            heights = np.log(own.weights) + own.log_peaks
+        for rows in slices(len(u), _CHUNK_ENTRIES // max(len(own), own.dimension)):
+            distances = own.distances(u[rows])
+            values[rows], nearest[rows] = log_sum(heights - distances / 2), distances.min(1)
+        return values, nearest
+
+
+def _roots(gaussians: Gaussians) -> Array:
+    form, (count, dimension) = gaussians.form, gaussians.means.shape
+    if isinstance(form, Full):
+        return form.roots
+    sds = np.sqrt(np.broadcast_to(form.marginal_variances(dimension), (count, dimension)))
+    return sds[:, :, None] * np.eye(dimension)
+
+
+def _pooled_whitening(gaussians: Gaussians) -> tuple[Array, Array]:
+    scaled = np.sqrt(gaussians.weights)[:, None, None] * _roots(gaussians)
+    root = np.linalg.qr(np.concatenate(scaled.transpose(0, 2, 1)), mode="r").T
+    return gaussians.weights @ gaussians.means, invert_triangular(triangular_root(root)[None])[0]
+
+
+def _with_peaks(gaussians: Gaussians, survey: Survey, inner: Coordinates) -> Gaussians:
+    """Each peak is carried from z to u by the slopes of the map, unless it is there already."""
+    if not isinstance(gaussians.form, Full):
+        return gaussians
+    for z, root, log_mass in zip(
+        survey.peak_means, survey.peak_roots, survey.peak_log_masses, strict=True
+    ):
+        mean, step = inner.from_user(z[None]), 0.01
+        ahead, behind = (inner.from_user(z + side * step * root.T) for side in (1, -1))
+        slopes, weight = (ahead - behind).T / (2 * step), min(np.exp(log_mass), _HEAVIEST_PEAK)
+        if not (np.isfinite(slopes).all() and np.isfinite(np.linalg.slogdet(slopes)[1]) and weight):
+            continue
+        peak = Gaussians(mean, Full.from_roots(triangular_root(slopes)[None]), np.ones(1))
+        if np.log(weight) + peak.log_peaks[0] > gaussians.log_density(mean)[0] + UNEXPLAINED:
+            gaussians = Gaussians(
+                np.concatenate([gaussians.means, mean]),
+                Full.from_roots(np.concatenate([_roots(gaussians), _roots(peak)])),
+                np.append((1 - weight) * gaussians.weights, weight),
+            )
+    return gaussians

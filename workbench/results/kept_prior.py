@@ -1,0 +1,61 @@
+"""A result's prior, entry by entry, and as plain data for a file."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from workbench.coordinates import Prior
+from workbench.coordinates.description import describe, rebuild, user_code
+from workbench.coordinates.prior import Factor
+
+
+class KeptPrior:
+    """`prior` is None after loading one that a file cannot hold, such as the user's own code."""
+
+    def __init__(self, prior: Prior | None) -> None:
+        self.prior = prior
+
+    @classmethod
+    def described(cls, entries: Sequence[Mapping[str, Any]] | None) -> "KeptPrior":
+        if entries is None:
+            return cls(None)
+        flat = all(entry["flat"] for entry in entries)
+        return cls(Prior([_factor(entry) for entry in entries], (), flat))
+
+    @cached_property
+    def description(self) -> list[dict[str, Any]] | None:
+        factors = () if self.prior is None else self.prior.factors
+        if not factors or any(each.draw or user_code(each.coordinates) for each in factors):
+            return None
+        return [
+            {
+                "names": list(factor.names),
+                "coordinates": describe(factor.coordinates),
+                "flat": factor.log_density is not None,
+                **{key: getattr(factor, key) for key in ("centre", "scale", "proper")},
+            }
+            for factor in factors
+        ]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, KeptPrior) and self.description == other.description
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A result must stay picklable when its prior is a local function."""
+        if self.prior is not None and any(user_code(f.coordinates) for f in self.prior.factors):
+            return KeptPrior, (None,)
+        return KeptPrior, (self.prior,)
+
+
+def _factor(entry: Mapping[str, Any]) -> Factor:
+    coordinates = rebuild(entry["coordinates"])
+    return Factor(
+        tuple(entry["names"]),
+        coordinates,
+        coordinates.log_jacobian if entry["flat"] else None,
+        centre=float(entry["centre"]),
+        scale=float(entry["scale"]),
+        proper=bool(entry["proper"]),
+    )
