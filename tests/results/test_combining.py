@@ -5,6 +5,7 @@ import pytest
 from scipy import special, stats
 
 import workbench as wb
+from workbench.results.verdict import NOT_AUDITED
 
 PRIOR = {"a": stats.norm(0, 5), "b": stats.norm(0, 5)}
 CENTRES, SHARES, SD = (
@@ -22,7 +23,10 @@ def log_likelihood(x):
 
 
 def run(modes, seed, function=log_likelihood, prior=PRIOR, *, draws=2000, own=False, **options):
-    """EM-GMA sees only the modes that it starts on. `own` works in the prior's coordinates."""
+    """EM-GMA sees only the modes that it starts on, and passes as if an audit had seen no more.
+
+    `own` works in the prior's coordinates.
+    """
     names = ["a", "b"] if callable(prior) else None
     target = wb.Target(function, prior, names=names, vectorized=True)
     start = wb.Mixture(CENTRES[modes], 2 * SD**2)
@@ -30,7 +34,9 @@ def run(modes, seed, function=log_likelihood, prior=PRIOR, *, draws=2000, own=Fa
         z = target.coordinates.from_user(CENTRES[modes])
         start = wb.Mixture(z, 2 * (SD / 5) ** 2, coordinates=target.coordinates)
     sampler = wb.EMGMA(start, sweeps=options.pop("sweeps", 0), draws_per_sweep=draws)
-    return sampler.run(target, seed=seed, **options).corrected()
+    result = sampler.replace(audit=False).run(target, seed=seed, **options).corrected()
+    faults = tuple(fault for fault in result.weighting.faults if fault != NOT_AUDITED)
+    return replace(result, weighting=replace(result.weighting, faults=faults))
 
 
 def assert_right(result, modes):

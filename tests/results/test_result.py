@@ -28,7 +28,7 @@ def test_the_summary_gives_moments_cost_and_verdict(too_wide):
     table = summary.table
     assert (np.abs(table["mean"] - TILTED_MEAN) < 4 * table["mc error"]).all()
     assert table.loc["a", "97.5%"] == pytest.approx(0.5 + 1.96, abs=0.08)
-    assert "20,000 evaluations" in summary
+    assert f"{too_wide.n_evaluations:,} evaluations" in summary
     assert "Verdict: reliable" in summary
     assert "NOT reliable" in too_wide._repr_html_()
 

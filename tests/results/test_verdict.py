@@ -41,7 +41,7 @@ def test_components_too_wide_miss_the_target_but_can_be_corrected():
 def test_a_target_that_runs_on_past_the_grid_is_named(exact, start):
     for result in runs(wb.WGMA(start, draws_per_component=100, iterations=3), exact, 5):
         assert not (result.reliable or result.corrected().reliable)
-        assert any("outer fringe" in warning for warning in result.warnings)
+        assert any("misses part of the target" in warning for warning in result.warnings)
 
 
 @pytest.mark.parametrize(

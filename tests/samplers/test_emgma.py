@@ -20,7 +20,7 @@ def textbook_step(points, weights, temperature=1.0):
 @pytest.mark.parametrize(("temperature", "tempering"), [(1, 1), (3, 0.5)])
 def test_a_sweep_of_the_paper_preset_is_the_textbook_step(temperature, tempering):
     sampler = wb.EMGMA(TWO, sweeps=1, preset="paper", temperature=temperature, tempering=tempering)
-    _, first, second = sampler.steps(TWO_MODES.target(), seed=0)
+    _, first, second, *_ = sampler.steps(TWO_MODES.target(), seed=0)
     points = first.result().points
     ratios = softmax(tempering * TWO_MODES.log_density(points) - TWO.logpdf(points))
     weights, means, covariances = textbook_step(points, ratios, temperature)
@@ -33,7 +33,7 @@ def test_it_finds_both_modes_with_their_weights():
     result = wb.EMGMA(TWO).run(TWO_MODES.target(), seed=0)
     np.testing.assert_allclose(result.mixture.weights, [0.3, 0.7], atol=0.02)
     np.testing.assert_allclose(result.mixture.means, [[-2, -2], [2, 1.5]], atol=0.06)
-    assert result.n_evaluations == 16 * 4096
+    assert result.n_evaluations == 16 * 4096 + result.details["audit_evaluations"]
     assert result.reliable
 
 

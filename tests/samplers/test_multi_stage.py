@@ -18,7 +18,7 @@ def test_stages_resolve_a_ridge_thinner_than_the_first_components():
     assert errors[0] > errors[1] > errors[2]
     assert errors[2] < errors[0] / 2
     assert set(results[2].history["stage"]) == {1, 2, 3, 4}
-    assert results[2].n_evaluations == 4 * 400 * 20
+    assert results[2].n_evaluations == 4 * 400 * 20 + results[2].details["audit_evaluations"]
 
 
 def test_further_stages_do_not_spoil_a_good_fit():

@@ -19,7 +19,7 @@ def test_it_recovers_the_weights_of_a_target_made_of_its_components():
     result = wb.WGMA(start, draws_per_component=2000).run(THREE_MODES_1D.target(7), seed=0)
     np.testing.assert_allclose(result.mixture.weights, [0.2, 0.5, 0.3], atol=1e-3)
     assert result.history["objective"][-1] == pytest.approx(-7, abs=1e-4)
-    assert result.n_evaluations == 6000
+    assert result.n_evaluations == 6000 + result.details["audit_evaluations"]
     assert result.reliable
 
 

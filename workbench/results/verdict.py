@@ -11,6 +11,12 @@ from workbench.results.diagnostics import Importance
 MIN_ESS = 100
 MAX_PARETO_K = 0.7
 MAX_TOTAL_VARIATION = 0.1
+MAX_MISSED_SHARE = 0.01
+
+NOT_AUDITED = (
+    "These draws have not been audited for mass that lies out of their reach, such as another "
+    "mode. The audit is the last step of a run: let it finish, with audit=True."
+)
 
 # A heavy-looking tail is harmless while no single weight matters.
 _NEGLIGIBLE_SHARE = 0.005
@@ -21,6 +27,7 @@ _COLLAPSE_RATIO = 3.0
 _HARDLY_OVERLAPPING, _ESS_WITH_LITTLE_OVERLAP = 0.5, 400
 # A Gaussian target too wide for the weights to have a variance gives a ratio of about 3.
 _SPILL_RATIO, _NEGLIGIBLE_SPILL = 2.5, 0.002
+_CORRECT_IT = "Use corrected(), which reweights the same draws at no cost."
 
 
 def importance_faults(importance: Importance, remedy: str) -> list[str]:
@@ -89,6 +96,15 @@ def spill_faults(found: float, expected: float, remedy: str) -> list[str]:
     ]
 
 
+def missed_fault(share: float, where: str, remedy: str) -> str:
+    """An audit found `share` of the target's mass where the sample has next to no draws."""
+    return (
+        f"The mixture misses part of the target: an audit found {min(share, 0.99):.0%} or more of "
+        f"the mass out of reach of the draws, such as near {where}. It is absent from the draws "
+        f"and the evidence, even after corrected(). {remedy}"
+    )
+
+
 def total_variation(log_mixture_weights: Array, log_target_weights: Array) -> float:
     """The distance between two densities, from their importance weights on the same draws."""
     return float(np.abs(normalise(log_mixture_weights) - normalise(log_target_weights)).sum() / 2)
@@ -98,11 +114,16 @@ def fit_faults(distance: float, correctable: bool, remedy: str) -> list[str]:
     """Why the mixture's own draws do not stand for the target."""
     if distance <= MAX_TOTAL_VARIATION:
         return []
-    step = "Use corrected(), which reweights the same draws at no cost." if correctable else remedy
+    step = _CORRECT_IT if correctable else remedy
     return [
         f"The mixture misses the target: their total variation distance is about {distance:.2f}, "
         f"above the {MAX_TOTAL_VARIATION} accepted. {step}"
     ]
+
+
+def uncorrectable(faults: Sequence[str]) -> list[str]:
+    """The same faults, without the advice to correct the draws."""
+    return [fault.removesuffix(_CORRECT_IT).rstrip() for fault in faults]
 
 
 def collapse_faults(weights: Array, target_masses: Array) -> list[str]:

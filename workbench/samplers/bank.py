@@ -1,5 +1,6 @@
 """WGMA's bank: a fixed set of draws from each component, evaluated once."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +14,14 @@ from workbench.mixture.table import DensityTable, own_log_densities
 from workbench.results import Result, verdict
 from workbench.results.diagnostics import Importance, assess
 from workbench.samplers.assembly import evaluated_result, weighting
+from workbench.samplers.audit.plan import Sample, recalled
 from workbench.samplers.plan import Plan
 from workbench.samplers.surface import Evaluated, Surface
 
 _COPIES_HELD, _NUMBERS_PER_DRAW = 3, 12
 _REMEDY = "Cover the target with more or wider components, or take more draws per component."
 _SPILL_REMEDY = "Spread the components over a larger region, or let EMGMA move them."
+_REACH_REMEDY = "Spread the components over that region too, or use wb.sample."
 _FRINGE_SHARE = 0.1
 
 
@@ -94,12 +97,21 @@ class Bank:
         expected = weights.sum(1) @ (fringe.sum(1) / np.maximum(self.live_counts, 1))
         return float(weights[fringe].sum()), float(expected)
 
+    def sample(self, seen: Sequence[Evaluated] = ()) -> Sample:
+        """The bank as the audit takes it. Its own draws may lie on the flank of a narrow mode."""
+        count, log_ratios = len(self.gaussians), self.log_ratios.ravel()
+        source = self.gaussians.reweighted(np.full(count, 1 / count))
+        seen = [*seen, recalled(self.evaluated, log_ratios)]
+        return Sample(self.surface, source, self.evaluated, log_ratios, _REACH_REMEDY, seen)
+
     def result(
         self, log_shares: Array, history: dict[str, Array], resampling: str, seed: int
     ) -> Result:
         alive, size = self.alive, self.alive.size
         faults = verdict.importance_faults(self.importance, _REMEDY)
-        faults += verdict.spill_faults(*self.fringe_masses, _SPILL_REMEDY)
+        if faults:
+            # A full fringe names a likely cause, but proves nothing alone: the audit measures that.
+            faults += verdict.spill_faults(*self.fringe_masses, _SPILL_REMEDY)
         log_fit = (self.log_mixture(log_shares) - self.log_source)[alive]
         distance = verdict.total_variation(log_fit, self.log_ratios[alive])
         moving = "Move and reshape the components with EMGMA, or use wb.sample."

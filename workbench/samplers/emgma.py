@@ -19,6 +19,7 @@ from workbench.results import Result
 from workbench.results.diagnostics import Importance, assess, clip_largest, effective_size
 from workbench.results.result import Weighting
 from workbench.samplers.assembly import mixture_result, spare_seed, unevaluated_result
+from workbench.samplers.audit.plan import Sample, audited, recalled
 from workbench.samplers.base import Sampler
 from workbench.samplers.plan import Plan, Step, history_of
 from workbench.samplers.schedules import Schedule, value_at
@@ -28,7 +29,10 @@ from workbench.target import Target
 
 _TOP_K = 5
 _BANKS_RECALLED = 6
+# Of the first bank. Later ones stray less from the final fit, so the audit gets fewer of theirs.
+_DRAWS_RECALLED = 1024
 _REMEDY = "Use more sweeps, draws or components, or start from LMA's mixture."
+_REACH_REMEDY = "Start with more components, over that region too, or use wb.sample."
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,7 @@ class EMGMA(Sampler):
     start
         The first mixture. EM keeps its number of components.
     sweeps, draws_per_sweep
-        The run costs (sweeps + 1) draws_per_sweep evaluations.
+        The fit costs (sweeps + 1) draws_per_sweep evaluations.
     covariance
         "full", "diagonal", "isotropic" or "tied". By default full, but diagonal above 50
         dimensions unless `start` is full.
@@ -61,6 +65,9 @@ class EMGMA(Sampler):
     inertia
         A component's present shape counts as this many draws, which keeps a thinly sampled one
         from collapsing. By default, the dimension plus two.
+    audit
+        Whether to end with a search for mass that the draws cannot reach, which costs further
+        evaluations. A result without one is never `reliable`.
     preset
         "paper": 40 sweeps of 4096 draws, a ridge of 1e-6, and neither clipping nor inertia.
     """
@@ -76,6 +83,7 @@ class EMGMA(Sampler):
     tempering: Schedule = 1.0
     clip_weights: bool = True
     inertia: float | None = None
+    audit: bool = True
     preset: str | None = None
 
     _presets: ClassVar = {
@@ -144,12 +152,16 @@ class EMGMA(Sampler):
         return Regularisation(form, self.ridge, self.max_condition, inertia)
 
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
+        return audited(self._fit(target, rng), self.audit, rng)
+
+    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[Sample]:
         surface, gaussians = adopt(target, self.start)
         rules, seed = self._rules(gaussians, self.draws_per_sweep), spare_seed(rng)
         start = partial(unevaluated_result, surface, gaussians, seed)
         yield Step("drawing the bank", surface.mixture(gaussians), start)
         records: list[dict[str, float]] = []
         assessed: list[Importance] = []
+        seen: list[Evaluated] = []
         before = gaussians.weights
         for sweep in range(self.sweeps + 1):
             z = gaussians.draw(self.draws_per_sweep, rng)
@@ -165,10 +177,12 @@ class EMGMA(Sampler):
             result = partial(_result, surface, gaussians, bank, list(records), earlier, seed)
             yield Step("EM sweeps", surface.mixture(gaussians), result, records[-1])
             if sweep < self.sweeps:
+                seen.append(recalled(bank, log_ratios, _DRAWS_RECALLED // (sweep + 1) ** 2))
                 tempered = value_at(self.tempering, sweep + 1) * bank.log_density - log_mixture
                 weights, before = self._fitting_weights(tempered, surface), gaussians.weights
                 temperature = value_at(self.temperature, sweep + 1)
                 gaussians = em_step(gaussians, z, weights, rules, temperature)
+        return Sample(surface, gaussians, bank, log_ratios, _REACH_REMEDY, seen)
 
     def _fitting_weights(self, log_ratios: Array, surface: Surface) -> Array:
         enough = int(min(np.sqrt(len(log_ratios)) + 2 * surface.dimension, len(log_ratios) / 4))

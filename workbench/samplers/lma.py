@@ -15,6 +15,7 @@ from workbench.mixture.gaussians import Gaussians
 from workbench.mixture.mixture import as_rows
 from workbench.results import Result
 from workbench.samplers.assembly import mixture_result, spare_seed, unevaluated_result
+from workbench.samplers.audit.plan import Sample, audited
 from workbench.samplers.base import Sampler
 from workbench.samplers.plan import Plan, Step, history_of
 from workbench.samplers.search.climb import Climb
@@ -30,6 +31,10 @@ from workbench.target import Target
 _SCOUTS_PER_START = 16
 _HESSIAN_STEP = 0.02
 _REMEDY = "Refine it with EMGMA, raise the inflation, or use more starts."
+_REACH_REMEDY = (
+    "If that is another mode, use several times as many starts. If it is a tail, refine the "
+    "mixture with EMGMA. Or use wb.sample."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +65,9 @@ class LMA(Sampler):
         The size of the result's sample, each draw costing one evaluation.
     iterations, tolerance
         A climb ends after this many iterations, or with less than this left to gain.
+    audit
+        Whether to end with a search for mass that the draws cannot reach, which costs further
+        evaluations. A result without one is never `reliable`.
     """
 
     starts: int | ArrayLike | Mixture | Result = 16
@@ -73,6 +81,7 @@ class LMA(Sampler):
     draws: int = 4096
     iterations: int = 300
     tolerance: float = 1e-6
+    audit: bool = True
 
     def _check(self) -> None:
         if isinstance(self.starts, Result):
@@ -89,6 +98,9 @@ class LMA(Sampler):
         check_range("min_weight", self.min_weight, 0, 1)
 
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
+        return audited(self._fit(target, rng), self.audit, rng)
+
+    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[Sample]:
         check_fits_in_memory(
             f"A sample of {self.draws:,} draws in {target.dimension:,} dimensions",
             32.0 * self.draws * (target.dimension + 3),
@@ -128,6 +140,8 @@ class LMA(Sampler):
         )
         result = partial(_result, surface, gaussians, draws, modes, records, seed)
         yield Step("drawing", mixture, result, records[-1])
+        log_ratios = draws.log_density - gaussians.log_density(draws.z)
+        return Sample(surface, gaussians, draws, log_ratios, _REACH_REMEDY)
 
     def _starting_points(
         self, surface: Surface, rng: np.random.Generator

@@ -13,15 +13,18 @@ from workbench.kernels.resampling import RESAMPLERS
 from workbench.mixture.gaussians import Gaussians
 from workbench.results import Result
 from workbench.results.diagnostics import clip_largest
+from workbench.samplers.audit.plan import Sample, audited, recalled
 from workbench.samplers.bank import Bank
 from workbench.samplers.base import Sampler
 from workbench.samplers.plan import Plan, Step, history_of
 from workbench.samplers.starts import adopt
+from workbench.samplers.surface import Evaluated
 from workbench.samplers.wgma import WGMA
 from workbench.target import Target
 
 _STRONGEST_SHRINK = 0.6
 _LEAST_OVERLAP = 6.0
+_REACH_REMEDY = "Start with more components, over that region too, or use wb.sample."
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,7 @@ class MultiStage(Sampler):
     Parameters
     ----------
     sampler
-        The WGMA of the first stage, whose settings serve every stage.
+        The WGMA of the first stage, whose settings serve every stage. Only the last is audited.
     stages
         The number of WGMA runs. Each costs as much as the first.
     shrink
@@ -75,12 +78,19 @@ class MultiStage(Sampler):
         check_range("jitter", self.jitter)
 
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
+        return audited(self._fit(target, rng), self.sampler.audit, rng)
+
+    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[Sample]:
         surface, gaussians = adopt(target, self.sampler.start)
         records: list[dict[str, float]] = []
+        seen: list[Evaluated] = []
         for stage in range(1, self.stages + 1):
             plan = self.sampler.fit_weights(surface, gaussians, rng)
             bank, log_shares = yield from _as_stage(plan, stage, records)
-            gaussians = self._offspring(bank, normalise(log_shares), rng)
+            if stage < self.stages:
+                seen.append(recalled(bank.evaluated, bank.log_ratios.ravel()))
+                gaussians = self._offspring(bank, normalise(log_shares), rng)
+        return replace(bank.sample(seen), remedy=_REACH_REMEDY)
 
     def _offspring(self, bank: Bank, shares: Array, rng: np.random.Generator) -> Gaussians:
         gaussians, count = bank.gaussians, len(shares)

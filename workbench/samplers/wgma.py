@@ -14,6 +14,7 @@ from workbench.mixture.gaussians import Gaussians
 from workbench.results import Result
 from workbench.samplers import descent, gradients, updates
 from workbench.samplers.assembly import spare_seed, unevaluated_result
+from workbench.samplers.audit.plan import Sample, audited
 from workbench.samplers.bank import Bank, draw_bank
 from workbench.samplers.base import Sampler
 from workbench.samplers.plan import Plan, Step, history_of
@@ -41,7 +42,7 @@ class WGMA(Sampler):
     start
         The components and their first weights.
     draws_per_component
-        M. The run costs N M evaluations.
+        M. The fit costs N M evaluations.
     iterations
         K, the most iterations.
     update
@@ -98,6 +99,9 @@ class WGMA(Sampler):
         How `draws` are taken from the bank: "stratified" or "multinomial".
     top_k
         The number of largest weights whose sum the history records.
+    audit
+        Whether to end with a search for mass that the draws cannot reach, which costs further
+        evaluations. A result without one is never `reliable`.
     preset
         "paper": projected descent on KL(q ‖ p) with step 0.1 / k, its floors, no early stop, and
         multinomial resampling.
@@ -134,6 +138,7 @@ class WGMA(Sampler):
     cutoff: float = 18.0
     resampling: str = "stratified"
     top_k: int = 5
+    audit: bool = True
     preset: str | None = None
 
     _presets: ClassVar = {
@@ -190,7 +195,11 @@ class WGMA(Sampler):
         return min(1.0, 4 / iteration) * step if noisy else step
 
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
-        yield from self.fit_weights(*adopt(target, self.start), rng)
+        return audited(self._fit(target, rng), self.audit, rng)
+
+    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[Sample]:
+        bank, _ = yield from self.fit_weights(*adopt(target, self.start), rng)
+        return bank.sample()
 
     def fit_weights(
         self, surface: Surface, gaussians: Gaussians, rng: np.random.Generator
