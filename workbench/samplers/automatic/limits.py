@@ -65,7 +65,8 @@ def resolution_faults(prior: Prior, x: Array, z: Array, weights: Array) -> list[
 def reach_faults(prior: Prior, z: Array, weights: Array) -> list[str]:
     """Whether the mass lies as deep in a prior's tail as its quantile function can go."""
     factors = [factor for factor in prior.factors for _ in range(factor.coordinates.dimension)]
-    reaches = np.array([_reach(factor.coordinates) for factor in factors])
+    # The z of a mixture is in units of its own spread, and is no quantile.
+    reaches = np.array([np.inf if f.source else _reach(f.coordinates) for f in factors])
     stuck = np.flatnonzero(weights @ (np.abs(z) > reaches) > 0.01)
     if not len(stuck):
         return []
