@@ -54,6 +54,11 @@ class Heavy:
             print(os.getpid(), file=file)
 
 
+def most_checks(stored):
+    """The calls by which a resumed run may check its function."""
+    return max(4, 0.015 * stored)
+
+
 def interrupt():
     raise KeyboardInterrupt
 

@@ -45,6 +45,19 @@ class EvaluationError(RuntimeError):
         self.evaluations: Any = None
 
 
+class OutOfMemoryError(EvaluationError, MemoryError):
+    """The run ran out of memory. It holds the work so far, as any `EvaluationError` does."""
+
+    @classmethod
+    def caused_by(cls, cause: BaseException) -> "OutOfMemoryError":
+        error = cls(
+            f"The run ran out of memory ({cause!r}). Give it more, or lower ess, max_batch or the "
+            "size of the extras."
+        )
+        error.__cause__ = cause
+        return error
+
+
 def warn(message: str) -> None:
     """Warn at the first line on the stack that is not the package's."""
     frame, level = inspect.currentframe(), 1

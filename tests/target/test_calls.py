@@ -5,7 +5,15 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
-from small_runs import PRIOR, Counted, assert_same, both_samplers, bowl, unreliable_is_fine
+from small_runs import (
+    PRIOR,
+    Counted,
+    assert_same,
+    both_samplers,
+    bowl,
+    most_checks,
+    unreliable_is_fine,
+)
 
 import workbench as wb
 from workbench.errors import CheckpointError
@@ -61,7 +69,7 @@ def test_a_run_resumes_from_the_evaluations_of_an_error(run, tmp_path):
     mended = Counted()
     resumed = run(wb.Target(mended, PRIOR), checkpoint=tmp_path / "run")
     assert_same(resumed, run(wb.Target(bowl, PRIOR), seed=caught.value.result.settings["seed"]))
-    assert mended.count <= resumed.n_evaluations - 499 + 3
+    assert mended.count <= resumed.n_evaluations - 499 + most_checks(499)
 
 
 @both_samplers

@@ -17,6 +17,7 @@ from small_runs import (
     bowl,
     emgma,
     interrupt,
+    most_checks,
     unreliable_is_fine,
 )
 
@@ -54,7 +55,7 @@ def test_a_resumed_run_equals_the_unbroken_one_and_pays_once(run, path, at):
     function = Counted()
     resumed = run(plain(function), seed=0, checkpoint=path)
     assert_same(resumed, run(plain(), seed=0))
-    assert 0 <= function.count - (resumed.n_evaluations - (at - 1)) <= CHECKS
+    assert 0 <= function.count - (resumed.n_evaluations - (at - 1)) <= most_checks(at)
 
 
 def test_the_stored_seed_a_higher_ess_and_more_workers(path):
@@ -66,7 +67,6 @@ def test_the_stored_seed_a_higher_ess_and_more_workers(path):
     assert function.count <= longer.n_evaluations - 0.9 * first.n_evaluations
 
 
-@pytest.mark.filterwarnings("ignore:After .* With a higher ess that is expected")
 def test_a_higher_ess_after_a_last_search_pays_for_no_point_twice(path):
     challenge, seen = CHALLENGES["parabolas_6"](), []
 
@@ -80,8 +80,9 @@ def test_a_higher_ess_after_a_last_search_pays_for_no_point_twice(path):
     run(recorded, ess=1000, checkpoint=path)
     paid = set(seen)
     seen.clear()
+    run(recorded, ess=6000, checkpoint=path, max_evaluations=len(paid))
     longer = run(recorded, ess=6000, checkpoint=path)
-    assert len(paid.intersection(seen)) <= CHECKS
+    assert len(paid.intersection(seen)) <= 2 * most_checks(len(paid))
     assert_same(longer, run(challenge.log_likelihood, ess=6000))
 
 
@@ -134,12 +135,14 @@ def test_every_plain_kind_of_extra_survives():
     assert repr(records.from_record(records.from_line(line), 2).values.extras[0]) == repr(extra)
 
 
-def test_extras_that_need_pickle_are_computed_again(path):
-    target = plain(lambda x: (bowl(x), {"odd": range(3)} if x[0] > 0 else {"odd": None}))
-    for _ in range(2):
-        with pytest.warns(wb.WorkbenchWarning, match="extras of type range"):
-            result = emgma(target, seed=0, checkpoint=path)
-    assert_same(result, emgma(plain(), seed=0))
+def test_values_are_kept_beside_extras_that_need_pickle(path):
+    function = Counted(lambda x: (bowl(x), {"odd": range(3), "twice": 2 * x}))
+    with pytest.warns(wb.WorkbenchWarning, match="extras of type range"):
+        first = emgma(plain(function), seed=0, checkpoint=path)
+    resumed = emgma(plain(function), checkpoint=path)
+    assert function.count - first.n_evaluations <= most_checks(first.n_evaluations)
+    np.testing.assert_array_equal(resumed["twice"], 2 * first.draws)
+    assert "extras of type range, so they are missing" in resumed.warnings[-1]
 
 
 def test_replay_does_not_use_up_max_seconds(begun):
@@ -252,7 +255,33 @@ def test_a_full_disk_warns_once_and_the_run_goes_on(path, monkeypatch):
         patch.setattr(Journal, "_write", filling)
         result = emgma(plain(), seed=0, checkpoint=path)
     assert len(caught) == 1
-    assert_same(result, emgma(plain(), checkpoint=path))
+    assert result.warnings[-1] == str(caught[0].message)
+    np.testing.assert_array_equal(result.draws, emgma(plain(), checkpoint=path).draws)
+
+
+def test_a_deleted_checkpoint_shows_in_the_result(path):
+    def deleting(x):
+        path.unlink(missing_ok=True)
+        return bowl(x)
+
+    with pytest.warns(wb.WorkbenchWarning, match="deleted"):
+        result = emgma(plain(deleting), seed=0, checkpoint=path, max_evaluations=700)
+    assert "deleted" in result.warnings[-1] and not result.details["resumable"]
+
+
+def test_only_a_call_that_made_progress_and_can_make_more_is_resumable(path):
+    def resumable(function=bowl, **options):
+        return automatic(plain(function), seed=0, **options).details.get("resumable")
+
+    slow = lambda x: time.sleep(0.005) or bowl(x)  # noqa: E731
+    assert resumable(slow, max_seconds=0.3) == 0
+    assert resumable(slow, max_seconds=0.3, checkpoint=path) == 1
+    assert resumable(max_evaluations=500, checkpoint=path) == 0
+    checks = Counted()
+    assert resumable(checks, max_evaluations=500, checkpoint=path) == 0
+    assert resumable(Counted(at=checks.count + 1, act=interrupt), checkpoint=path) == 0
+    assert resumable(Counted(at=100, act=interrupt), checkpoint=path) == 1
+    assert resumable(checkpoint=path) is None
 
 
 def test_a_live_run_holds_its_file_until_it_is_closed(path):
@@ -296,4 +325,4 @@ def test_runs_killed_at_random_moments_resume_exactly(tmp_path, root):
         resumed = run(function, checkpoint=path)
         assert_same(resumed, unbroken)
         np.testing.assert_array_equal(resumed.extras, unbroken.extras)
-        assert function.count < (1 - share / 2) * unbroken.n_evaluations + CHECKS
+        assert function.count < (1 - share / 2) * unbroken.n_evaluations + 100

@@ -11,6 +11,7 @@ import workbench as wb
 from workbench.target import records
 
 pytestmark = unreliable_is_fine
+GRADIENT_CHECKS = 3
 
 
 def slope(x):
@@ -108,7 +109,7 @@ def test_a_resumed_run_pays_for_no_gradient_twice(run, path, share):
         resumed = run(helped(gradient), checkpoint=path)
         assert_same(resumed, unbroken)
         assert resumed.details == unbroken.details
-        assert gradient.count == left
+        assert 0 <= gradient.count - left <= GRADIENT_CHECKS
 
 
 def test_gradients_stored_by_workers_are_reused_without_them(path):
@@ -117,14 +118,14 @@ def test_gradients_stored_by_workers_are_reused_without_them(path):
     gradient = Counted(slope)
     resumed = lma(helped(gradient), checkpoint=path)
     assert_same(resumed, first)
-    assert resumed.details == first.details and gradient.count == 0
+    assert resumed.details == first.details and gradient.count == GRADIENT_CHECKS
 
 
 def test_a_checkpoint_without_gradients_keeps_its_values_and_gains_them(path):
     first = lma(helped(), seed=0, checkpoint=path)
     lines = path.read_bytes().splitlines(keepends=True)
     path.write_bytes(b"".join(line for line in lines if b'"gradients"' not in line))
-    for calls in (first.details["gradient_evaluations"], 0):
+    for calls in (first.details["gradient_evaluations"], GRADIENT_CHECKS):
         target = helped()
         assert_same(lma(target, checkpoint=path), first)
         assert target.n_gradient_evaluations == calls
@@ -160,7 +161,13 @@ def test_the_work_saved_from_an_error_includes_the_gradients(path):
     paid.save(path)
     gradient, unbroken = Counted(slope), lma(helped(), seed=0)
     assert_same(lma(helped(gradient), checkpoint=path), unbroken)
-    assert gradient.count == unbroken.details["gradient_evaluations"] - 5
+    assert gradient.count == unbroken.details["gradient_evaluations"] - 5 + GRADIENT_CHECKS
+
+
+def test_another_gradient_is_refused(path):
+    lma(helped(), seed=0, checkpoint=path)
+    with pytest.raises(wb.CheckpointError, match="another gradient"):
+        lma(helped(lambda x: -slope(x)), checkpoint=path)
 
 
 @pytest.mark.parametrize("workers", [1, 2])

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from workbench.reproduce.catalogue import Notebook, UsageError, check_parameters
 from workbench.reproduce.execute import Outcome, execute
 from workbench.reproduce.findings import recorded
+from workbench.results.text import csv_text
 
 _TABLES = {
     "merits": ["table", "row", "column", "value", "source"],
@@ -95,4 +96,5 @@ def _update_table(path: Path, kind: str, outcome: Outcome, scale: str) -> None:
     if outcome.failure is None:
         rows += [{"notebook": name, "scale": scale, **r} for r in recorded(outcome.executed, kind)]
     table = pd.DataFrame(rows, columns=["notebook", "scale", *_TABLES[kind]])
-    table.sort_values("notebook", kind="stable").to_csv(path, index=False)
+    text = csv_text(table.sort_values("notebook", kind="stable"))
+    path.write_text(text, encoding="utf-8", newline="")

@@ -1,7 +1,6 @@
 """Hand a result's draws and extras to other libraries."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,32 +15,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
     from workbench.results.result import Result
-
-
-def stack_extras(extras: Array | None) -> Array | dict[str, Array] | None:
-    """Turn one object per point into arrays with one row per point. Gaps become NaN or None."""
-    if extras is None or all(extra is None for extra in extras):
-        return None
-    if all(extra is None or isinstance(extra, Mapping) for extra in extras):
-        keys = dict.fromkeys(key for extra in extras for key in extra or ())
-        return {str(key): _stacked([(extra or {}).get(key) for extra in extras]) for key in keys}
-    return _stacked(list(extras))
-
-
-def _stacked(items: list[Any]) -> Array:
-    present = np.array([item is not None for item in items])
-    try:
-        stack = np.array([item for item in items if item is not None])
-    except ValueError:
-        return np.fromiter(items, object, len(items))
-    mixed_with_text = stack.dtype.kind == "U" and stack.ndim > 1
-    if present.all() and not mixed_with_text:
-        return stack
-    if stack.dtype.kind not in "biuf":
-        return np.fromiter(items, object, len(items))
-    filled = np.full((len(items), *stack.shape[1:]), np.nan)
-    filled[present] = stack
-    return filled
 
 
 def named_extras(extras: Array | dict[str, Array] | None) -> dict[str, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench._checks import check_choice, check_count
 from workbench.results import Result
-from workbench.samplers.driver import RunOptions, drive
+from workbench.samplers.driver import RunOptions, TakeOver, drive
 from workbench.samplers.plan import Plan, Step
 from workbench.target import Target
 
@@ -60,6 +60,11 @@ class Sampler(Settings):
 
     _resumable: ClassVar[bool] = True
 
+    @property
+    def _take_over(self) -> TakeOver | None:
+        """The plan that goes on from a checkpoint whose run cannot be repeated, if there is one."""
+        return None
+
     def run(self, target: Target, **options: Unpack[RunOptions]) -> Result:
         """Sample `target`.
 
@@ -105,7 +110,7 @@ class Sampler(Settings):
                 "wb.Target(fn, bounds=...)."
             )
         refuse_unknown(options, list(RunOptions.__annotations__))
-        return drive(self._plan, target, self.settings, options, self._resumable)
+        return drive(self._plan, target, self.settings, options, self._resumable, self._take_over)
 
     @abstractmethod
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]: ...

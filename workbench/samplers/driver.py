@@ -3,23 +3,27 @@
 import numbers
 import time
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
 from workbench._typing import Seed
-from workbench.errors import EvaluationError, ZeroDensityError, warn
+from workbench.errors import EvaluationError, OutOfMemoryError, ZeroDensityError, warn
 from workbench.results import Result
 from workbench.samplers.closing import closing_faults
-from workbench.samplers.plan import Batch, GradientBatch, Plan, Reserve, Spent, Step
+from workbench.samplers.plan import Batch, GradientBatch, Memo, Plan, Reserve, Spent, Step
 from workbench.samplers.progress import Progress
 from workbench.target import Target
 from workbench.target.checkpoint import PathLike
 from workbench.target.evaluator import Evaluator
+from workbench.target.stored import Diverged, Stored
 
 __all__ = ["RunOptions", "drive", "warn"]
+
+MakePlan: TypeAlias = Callable[[Target, np.random.Generator], Plan[None]]
+TakeOver: TypeAlias = Callable[[Target, np.random.Generator, Stored], Plan[None]]
 
 
 class RunOptions(TypedDict, total=False):
@@ -35,11 +39,12 @@ class RunOptions(TypedDict, total=False):
 
 
 def drive(
-    make_plan: Callable[[Target, np.random.Generator], Plan[None]],
+    make_plan: MakePlan,
     target: Target,
     settings: dict[str, Any],
     options: RunOptions,
     resumable: bool = True,
+    take_over: TakeOver | None = None,
 ) -> Generator[Step, None, Result]:
     """Yield the plan's steps, and return the result of the last one.
 
@@ -58,31 +63,30 @@ def drive(
         checkpoint=options.get("checkpoint"),
         on_progress=progress.count,
     )
-    run = _Run(evaluator, progress, settings, resumable)
-    return run.steps(lambda rng: _checked(make_plan(target, rng), target, run))
-
-
-def _checked(plan: Plan[None], target: Target, run: "_Run") -> Plan[None]:
-    yield from plan
-    yield from run.close(target)
+    return _Run(evaluator, progress, target, settings, resumable).steps(make_plan, take_over)
 
 
 class _Run:
     def __init__(
-        self, evaluator: Evaluator, progress: Progress, settings: dict[str, Any], resumable: bool
+        self,
+        evaluator: Evaluator,
+        progress: Progress,
+        target: Target,
+        settings: dict[str, Any],
+        resumable: bool,
     ) -> None:
-        self._resumable = resumable
+        self._target, self._resumable = target, resumable
         self._evaluator, self._progress, self._settings = evaluator, progress, settings
         self._last: Step | None = None
+        self._iteration = 0
 
     def steps(
-        self, make_plan: Callable[[np.random.Generator], Plan[None]]
+        self, make_plan: MakePlan, take_over: TakeOver | None
     ) -> Generator[Step, None, Result]:
         self._started, evaluator = time.perf_counter(), self._evaluator
         with evaluator, self._progress:
             try:
-                with closing(make_plan(np.random.default_rng(evaluator.seed))) as plan:
-                    yield from self._follow(plan)
+                yield from self._to_the_end(make_plan, take_over)
             except (KeyboardInterrupt, EvaluationError) as cause:
                 if self._last is None:
                     raise
@@ -92,30 +96,58 @@ class _Run:
                     raise ZeroDensityError(
                         " ".join([str(error), *evaluator.tally.notes()])
                     ) from None
-            result = self._final_result()
-        if evaluator.error is not None:
-            raise self._with_the_work(evaluator.error, result)
+            except Exception as error:
+                raise self._with_the_work(error)  # noqa: B904 (it is this error, or has it as cause)
+            evaluator.sync()
+            if evaluator.error is not None:
+                raise self._with_the_work(evaluator.error)
+            try:
+                result = self._final_result()
+            except Exception as error:
+                raise self._with_the_work(error)  # noqa: B904
         for message in (*evaluator.tally.faults(), *evaluator.tally.notes()):
             warn(message)
         return result
 
-    def close(self, target: Target) -> Plan[None]:
-        """The closing checks, with one more step if they fail."""
+    def _to_the_end(
+        self, make_plan: MakePlan, take_over: TakeOver | None
+    ) -> Generator[Step, None, None]:
+        evaluator, target = self._evaluator, self._target
+        evaluator.can_take_over = take_over is not None
+        try:
+            rng = np.random.default_rng(evaluator.seed)
+            with closing(self._checked(make_plan(target, rng))) as plan:
+                yield from self._follow(plan)
+            return
+        except Diverged:
+            stored = evaluator.take_over()
+        assert take_over is not None
+        rng = np.random.default_rng([evaluator.seed, evaluator.count])
+        with closing(self._checked(take_over(target, rng, stored))) as plan:
+            yield from self._follow(plan)
+
+    def _checked(self, plan: Plan[None]) -> Plan[None]:
+        """The plan and then the closing checks, with one more step if those fail."""
+        yield from plan
         assert self._last is not None
+        self._evaluator.can_take_over = False
         last, result = self._last, self._last.result()
         self._last = replace(last, result=lambda: result)
-        if faults := (yield from closing_faults(target, result, self._evaluator.tally)):
+        if faults := (yield from closing_faults(self._target, result, self._evaluator.tally)):
             flagged = replace(result, run_faults=(*faults, *result.run_faults))
             yield replace(last, result=lambda: flagged)
 
     def _follow(self, plan: Plan[None]) -> Generator[Step, None, None]:
-        evaluator, iteration = self._evaluator, 0
+        evaluator = self._evaluator
         reply: Any = None
         while True:
             try:
                 event, reply = plan.send(reply), None
             except StopIteration:
                 return
+            if isinstance(event, Memo):
+                evaluator.add_note(event.kind, event.content)
+                continue
             if isinstance(event, Spent):
                 self._started += event.compile_seconds
                 evaluator.account(event.evaluations, event.gradients, event.compile_seconds)
@@ -145,9 +177,9 @@ class _Run:
             if evaluator.error is not None:
                 return
             self._progress.show(event)
-            yield self._published(event, iteration)
-            iteration += 1
-            if iteration > 1 and not evaluator.has_time():
+            yield self._published(event, self._iteration)
+            self._iteration += 1
+            if self._iteration > 1 and not evaluator.has_time():
                 return
 
     def _published(self, step: Step, iteration: int) -> Step:
@@ -173,21 +205,30 @@ class _Run:
     def _completed(self, step: Step, count: int, gradients: int, stopped: str | None) -> Result:
         result, evaluator = step.result(), self._evaluator
         faults = evaluator.tally.faults()
+        details = result.details | ({"gradient_evaluations": gradients} if gradients else {})
         if stopped:
             faults.insert(0, _unfinished(stopped, evaluator.saved_to, self._resumable))
+            details["resumable"] = float(self._resumable and evaluator.resumable)
         return replace(
             result,
             n_evaluations=count,
-            details=result.details | ({"gradient_evaluations": gradients} if gradients else {}),
+            details=details,
             seconds=time.perf_counter() - self._started,
             settings={**self._settings, "seed": evaluator.seed},
             finished=result.finished and not stopped,
             run_faults=(*faults, *result.run_faults),
-            notes=(*result.notes, *evaluator.tally.notes()),
+            notes=(*result.notes, *evaluator.notes()),
         )
 
-    def _with_the_work(self, error: EvaluationError, result: Result) -> EvaluationError:
-        error.result, error.evaluations = result, self._evaluator.evaluations
+    def _with_the_work(self, cause: Exception) -> Exception:
+        """Any error carries the evaluations, and a result if one can be built."""
+        error: Any = cause
+        if isinstance(cause, MemoryError) and not isinstance(cause, OutOfMemoryError):
+            error = OutOfMemoryError.caused_by(cause)
+        self._evaluator.stopped = self._evaluator.stopped or f"it failed with {cause!r}"
+        error.result, error.evaluations = None, self._evaluator.evaluations
+        with suppress(Exception):
+            error.result = self._final_result()
         if saved_to := self._evaluator.saved_to:
             error.add_note(f"The evaluations so far are in {saved_to}. The same call resumes.")
         elif len(error.evaluations):

@@ -3,6 +3,7 @@
 A sampler never calls the function. Its plan is a generator that yields a `Batch` and is sent the
 values, and yields a `Step` whenever it has something to show. The last step holds the answer.
 It gets the user's gradient in the same way, by a `GradientBatch`.
+A `Memo` goes into the checkpoint, for a later run that cannot repeat this one.
 A baseline evaluates inside compiled code, so it yields a `Reserve` before and a `Spent` after.
 """
 
@@ -55,6 +56,14 @@ class Spent:
 
 
 @dataclass(frozen=True)
+class Memo:
+    """A note for the checkpoint. `content` is called only if the run has one."""
+
+    kind: str
+    content: Callable[[], dict[str, Any]] = dict
+
+
+@dataclass(frozen=True)
 class Step:
     """A sampler's state after one iteration.
 
@@ -83,7 +92,7 @@ class Step:
     n_evaluations: int = 0
 
 
-Plan: TypeAlias = Generator[Batch | GradientBatch | Reserve | Spent | Step, Any, Outcome]
+Plan: TypeAlias = Generator[Batch | GradientBatch | Reserve | Spent | Memo | Step, Any, Outcome]
 
 
 def history_of(records: Sequence[dict[str, float]]) -> dict[str, Array]:

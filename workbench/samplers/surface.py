@@ -81,9 +81,18 @@ class Surface:
         x, log_prior = self.locate(z)
         inside = np.flatnonzero(log_prior > -np.inf)
         values: Values = (yield Batch(x[inside], divisible)) if len(inside) else Values.join([])
+        return self.assemble(z, x, log_prior, values)
+
+    @staticmethod
+    def assemble(z: Array, x: Array, log_prior: Array, values: Values) -> Evaluated:
+        """The points as far as `values`, which are for the leading ones inside the support, go."""
+        inside = np.flatnonzero(log_prior > -np.inf)
         log_likelihood, extras = np.full(len(z), -np.inf), None
         done = inside[: len(values)]
         log_likelihood[done] = values.log_likelihood
+        if values.points is not None:
+            x = x.copy()
+            x[done] = values.points
         if values.extras is not None:
             extras = np.empty(len(z), object)
             extras[done] = values.extras

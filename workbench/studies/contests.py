@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from workbench._checks import check_count
 from workbench.metrics import Reference
 from workbench.results import Result
+from workbench.results.text import html_table
 from workbench.samplers.automatic.sampler import sample
 from workbench.samplers.base import refuse_unknown
 from workbench.studies import summaries
@@ -81,7 +82,7 @@ class Contest:
         return self.formatted().to_string()
 
     def _repr_html_(self) -> str:
-        return self.formatted().to_html()
+        return html_table(self.formatted())
 
     @cached_property
     def _summary(self) -> "pd.DataFrame":

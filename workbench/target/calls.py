@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.errors import EvaluationError
+from workbench.errors import EvaluationError, OutOfMemoryError
 from workbench.target.signatures import (
     calling_advice,
     may_be_miscalled,
     refused_its_arguments,
     takes_one_dict,
 )
+from workbench.target.spool import kept
 
 PROBE_CALLS = 2
 
@@ -32,11 +33,15 @@ class Values:
         An object array with whatever came beside each value, or None if nothing did.
     failures
         The message of each exception that was counted as zero density, by row.
+    points
+        Where a checkpoint gave values, the points at which they were computed. Those may differ
+        by rounding from the points that were asked for.
     """
 
     log_likelihood: Array
     extras: Array | None = None
     failures: dict[int, str] = field(default_factory=dict)
+    points: Array | None = None
 
     def __len__(self) -> int:
         return len(self.log_likelihood)
@@ -167,7 +172,7 @@ class Caller:
                 if not isinstance(number, float):
                     number, extra = self._one_number(number, point)
                     if extra is not None:
-                        extras[row] = _snapshot(extra)
+                        extras[row] = kept(extra)
                 if number == math.inf:
                     raise self._infinite(point)
                 numbers.append(number)
@@ -251,6 +256,8 @@ class Caller:
             return None
 
     def _tolerated(self, point: Array, error: Exception) -> str:
+        if isinstance(error, MemoryError):
+            raise OutOfMemoryError.caused_by(error)
         keywords = self.names if self._by_name and not self._as_dict else ()
         hopeless = refused_its_arguments(self.function, keywords, error)
         if self.tolerate_errors and not hopeless:
@@ -332,16 +339,7 @@ def _split(returned: Any) -> tuple[Any, Any]:
 
 
 def _objects(items: Sequence[Any]) -> Array:
-    """Arrays are copied, because a function may reuse its buffers."""
-    return np.fromiter(map(_snapshot, items), object, len(items))
-
-
-def _snapshot(extra: Any) -> Any:
-    if isinstance(extra, Mapping):
-        return {key: _snapshot(value) for key, value in extra.items()}
-    if isinstance(extra, tuple | list):
-        return tuple(map(_snapshot, extra))
-    return np.array(extra) if hasattr(extra, "__array__") else extra
+    return np.fromiter(map(kept, items), object, len(items))
 
 
 def _extras_by_row(extra: Any, n: int) -> Array:

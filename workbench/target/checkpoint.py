@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -12,19 +11,21 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.coordinates import Prior
-from workbench.errors import CheckpointError, warn
+from workbench.errors import CheckpointError, EvaluationError, warn
+from workbench.kernels.spread import representative_rows
 from workbench.target import identity
 from workbench.target.calls import Values
 from workbench.target.journal import Journal
 from workbench.target.records import Entry
 from workbench.target.replay import Replay
+from workbench.target.stored import CLOSING, FORKED, MENDED, Note
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Evaluate: TypeAlias = Callable[[Array], Values]
 
 logger = logging.getLogger("workbench")
 
-_MOST_BYTES_KEPT = 200e6
-_NOTABLE_LOSS = 0.1
+_NOTABLE_LOSS, _REPEATED_AT_ONCE = 0.02, 256
 
 
 def checked_path(path: Any) -> Path:
@@ -42,52 +43,125 @@ class Checkpoint:
         The run's seed. Unless `seed_given`, a journal with evaluations has its own.
     replay, gradient_replay
         The stored evaluations of the function and of its gradient, or None if there are none.
+    notes
+        What the sampler had noted between those evaluations.
+    grown
+        Whether this run has added an evaluation.
     """
 
     def __init__(self, path: Path, prior: Prior, seed: int, seed_given: bool) -> None:
         self.journal, self._names = Journal(path), prior.names
-        self.seed = seed
+        self.seed, self.grown = seed, False
         self.replay: Replay | None = None
         self.gradient_replay: Replay | None = None
+        self.notes: list[Note] = []
+        self._entries: list[Entry] = []
+        self._closings: set[int] = set()
         try:
-            everything = self.journal.read()
-            entries = [entry for entry in everything if not entry.of_gradient]
+            entries = self.journal.read()
             stored = self.journal.header
-            if stored is None or not any(len(entry.points) for entry in entries):
+            if stored is None or not any(len(e.points) for e in entries if not e.of_gradient):
                 self.journal.begin(identity.header_for(prior, seed))
                 return
             self.seed = seed if seed_given else stored["seed"]
             self._refuse(identity.header_mismatch(stored, identity.header_for(prior, self.seed)))
-            self.replay = Replay(entries, len(prior.names))
-            if gradients := [e for e in everything if e.of_gradient and len(e.points)]:
-                self.gradient_replay = Replay(gradients, len(prior.names))
+            self._index(entries)
         except BaseException:
             self.journal.close()
             raise
 
-    def resume(self, evaluate: Callable[[Array], Values], most_calls: float) -> None:
+    def resume(self, evaluate: Evaluate, gradient: Evaluate | None, most_calls: float) -> None:
         """Check the function too. Only then is the file changed."""
-        if self.replay is not None:
-            self._refuse(identity.function_mismatch(self.replay, self._names, evaluate, most_calls))
-            self.journal.mend()
-            logger.info("resuming from %s with %d evaluations", self.journal.path, len(self.replay))
-
-    def recall(self, at: int, points: Array) -> tuple[Array, Values]:
         assert self.replay is not None
-        in_step = self.replay.diverged_at is None
-        recalled = self.replay.recall(at, points)
-        if in_step and self.replay.diverged_at is not None:
-            # A short run may end with a few points of its own, which a longer one passes by.
-            tell = warn if self.replay.unused > _NOTABLE_LOSS * len(self.replay) else logger.info
-            tell(
-                f"After {self.replay.diverged_at:,} evaluations, this run asks for other points "
-                f"than the checkpoint {self.journal.path} holds. With a higher ess that is "
-                "expected, since a shorter run ends on a search of its own. Otherwise the sampler, "
-                "its settings, a version or the processor differs. Stored values are reused at "
-                "identical points only, so the answer is sound, but up to "
-                f"{self.replay.unused:,} of them go unused."
+        self._refuse(identity.function_mismatch(self.replay, self._names, evaluate, most_calls))
+        if gradient is not None and self.gradient_replay is not None:
+            self._refuse(identity.gradient_mismatch(self.gradient_replay, gradient))
+        self.journal.mend()
+        self._repeat_failures(evaluate)
+        logger.info("resuming from %s with %d evaluations", self.journal.path, len(self.replay))
+
+    def add(self, entry: Entry) -> None:
+        self.grown |= len(entry.points) > 0
+        self.journal.append(entry)
+
+    def add_note(self, at: int, kind: str, content: Callable[[], dict[str, Any]]) -> None:
+        """A run that is still repeating the stored one has nothing new to note."""
+        if kind == CLOSING:
+            self._closings.add(at)
+        noted_until = self.notes[-1].at if self.notes else -1
+        if self.grown or self.replay is None or (at >= self.replay.end and at > noted_until):
+            self.journal.append(Entry.of_note(at, {"kind": kind} | content()))
+
+    def diverges_at_a_loss(self) -> bool:
+        """Call it once the replay has diverged. Passing by a shorter run's ending is no loss."""
+        assert self.replay is not None and self.replay.diverged_at is not None
+        at = self.replay.diverged_at
+        row = np.flatnonzero(self.replay.positions == at)[-1]
+        if any(note.kind == FORKED and note.at <= at and row < note.rows for note in self.notes):
+            return False
+        closings = {note.at for note in self.notes if note.kind == CLOSING and note.at <= at}
+        if closings - self._closings:
+            self.journal.append(Entry.of_note(at, {"kind": FORKED}))
+            return False
+        return self.replay.unused > _NOTABLE_LOSS * len(self.replay)
+
+    def warn_of_divergence(self) -> None:
+        assert self.replay is not None
+        warn(
+            f"After {self.replay.diverged_at:,} evaluations, this run asks for other points than "
+            f"the checkpoint {self.journal.path} holds: the sampler, its settings or a version "
+            "differs. Stored values are reused at identical points only, so the answer is sound, "
+            f"but up to {self.replay.unused:,} of them go unused."
+        )
+
+    def remarks(self) -> list[str]:
+        """For the result's warnings."""
+        remarks = [self.journal.failure] if self.journal.failure else []
+        if kinds := sorted({kind for entry in self._entries for kind in entry.unstored}):
+            remarks.append(
+                f"The checkpoint could not hold extras of type {', '.join(kinds)}, so they are "
+                "missing at the points that it supplied. Compute them from the draws, or return "
+                "numbers, strings, arrays, tuples and dicts."
             )
-        return recalled
+        return remarks
+
+    def _index(self, entries: list[Entry]) -> None:
+        self._entries, self.notes, rows = entries, [], 0
+        for entry in entries:
+            if entry.note is not None:
+                note = Note(entry.at, rows, entry.note)
+                if note.kind == FORKED:
+                    self.notes = [each for each in self.notes if each.at < note.at]
+                self.notes.append(note)
+            rows += 0 if entry.of_gradient else len(entry.points)
+        of_function = [e for e in entries if e.note is None and not e.of_gradient]
+        self.replay = Replay(of_function, len(self._names))
+        if gradients := [e for e in entries if e.of_gradient and len(e.points)]:
+            self.gradient_replay = Replay(gradients, len(self._names))
+
+    def _repeat_failures(self, evaluate: Evaluate) -> None:
+        """If some points that raised or gave NaN no longer do, evaluate all such points again."""
+        replay = self.replay
+        assert replay is not None
+        if not len(failed := identity.failed_rows(replay)):
+            return
+        count = max(identity.check_count(replay) // 2, 2)
+        some = failed[representative_rows(replay.points[failed], count)]
+        try:
+            trial = evaluate(replay.points[some])
+        except EvaluationError:
+            return
+        if len(trial.failures) + np.isnan(trial.log_likelihood).sum() == len(trial):
+            return
+        mended = [Entry.of_note(replay.end, {"kind": MENDED})]
+        self.journal.append(mended[0])
+        for rows in np.array_split(failed, 1 + len(failed) // _REPEATED_AT_ONCE):
+            values = evaluate(replay.points[rows])
+            for index, row in enumerate(rows):
+                one = values.take(np.array([index]))
+                mended.append(Entry(int(replay.positions[row]), replay.points[[row]], one))
+                self.journal.append(mended[-1])
+        self._index([*self._entries, *mended])
 
     def _refuse(self, mismatch: str | None) -> None:
         if mismatch is not None:
@@ -98,12 +172,11 @@ class Checkpoint:
 
 
 class Evaluations:
-    """What a run has paid for. Beyond 200 MB of points, the earliest are dropped."""
+    """What a run has paid for."""
 
     def __init__(self, prior: Prior, seed: int) -> None:
         self._columns, self._prior, self._seed = len(prior.names), prior, seed
-        self._entries: deque[Entry] = deque()
-        self._bytes = 0
+        self._entries: list[Entry] = []
 
     def __len__(self) -> int:
         return sum(len(entry.points) for entry in self._of_function)
@@ -128,9 +201,6 @@ class Evaluations:
 
     def add(self, entry: Entry) -> None:
         self._entries.append(entry)
-        self._bytes += entry.points.nbytes
-        while self._bytes > _MOST_BYTES_KEPT and len(self._entries) > 1:
-            self._bytes -= self._entries.popleft().points.nbytes
 
     def save(self, path: PathLike) -> None:
         """Write a new checkpoint. The same call with `checkpoint=path` then resumes the run."""
@@ -140,3 +210,5 @@ class Evaluations:
             journal.begin(identity.header_for(self._prior, self._seed))
             for entry in self._entries:
                 journal.append(entry)
+        if journal.failure:
+            raise CheckpointError(journal.failure)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,15 +11,17 @@ import numpy as np
 
 from workbench._checks import check_count, check_range
 from workbench._typing import Array
-from workbench.errors import EvaluationError, warn
-from workbench.target.calls import Outcome, Values
+from workbench.errors import EvaluationError, OutOfMemoryError, warn
+from workbench.target.calls import Caller, Outcome, Values
 from workbench.target.checkpoint import Checkpoint, Evaluations, PathLike, checked_path
 from workbench.target.clock import Clock
 from workbench.target.job import Job, Piece
 from workbench.target.parallel import Parallel
 from workbench.target.pools import OwnProcesses, check_executor, pool_around
 from workbench.target.records import Entry
+from workbench.target.replay import Replay
 from workbench.target.serial import Overdue, Serial
+from workbench.target.stored import Diverged, Stored
 from workbench.target.tally import Tally
 
 if TYPE_CHECKING:
@@ -46,6 +49,8 @@ class Evaluator:
         Why evaluation has ended, or None while it may go on.
     error
         The failure that ended it, if one did.
+    can_take_over
+        Whether `evaluate` may raise `Diverged`, after which the sampler will `take_over`.
     """
 
     def __init__(
@@ -75,7 +80,8 @@ class Evaluator:
         self.tally = Tally(target.names)
         self.count = self._position = 0
         self.gradient_count = self._gradient_position = 0
-        self._called = self._answered = False
+        self._called = self._answered = self._out_of_budget = False
+        self.can_take_over = self._taken_over = self._diverged = False
         self.stopped: str | None = None
         self.error: EvaluationError | None = None
 
@@ -89,7 +95,9 @@ class Evaluator:
                 self._checkpoint, self.seed = opened, opened.seed
                 if opened.replay is not None:
                     self._clock.hold()
-                    opened.resume(self._evaluate_aside, self._max_evaluations)
+                    caller, aside = self._target.caller, self._evaluate_aside
+                    gradient = partial(aside, caller.gradient) if caller.gradient else None
+                    opened.resume(partial(aside, caller), gradient, self._max_evaluations)
             self.evaluations = Evaluations(self._target.prior, self.seed)
             self._cleanup = stack.pop_all()
         return self
@@ -100,8 +108,39 @@ class Evaluator:
     @property
     def saved_to(self) -> str | None:
         """The checkpoint, if it has kept up with the run."""
-        working = self._checkpoint is not None and not self._checkpoint.journal.failed
+        working = self._checkpoint is not None and not self._checkpoint.journal.failure
         return str(self._path) if working else None
+
+    @property
+    def resumable(self) -> bool:
+        """Whether this call has added to its checkpoint, and the same call would add more."""
+        grown = self._checkpoint is not None and self._checkpoint.grown
+        return grown and bool(self.saved_to) and self.error is None and not self._out_of_budget
+
+    def notes(self) -> list[str]:
+        return [*self.tally.notes(), *(self._checkpoint.remarks() if self._checkpoint else ())]
+
+    def sync(self) -> None:
+        if self._checkpoint is not None:
+            self._checkpoint.journal.sync()
+
+    def add_note(self, kind: str, content: Callable[[], dict[str, Any]]) -> None:
+        if self._checkpoint is not None:
+            self._checkpoint.add_note(self._position, kind, content)
+
+    def take_over(self) -> Stored:
+        """Give up the replay. All that is stored counts as spent, and new evaluations follow it."""
+        checkpoint = self._checkpoint
+        assert checkpoint is not None and checkpoint.replay is not None
+        replay, self.tally = checkpoint.replay, Tally(self._target.names)
+        rows, numbers = replay.current, replay.values.log_likelihood.copy()
+        checked = self.tally.check(replay.points[rows], replay.values.take(rows))
+        numbers[rows] = checked.log_likelihood
+        self.count, self._position = len(rows), replay.end
+        if (gradients := checkpoint.gradient_replay) is not None:
+            self.gradient_count, self._gradient_position = len(gradients), gradients.end
+        self.can_take_over, self._taken_over = False, True
+        return Stored(replay, Values(numbers, replay.values.extras), checkpoint.notes)
 
     @property
     def allowance(self) -> float:
@@ -119,6 +158,7 @@ class Evaluator:
     def can_afford(self, n: int) -> bool:
         """Whether n more evaluations fit the budget. If not, evaluation ends."""
         if self.count + n > self._max_evaluations:
+            self._out_of_budget = True
             self.stopped = self.stopped or f"it reached max_evaluations={self._max_evaluations:,}"
         return self.stopped is None
 
@@ -135,6 +175,8 @@ class Evaluator:
         """End evaluation, for a failure or for Ctrl-C."""
         if isinstance(cause, EvaluationError):
             self.error, self.stopped = self.error or cause, "the function failed"
+            if isinstance(self.error, MemoryError):
+                self.stopped = "it ran out of memory"
         elif isinstance(cause, Overdue):
             self.has_time()
         else:
@@ -152,6 +194,8 @@ class Evaluator:
             self._run(job, self._recall(job))
         except (KeyboardInterrupt, EvaluationError) as cause:
             job.fail(cause)
+        except MemoryError as cause:
+            job.fail(OutOfMemoryError.caused_by(cause))
         self.count = int(min(self.count + job.spent, self._max_evaluations))
         if job.error is not None:
             self.stop(job.error)
@@ -160,7 +204,8 @@ class Evaluator:
         if len(leading) < len(points) and self.has_time():
             self.can_afford(len(points))
         self._on_progress(self.count)
-        return self.tally.check(points[: len(leading)], leading)
+        done = job.points[: len(leading)]
+        return replace(self.tally.check(done, leading), points=done if resumed else None)
 
     def gradients(self, points: Array) -> Array:
         """The gradient at all `points`, or at the leading ones if evaluation ends meanwhile."""
@@ -204,22 +249,34 @@ class Evaluator:
 
     def _recall(self, job: Job) -> list[int]:
         """Fill in what the checkpoint knows. Returns the rows at which earlier calls were cut."""
-        if self._checkpoint is None or self._checkpoint.replay is None:
-            return []
-        rows, values = self._checkpoint.recall(self._position, job.points)
-        job.fill(rows, values)
-        wasted, cuts = self._checkpoint.replay.waste(self._position, len(job.points))
-        job.spent += len(rows) + wasted
+        checkpoint, cuts = self._checkpoint, list[int]()
+        if checkpoint is not None and (replay := checkpoint.replay) and not self._taken_over:
+            self._fill(job, replay, self._position)
+            if replay.diverged_at is not None and not self._diverged:
+                self._diverged = True
+                if checkpoint.diverges_at_a_loss():
+                    if self.can_take_over:
+                        raise Diverged
+                    checkpoint.warn_of_divergence()
+            wasted, cuts = replay.waste(self._position, len(job.points))
+            job.spent += wasted
         if not job.done.all():
             self._clock.release()
         return cuts
 
     def _recall_gradients(self, job: Job) -> None:
         if self._checkpoint is not None and (replay := self._checkpoint.gradient_replay):
-            job.fill(*replay.recall(self._gradient_position, job.points))
-            job.spent += job.rows_done
+            self._fill(job, replay, self._gradient_position)
         if not job.done.all():
             self._clock.release()
+
+    @staticmethod
+    def _fill(job: Job, replay: Replay, position: int) -> None:
+        rows, stored = replay.recall(position, job.points)
+        job.fill(rows, replay.values.take(stored))
+        job.points = job.points.copy()
+        job.points[rows] = replay.points[stored]
+        job.spent += len(rows)
 
     def _run(self, job: Job, cuts: list[int]) -> None:
         if job.done.all():
@@ -257,14 +314,14 @@ class Evaluator:
             if n or wasted:
                 at = self._position + piece.start
                 entry = Entry(at, piece.points[:n], outcome.values, wasted, raised)
-                self._checkpoint.journal.append(entry)
+                self._checkpoint.add(entry)
         self._report()
 
     def _record_gradient(self, piece: Piece, outcome: Outcome) -> None:
         if self._checkpoint is not None and (n := len(outcome.values)):
             at = self._gradient_position + piece.start
             entry = Entry(at, piece.points[:n], outcome.values, of_gradient=True)
-            self._checkpoint.journal.append(entry)
+            self._checkpoint.add(entry)
         self._report()
 
     def _report(self) -> None:
@@ -281,9 +338,10 @@ class Evaluator:
             leading = leading if start else values
         return leading
 
-    def _evaluate_aside(self, points: Array) -> Values:
+    def _evaluate_aside(self, caller: Caller, points: Array) -> Values:
         """Calls that check a checkpoint, and are no part of the run."""
-        job = Job(points, self._target.caller, math.inf, self._charge)
+        charge = self._charge if caller is self._target.caller else self._charge_gradient
+        job = Job(points, caller, math.inf, charge)
         self._run(job, [])
         if job.error is not None:
             raise job.error

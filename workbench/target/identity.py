@@ -1,17 +1,22 @@
 """Tell whether a checkpoint belongs to this prior, this seed and this function."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from workbench._typing import Array
 from workbench.coordinates import Prior
+from workbench.kernels.spread import representative_rows
 from workbench.target.calls import Values, describe_point
+from workbench.target.changed_extras import changed_extras, drop_extras_absent_from
 from workbench.target.replay import Replay
 
 _PRIOR_PROBES = 4
 _NOISE_FACTOR = 8.0
+_SHARE_CHECKED, _CHECKS, _GRADIENT_CHECKS = 0.015, (4, 100), 3
+_DEPTH = 12.0  # nats below the best point, within which a light mode could come to matter
 _ABSOLUTE, _DOUBLE_RELATIVE, _SINGLE_RELATIVE = 1e-7, 1e-11, 1e-5
 
 
@@ -50,36 +55,74 @@ def header_mismatch(stored: dict[str, Any], present: dict[str, Any]) -> str | No
 def function_mismatch(
     replay: Replay, names: Sequence[str], evaluate: Callable[[Array], Values], most_calls: float
 ) -> str | None:
-    """Call the function again at a few stored points, and twice if noise might explain a gap."""
-    rows = _telling_rows(replay.values)[: int(min(most_calls, len(replay)))]
+    """Call the function again at some stored points, and twice if noise might explain a gap."""
+    rows = _telling_rows(replay, check_count(replay))[: int(min(most_calls, len(replay)))]
     if not len(rows):
         return None
-    points, then = replay.points[rows], replay.values.log_likelihood[rows]
+    points, then = replay.points[rows], replay.values.take(rows)
     now = evaluate(points)
-    if len(now.failures) == len(rows) > 1:
-        return f"another function: this one raises {now.failures[0]} where that one did not"
-    gaps = _gaps(then, now)
-    if not gaps.any():
+    if len(now.failures) >= max(len(rows) / 2, 2):
+        return f"another function: this one raises {min(now.failures.values())} where that did not"
+    gaps, changed = _gaps(then.log_likelihood, now), changed_extras(then, now)
+    if not gaps.any() and not changed:
         return None
-    scatter = _without_rounding(replay.repeat_gaps(), then[0])
+    scatter = _without_rounding(replay.repeat_gaps(), then.log_likelihood[0])
     if 2 * len(rows) <= most_calls:
-        scatter = np.concatenate([scatter, _gaps(now.log_likelihood, evaluate(points))])
-    if scatter.any() and _size(gaps) <= _NOISE_FACTOR * _size(scatter):
-        return None
-    worst = int(gaps.argmax())
-    return (
-        f"another function or other data: at {describe_point(names, points[worst])} it holds "
-        f"{then[worst]:.12g}, and the function now gives {now.log_likelihood[worst]:.12g}"
-    )
+        again = evaluate(points)
+        scatter = np.concatenate([scatter, _gaps(now.log_likelihood, again)])
+        changed -= changed_extras(now, again)
+    if gaps.any() and not (scatter.any() and _size(gaps) <= _NOISE_FACTOR * _size(scatter)):
+        worst = int(gaps.argmax())
+        return (
+            f"another function or other data: at {describe_point(names, points[worst])} it holds "
+            f"{then.log_likelihood[worst]:.12g}, and the function now gives "
+            f"{now.log_likelihood[worst]:.12g}"
+        )
+    if changed:
+        return (
+            f"other extras: {', '.join(sorted(changed))} (the run resumes if the function "
+            "returns those as it did, or not at all)"
+        )
+    drop_extras_absent_from(now, replay.values)
+    return None
 
 
-def _telling_rows(values: Values) -> Array:
-    """The best, the first and the last point, and one of zero density. A failure may not recur."""
-    numbers = values.log_likelihood
-    alive = np.flatnonzero(np.isfinite(numbers))
-    dead = np.setdiff1d(np.flatnonzero(~np.isfinite(numbers)), list(values.failures))
-    rows = [alive[numbers[alive].argmax()], alive[0], alive[-1]] if len(alive) else []
-    return np.array(list(dict.fromkeys([*rows, *dead[:1]])), int)
+def gradient_mismatch(replay: Replay, evaluate: Callable[[Array], Values]) -> str | None:
+    rows = representative_rows(replay.points, _GRADIENT_CHECKS)
+    points, then = replay.points[rows], replay.values.log_likelihood[rows]
+
+    def alike(one: Array, other: Array) -> bool:
+        slack = 1e-3 * np.abs(np.nan_to_num(then, posinf=0, neginf=0)).max(0)
+        return bool(np.allclose(one, other, rtol=1e-3, atol=slack + 1e-9, equal_nan=True))
+
+    now = evaluate(points).log_likelihood
+    noisy_or_same = alike(then, now) or not alike(now, evaluate(points).log_likelihood)
+    return None if noisy_or_same else "another gradient"
+
+
+def failed_rows(replay: Replay) -> Array:
+    """Where the function raised or returned NaN."""
+    failed = np.isnan(replay.values.log_likelihood)
+    failed[list(replay.values.failures)] = True
+    return replay.current[failed[replay.current]]
+
+
+def check_count(replay: Replay) -> int:
+    return int(np.clip(_SHARE_CHECKED * len(replay), *_CHECKS))
+
+
+def _telling_rows(replay: Replay, count: int) -> Array:
+    """The best point, and then high ones, low ones and those of zero density from all over."""
+    rows = np.setdiff1d(replay.current, failed_rows(replay))
+    numbers = replay.values.log_likelihood[rows]
+    if not len(rows):
+        return rows
+    high = numbers > numbers.max() - _DEPTH - replay.points.shape[1]
+    dead = numbers == -np.inf
+    few = max(count // 6, 1)
+    groups = (rows[high], count - 2 * few - 1), (rows[~high & ~dead], few), (rows[dead], few)
+    chosen = [group[representative_rows(replay.points[group], n)] for group, n in groups]
+    return np.array(list(dict.fromkeys([rows[numbers.argmax()], *chain(*chosen)])), int)
 
 
 def _gaps(then: Array, now: Values) -> Array:

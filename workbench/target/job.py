@@ -10,6 +10,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.errors import EvaluationError
 from workbench.target.calls import PROBE_CALLS, Caller, GradientCaller, Outcome, Values
+from workbench.target.spool import all_kept
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Job:
         if values.extras is not None:
             if self._extras is None:
                 self._extras = np.empty(len(self.points), object)
-            self._extras[rows] = values.extras
+            self._extras[rows] = all_kept(values.extras)
         for row, message in values.failures.items():
             self._failures[int(rows[row])] = message
         self.done[rows] = True

@@ -31,14 +31,15 @@ class Journal:
     ----------
     header
         What identifies the run, or None in a new file.
-    failed
-        Whether a write has failed, after which none is tried.
+    failure
+        Why a write has failed, after which none is tried.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.header: dict[str, Any] | None = None
-        self.failed = self._warned_of_extras = False
+        self.failure: str | None = None
+        self._warned_of_extras = False
         self._sound_bytes = self._damaged = 0
         self._lacks_newline = False
         self._sync_at = time.monotonic() + _SYNC_SECONDS
@@ -107,28 +108,37 @@ class Journal:
             )
 
     def append(self, entry: Entry) -> None:
-        if self.failed:
+        if self.failure:
             return
         try:
-            self._write(records.to_line(records.to_record(entry)))
-            if time.monotonic() >= self._sync_at:
-                self._sync()
-        except TypeError as kind:
-            if not self._warned_of_extras:
-                self._warned_of_extras = True
-                warn(
-                    f"A checkpoint cannot hold extras of type {kind}, so points that have them "
-                    "are not saved. Return numbers, strings, arrays, tuples and dicts."
-                )
+            for record in records.to_records(entry):
+                self._write(records.to_line(record))
+                if (kinds := record.get("unstored")) and not self._warned_of_extras:
+                    self._warned_of_extras = True
+                    warn(
+                        f"A checkpoint cannot hold extras of type {', '.join(kinds)}. The values "
+                        "are saved, but after resuming those extras are missing. Return numbers, "
+                        "strings, arrays, tuples and dicts."
+                    )
         except OSError as error:
             self._give_up(error)
+        if time.monotonic() >= self._sync_at:
+            self.sync()
+
+    def sync(self) -> None:
+        """Force the file to disk, which is when a network file system reports a failure."""
+        try:
+            if not (self.failure or self._file.closed):
+                os.fsync(self._file.fileno())
+                if not os.fstat(self._file.fileno()).st_nlink:
+                    raise OSError("it has been deleted")
+        except OSError as error:
+            self._give_up(error)
+        self._sync_at = time.monotonic() + _SYNC_SECONDS
 
     def close(self) -> None:
         try:
-            if not (self.failed or self._file.closed):
-                self._sync()
-        except OSError as error:
-            self._give_up(error)
+            self.sync()
         finally:
             with contextlib.suppress(OSError):
                 self._file.close()
@@ -154,18 +164,12 @@ class Journal:
         while data:
             data = data[os.write(self._file.fileno(), data) :]
 
-    def _sync(self) -> None:
-        os.fsync(self._file.fileno())
-        if not os.fstat(self._file.fileno()).st_nlink:
-            raise OSError("it has been deleted")
-        self._sync_at = time.monotonic() + _SYNC_SECONDS
-
     def _give_up(self, error: OSError) -> None:
-        self.failed = True
-        warn(
+        self.failure = (
             f"The checkpoint {self.path} can no longer be written: {error.strerror or error}. The "
-            "run goes on, but its further evaluations are not saved."
+            "run's further evaluations are not saved in it."
         )
+        warn(self.failure)
 
     def _unusable(self, error: OSError) -> CheckpointError:
         reason = error.strerror if self.path.parent.is_dir() else "its folder does not exist"

@@ -3,15 +3,18 @@
 import json
 import zlib
 from base64 import b64decode, b64encode
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from workbench._typing import Array
 from workbench.target.calls import Values
+from workbench.target.spool import Spooled, all_kept
 
 _PLAIN_KINDS = "biufcSUmM"
+_LINE_BYTES = 1_000_000
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -21,7 +24,8 @@ class Entry:
 
     `wasted` counts calls that gave no value. If `raised` is not 0, a vectorized function raised
     on that many points from `at`, and they were tried again in halves. The calls of a gradient
-    form a sequence of their own.
+    form a sequence of their own. An entry with a sampler's `note` has no points. `unstored` names
+    the types of extras that the file holds as None.
     """
 
     at: int
@@ -30,6 +34,12 @@ class Entry:
     wasted: int = 0
     raised: int = 0
     of_gradient: bool = False
+    note: dict[str, Any] | None = None
+    unstored: tuple[str, ...] = ()
+
+    @classmethod
+    def of_note(cls, at: int, note: dict[str, Any]) -> "Entry":
+        return cls(at, np.empty((0, 0)), Values(np.empty(0)), note=note)
 
 
 def to_line(record: dict[str, Any]) -> bytes:
@@ -49,9 +59,25 @@ def from_line(line: bytes) -> dict[str, Any] | None:
     return record if isinstance(record, dict) else None
 
 
+def to_records(entry: Entry) -> Iterator[dict[str, Any]]:
+    """One record, or several if the extras are large."""
+    extras, n = entry.values.extras, len(entry.points)
+    size = n if extras is None or n < 2 else 1 + _LINE_BYTES // len(_to_json(_plain(extras[0])))
+    yield to_record(entry if n <= size else _part(entry, np.arange(size)))
+    for start in range(size, n, max(size, 1)):
+        rows = np.arange(start, min(start + size, n))
+        yield to_record(replace(_part(entry, rows), wasted=0, raised=0))
+
+
+def _part(entry: Entry, rows: Array) -> Entry:
+    at = entry.at + int(rows[0])
+    return replace(entry, at=at, points=entry.points[rows], values=entry.values.take(rows))
+
+
 def to_record(entry: Entry) -> dict[str, Any]:
-    """Raises TypeError for extras that only pickle could hold."""
     values = entry.values
+    if entry.note is not None:
+        return {"at": entry.at, "points": "", "values": "", "note": _plain(entry.note)}
     if entry.of_gradient:
         # To a reader that knows nothing of gradients, this is an entry without points.
         return {
@@ -67,7 +93,10 @@ def to_record(entry: Entry) -> dict[str, Any]:
         "values": _to_text(values.log_likelihood),
     }
     if values.extras is not None:
-        record["extras"] = [_plain(extra) for extra in values.extras]
+        unstored: set[str] = set()
+        record["extras"] = [_plain(extra, unstored.add) for extra in values.extras]
+        if unstored:
+            record["unstored"] = sorted(unstored)
     if values.failures:
         record["failures"] = list(values.failures.items())
     if entry.wasted:
@@ -78,6 +107,8 @@ def to_record(entry: Entry) -> dict[str, Any]:
 def from_record(record: dict[str, Any], columns: int) -> Entry | None:
     """None if the record is no entry for points with this many columns."""
     try:
+        if "note" in record:
+            return Entry.of_note(int(record["at"]), dict(_restored(record["note"])))
         if "gradients" in record:
             points = _from_text(record["gradient_points"]).reshape(-1, columns)
             gradients = _from_text(record["gradients"]).reshape(points.shape)
@@ -86,12 +117,18 @@ def from_record(record: dict[str, Any], columns: int) -> Entry | None:
         n, extras = len(numbers), None
         points = _from_text(record["points"]).reshape(n, columns)
         if "extras" in record:
-            extras = np.fromiter(map(_restored, record["extras"]), object, n)
+            extras = all_kept(np.fromiter(map(_restored, record["extras"]), object, n))
         values = Values(numbers, extras, dict(record.get("failures", ())))
         wasted, raised = int(record.get("wasted", 0)), int(record.get("raised", 0))
-        return Entry(int(record["at"]), points, values, wasted, raised)
+        unstored = tuple(record.get("unstored", ()))
+        return Entry(int(record["at"]), points, values, wasted, raised, unstored=unstored)
     except (KeyError, TypeError, ValueError):
         return None
+
+
+def as_stored(extra: Any) -> Any:
+    """An extra as it would come back from a checkpoint."""
+    return _restored(_plain(extra))
 
 
 def _to_text(numbers: Array) -> str:
@@ -102,22 +139,26 @@ def _from_text(text: str) -> Array:
     return np.frombuffer(b64decode(text), "<f8")
 
 
-def _plain(extra: Any) -> Any:
+def _plain(extra: Any, on_unstored: Callable[[str], None] = lambda kind: None) -> Any:
+    """What only pickle could hold becomes None."""
+    if isinstance(extra, np.generic):
+        extra = extra.item()
+    elif isinstance(extra, Spooled):
+        extra = np.asarray(extra)
     if extra is None or type(extra) in (bool, int, float, str):
         return extra
-    if isinstance(extra, tuple):
-        return [_plain(item) for item in extra]
+    if isinstance(extra, tuple | list):
+        return [_plain(item, on_unstored) for item in extra]
     if isinstance(extra, dict):
-        return {"dict": [[_plain(key), _plain(value)] for key, value in extra.items()]}
-    if isinstance(extra, np.str_):
-        return str(extra)
+        return {"dict": _plain(list(extra.items()), on_unstored)}
     if isinstance(extra, complex):
         return {"complex": [extra.real, extra.imag]}
     if isinstance(extra, bytes):
         return {"bytes": b64encode(extra).decode()}
     if isinstance(extra, np.ndarray) and extra.dtype.kind in _PLAIN_KINDS:
         return {"array": [extra.dtype.str, extra.shape, b64encode(extra.tobytes()).decode()]}
-    raise TypeError(str(extra.dtype) if isinstance(extra, np.ndarray) else type(extra).__name__)
+    on_unstored(str(extra.dtype) if isinstance(extra, np.ndarray) else type(extra).__name__)
+    return None
 
 
 def _restored(plain: Any) -> Any:

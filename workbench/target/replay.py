@@ -10,16 +10,19 @@ from workbench._typing import Array
 from workbench.target.calls import Values
 from workbench.target.records import Entry
 
+_SHARE_OF_SPREAD, _UNITS_IN_LAST_PLACE = 1e-7, 8
+
 
 class Replay:
-    """A value is given only for the very point at which it was computed, and only once.
+    """A request is matched by its position in the run's sequence, and each value is given once.
 
-    Samplers repeat points to measure noise, so a request is matched by its position in the run's
-    sequence. Once the sequences differ, it is matched by the point alone.
+    Samplers repeat points to measure noise, so the point alone is not enough. Another processor
+    rounds differently, so a stored point that is equal but for rounding stands in for the one
+    asked for. Once the sequences really differ, only identical points match, at any position.
 
     Attributes
     ----------
-    points, values
+    points, values, positions
         Everything stored, in the order of writing.
     diverged_at
         The first position at which the run asked for another point, or None.
@@ -29,9 +32,9 @@ class Replay:
         self.points = np.concatenate([np.empty((0, columns)), *(e.points for e in entries)])
         self.values = Values.join([entry.values for entry in entries])
         positions = [np.arange(entry.at, entry.at + len(entry.points)) for entry in entries]
-        self._positions = np.concatenate([np.empty(0, int), *positions])
-        self._order = np.argsort(self._positions, kind="stable")
-        self._sorted = self._positions[self._order]
+        self.positions = np.concatenate([np.empty(0, int), *positions])
+        self._order = np.argsort(self.positions, kind="stable")
+        self._sorted = self.positions[self._order]
         self._used = np.zeros(len(self.points), bool)
         self._waste = sorted({(e.at, e.raised, e.wasted) for e in entries if e.wasted})
         self.diverged_at: int | None = None
@@ -40,24 +43,46 @@ class Replay:
         return len(self.points)
 
     @property
+    def end(self) -> int:
+        """The first position beyond all that are stored."""
+        return int(self._sorted[-1]) + 1
+
+    @property
     def unused(self) -> int:
         return int((~self._used).sum())
 
-    def recall(self, at: int, points: Array) -> tuple[Array, Values]:
-        """The rows of `points`, asked for from position `at`, that are stored, and their values."""
+    @cached_property
+    def current(self) -> Array:
+        """The rows that no later evaluation of the same point at the same position has replaced."""
+        earlier, later = self._order[:-1], self._order[1:]
+        twins = self.positions[earlier] == self.positions[later]
+        earlier, later = earlier[twins], later[twins]
+        replaced = earlier[(self.points[earlier] == self.points[later]).all(1)]
+        return np.setdiff1d(np.arange(len(self)), replaced)
+
+    def match(self, at: int, points: Array) -> tuple[Array, Array]:
+        """The latest row for each position from `at`, or -1, and whether it holds that point."""
         positions = np.arange(at, at + len(points))
         latest = self._order[np.searchsorted(self._sorted, positions, "right") - 1]
-        stored = self._positions[latest] == positions
-        same = stored & (self.points[latest] == points).all(1)
+        stored, (middle, spread) = self.points[latest], self._middle_and_spread
+        rounding = _SHARE_OF_SPREAD * (spread + np.abs(stored - middle))
+        rounding += _UNITS_IN_LAST_PLACE * np.spacing(np.abs(stored))
+        present = self.positions[latest] == positions
+        return np.where(present, latest, -1), present & (np.abs(points - stored) <= rounding).all(1)
+
+    def recall(self, at: int, points: Array) -> tuple[Array, Array]:
+        """Which of `points`, asked for from position `at`, are stored, and in which rows."""
+        latest, same = self.match(at, points)
+        if self.diverged_at is None and (other := (latest >= 0) & ~same).any():
+            self.diverged_at = at + int(other.argmax())
+        if self.diverged_at is not None:
+            same &= (self.points[latest] == points).all(1)
         found = np.where(same & ~self._used[latest], latest, -1)
         self._used[found[found >= 0]] = True
-        if self.diverged_at is None and (stored & ~same).any():
-            self.diverged_at = at + int((stored & ~same).argmax())
         if self.diverged_at is not None:
             for row in np.flatnonzero(found < 0):
                 found[row] = self._look_up(points[row])
-        rows = np.flatnonzero(found >= 0)
-        return rows, self.values.take(found[rows])
+        return np.flatnonzero(found >= 0), found[found >= 0]
 
     def waste(self, at: int, n: int) -> tuple[int, list[int]]:
         """The calls that gave no value for n points from `at`, and the rows where they cut them."""
@@ -74,10 +99,18 @@ class Replay:
         return np.ptp(pairs[np.isfinite(pairs).all(1)], axis=1)
 
     @cached_property
+    def _middle_and_spread(self) -> tuple[Array, Array]:
+        """Of the highest quarter of the points, so that rounding is judged against the peak."""
+        numbers = self.values.log_likelihood
+        rows = np.argsort(-numbers)[: len(self) // 4 + 1] if numbers.ndim == 1 else slice(None)
+        low, middle, high = np.quantile(self.points[rows], [0.25, 0.5, 0.75], axis=0)
+        return middle, high - low
+
+    @cached_property
     def _rows_by_point(self) -> dict[bytes, list[int]]:
         rows: dict[bytes, list[int]] = {}
-        for row, point in enumerate(self.points):
-            rows.setdefault(point.tobytes(), []).append(row)
+        for row in self.current.tolist():
+            rows.setdefault(self.points[row].tobytes(), []).append(row)
         return rows
 
     def _look_up(self, point: Array) -> int:

@@ -22,8 +22,8 @@ class Target:
     fn
         The log-likelihood, or the log density if there is no prior. It takes one point as a 1-D
         array, in the prior's order with fixed values in place, and returns a number or
-        `(number, extras)`. -inf and NaN mean zero density. It is never called on or outside
-        the edge of the support.
+        `(number, extras)`. -inf means zero density. So does NaN, which fails the verdict where it
+        cuts out mass. It is never called on or outside the edge of the support.
     prior
         A dict from names to scipy.stats distributions or to fixed numbers. A tuple of names may
         share a `multivariate_normal`, a `multivariate_t`, an `Ordered` prior or a `Mixture`.

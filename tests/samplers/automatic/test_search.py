@@ -136,7 +136,6 @@ def test_a_runner_up_that_has_grown_is_found_from_an_extended_result(seed):
     prior = box(4, -10, 10)
     first = sampled(two_modes(-12), prior, ess=500, seed=1)
     extended = sampled(two_modes(-12), prior, start=first, seed=2)
-    assert not first.mixture.searched
     assert_right(sampled(two_modes(0), prior, start=extended, seed=seed), np.log(2 / 20**4))
 
 

@@ -24,13 +24,24 @@ def shared_points(first, second):
 
 @pytest.mark.parametrize("dimension", [2, 8])
 @pytest.mark.parametrize("whole_result", [False, True])
-def test_a_warm_start_costs_under_half_of_a_cold_one(dimension, whole_result):
+def test_a_warm_start_is_right_and_searches_as_far_as_a_cold_one(dimension, whole_result):
     earlier = cold(dimension)
     start = earlier if whole_result else earlier.mixture
     warm = sampled(lambda x: bowl(x - 0.2), box(dimension, -10, 10), start=start, seed=1)
     assert_right(warm, dimension * LOG_AXIS)
     assert_mean(warm, 0.2)
-    assert warm.n_evaluations < earlier.n_evaluations / 2
+    assert warm.details["smallest_basin"] < 1.2 * earlier.details["smallest_basin"]
+
+
+@pytest.mark.parametrize("whole_result", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mode_that_appears_is_found_from_any_start(whole_result, seed):
+    def with_another(x):
+        return np.logaddexp(bowl(x), bowl((x - [7, -6, 6]) / 0.4) - 3 * np.log(0.4))
+
+    start = cold(3) if whole_result else cold(3).mixture
+    result = sampled(with_another, box(3, -10, 10), start=start, seed=seed, ess=2000)
+    assert_right(result, 3 * LOG_AXIS + np.log(2))
 
 
 @pytest.mark.parametrize("dimension", [1, 6])
@@ -80,15 +91,13 @@ def test_a_curved_posterior_is_a_prior_and_a_start():
         assert_right(result, np.log(values.mean()), stats.sem(values) / values.mean())
 
 
-AUDIT = 320  # the fewest evaluations that the chains take
-
-
 def test_a_result_is_extended_with_new_points_even_under_the_same_seed():
     result = cold(2)
     for ess in (3000, 5000):
         earlier, result = result, sampled(bowl, box(2, -10, 10), start=result, ess=ess)
         assert_right(result, 2 * LOG_AXIS)
-        assert result.ess >= ess and result.n_evaluations < 2600 + AUDIT
+        afresh = sampled(bowl, box(2, -10, 10), ess=ess)
+        assert result.ess >= ess and result.n_evaluations < afresh.n_evaluations - 0.8 * earlier.ess
         assert result.log_evidence_error < earlier.log_evidence_error
         assert shared_points(earlier, result) == len(earlier.points)
         assert len(np.unique(result.points, axis=0)) == len(result.points)

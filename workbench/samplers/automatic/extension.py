@@ -5,11 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from workbench._typing import Array
+from workbench.kernels.spread import representative_rows
 from workbench.results import Result
 from workbench.results.diagnostics import effective_size, pareto_k
+from workbench.results.export import named_extras, rows_of
+from workbench.results.extras import stack_extras
 from workbench.samplers.assembly import weighting
 from workbench.samplers.plan import Batch, Plan
 from workbench.target import Target
+from workbench.target.changed_extras import alike
 
 _POINTS_CHECKED = 64
 
@@ -24,7 +28,8 @@ def can_extend(earlier: Result, target: Target) -> Plan[bool]:
         or not earlier.details.get("search_complete")
     ):
         return False
-    rows = earlier.weighting.draw_indices[:_POINTS_CHECKED]
+    rows = np.unique(earlier.weighting.draw_indices)
+    rows = rows[representative_rows(earlier.points[rows], _POINTS_CHECKED)]
     x = earlier.points[rows]
     if not target.prior.contains(earlier.points).all():
         return False
@@ -35,8 +40,14 @@ def can_extend(earlier: Result, target: Target) -> Plan[bool]:
     # A new cut in the likelihood is likeliest to show at the outermost points.
     outermost = [earlier.points.argmin(0), earlier.points.argmax(0)]
     rows = np.unique(np.concatenate([rows, *outermost]))
-    values = (yield Batch(earlier.points[rows])).log_likelihood
-    return bool(np.allclose(values, earlier.log_likelihood[rows], rtol=1e-12, atol=1e-9))
+    now = yield Batch(earlier.points[rows])
+    same = np.allclose(now.log_likelihood, earlier.log_likelihood[rows], rtol=1e-12, atol=1e-9)
+    old, new = named_extras(rows_of(earlier.extras, rows)), named_extras(stack_extras(now.extras))
+    return bool(same) and all(_same_extra(old.get(name), new[name]) for name in new)
+
+
+def _same_extra(old: Array | None, new: Array) -> bool:
+    return old is not None and all(map(alike, old, new))
 
 
 def merged(earlier: Result, later: Result, seed: int) -> Result:
@@ -76,7 +87,17 @@ def _joined(first: Array | None, second: Array | None) -> Array | None:
 def _joined_extras(earlier: Result, later: Result) -> Array | dict[str, Array] | None:
     first, second = earlier.extras, later.extras
     if isinstance(first, dict) and isinstance(second, dict):
-        return {key: np.concatenate([first[key], second[key]]) for key in first if key in second}
-    if isinstance(first, dict) or isinstance(second, dict):
+        return {
+            key: _joined_rows(first.get(key), len(earlier.points), second[key]) for key in second
+        }
+    if second is None or isinstance(second, dict) or isinstance(first, dict):
         return None
-    return _joined(first, second)
+    return _joined_rows(first, len(earlier.points), second)
+
+
+def _joined_rows(first: Array | None, count: int, second: Array) -> Array:
+    """An extra that is rare or ragged may have another shape in each run, or be absent from one."""
+    if first is not None and first.shape[1:] == second.shape[1:]:
+        return np.concatenate([first, second])
+    items = [*([None] * count if first is None else first), *second]
+    return np.fromiter(items, object, len(items))

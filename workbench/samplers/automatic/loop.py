@@ -5,37 +5,56 @@ from typing import Any
 import numpy as np
 
 from workbench.results.basins import mode_labels
-from workbench.samplers.automatic import limits, verdict
+from workbench.samplers.automatic import limits, takeover, verdict, warm_start
+from workbench.samplers.automatic.fitting.adaptation import OpenRound
+from workbench.samplers.automatic.noise import largest_noise
 from workbench.samplers.automatic.pooling import Pool, pooling_factors
 from workbench.samplers.automatic.properness import endless_parameters
 from workbench.samplers.automatic.run import Run
 from workbench.samplers.automatic.start import first_fit, first_peak
-from workbench.samplers.plan import Plan
+from workbench.samplers.plan import Memo, Plan
+from workbench.target.stored import CLOSING, Stored
 
 _DRAWS_FOR_MODES, _LEAST_MODE = 8000, 0.004
 
 
-def plan(run: Run, start: Any) -> Plan[None]:
-    """The whole algorithm."""
+def plan(run: Run, start: Any, stored: Stored | None = None) -> Plan[None]:
+    """The whole algorithm. `stored` is a checkpoint whose own run could not be repeated."""
+    run.start_checksum = warm_start.checksum(run.target, start)
+    restored, under_way = takeover.restore(run, start, stored) if stored else (False, None)
+    if restored:
+        yield run.record("fitting", Pool.of(run.adaptation.balance))
+    elif not (yield from _begin(run, start, stored)):
+        return
+    if not run.first_fit_made:
+        yield from first_fit(run)
+    while True:
+        if under_way is None:
+            # Among many modes the finders need a good fit to start from, so they take turns.
+            if (yield from _search(run)) and not (run.many_modes and _is_immature(run)):
+                continue
+            if (yield from _inspect(run)):
+                continue
+        if (yield from _draw(run, under_way)):
+            break
+        under_way = None
+        run.adaptation.refit()
+    run.update(finished=True, peaks=run.schedule.climbs.climbers.peaks_in_z())
+    yield run.step("drawing")
+
+
+def _begin(run: Run, start: Any, stored: Stored | None) -> Plan[bool]:
+    """Find a first peak. Returns False if the target is improper."""
     yield run.step("scouting" if start is None else "fitting")
-    peak = yield from first_peak(run, start)
+    if stored is None:
+        peak = yield from first_peak(run, start)
+    else:
+        peak = yield from takeover.first_peak_from(run, start, stored)
     if names := (yield from endless_parameters(run.plain, peak)):
         faults = (limits.improper_message(names, sure=True), *run.state.faults)
         run.update(faults=faults, finished=True)
         yield run.step("stopping")
-        return
-    yield from first_fit(run)
-    while True:
-        # Among many modes the finders need a good fit to start from, so they take turns with it.
-        if (yield from _search(run)) and not (run.many_modes and _is_immature(run)):
-            continue
-        if (yield from _inspect(run)):
-            continue
-        if (yield from _draw(run)):
-            break
-        run.adaptation.refit()
-    run.update(finished=True)
-    yield run.step("drawing")
+    return not names
 
 
 def _search(run: Run) -> Plan[bool]:
@@ -52,14 +71,23 @@ def _search(run: Run) -> Plan[bool]:
             yield from _prepare_for_many_modes(run)
         yield from run.find(*task)
         yield run.step("searching for modes")
-    # A result that is extended has made the search for both runs.
-    earlier = run.state.earlier if schedule.trusts_start else None
+        yield run.memo()
+    elif not run.noise_checked:
+        yield from _check_noise(run)
     run.update(
         search_settled=None if task else schedule.settled,
-        reusable=schedule.reusable,
-        details=run.state.details | schedule.details() | (earlier.details if earlier else {}),
+        details=run.state.details | schedule.details(),
     )
     return task is not None
+
+
+def _check_noise(run: Run) -> Plan[None]:
+    """The first check saw only a few points, and noise may be confined to part of the posterior."""
+    run.noise_checked = True
+    noise = yield from largest_noise(run.adaptation.balance, run.schedule.noise)
+    if noise > run.schedule.noise.absolute and not run.state.faults:
+        faults, notes = limits.noise_messages(noise)
+        run.update(faults=tuple(faults), notes=tuple(notes), earlier=None)
 
 
 def _count_modes(run: Run) -> int:
@@ -133,24 +161,28 @@ def _audit(run: Run, effort: float) -> Plan[None]:
         adaptation.refit(rival=False)
 
 
-def _draw(run: Run) -> Plan[bool]:
+def _draw(run: Run, current: OpenRound | None) -> Plan[bool]:
     """One round. Returns True if a final part of it, fixed beforehand, passed every check."""
     adaptation, searching = run.adaptation, run.state.search_settled is None
-    size = adaptation.next_size()
-    if searching:
-        size = min(size, int(run.tuning.growth_while_searching * adaptation.drawn) + 1)
-    final = not (searching or adaptation.troubled)
-    factors = pooling_factors(adaptation.balance)
-    factors = np.append(factors, max(factors.max(), 1e-300))
-    pool = Pool(adaptation.balance.rounds, factors[:-1]) if factors[:-1].any() else None
+    if current is None:
+        size = adaptation.next_size()
+        if searching:
+            size = min(size, int(run.tuning.growth_while_searching * adaptation.drawn) + 1)
+        yield run.memo(drawing=True)
+        current = yield from adaptation.draw(max(size, run.least_round()))
+    final, taken_over = not (searching or adaptation.troubled), current.begun
+    factors = pooling_factors(current.before)
+    factors = np.append(factors, max(factors.max(initial=0.0), 1e-300))
+    pool = Pool(current.before.rounds, factors[:-1]) if factors[:-1].any() else None
     with run.ledger.spending_on("draws"):
-        current = adaptation.draw(max(size, run.least_round()))
-        while current.waiting:
-            needed = max(run.still_needed(pool), adaptation.least_size // 4) if pool else None
-            yield from current.evaluate(needed if final else None)
-            pool = Pool(adaptation.balance.rounds, factors)
+        while current.waiting or taken_over:
+            if not taken_over:
+                needed = max(run.still_needed(pool), adaptation.least_size // 4) if pool else None
+                yield from current.evaluate(needed if final else None)
+            pool, taken_over = Pool(adaptation.balance.rounds, factors), False
             yield run.record("drawing", pool)
             if final and not run.still_needed(pool):
+                yield Memo(CLOSING)
                 if not verdict.weight_faults(pool):
                     found = yield from run.find(run.schedule.leads, 0.0)
                     return not found and run.state.pool is pool

@@ -4,24 +4,45 @@ from dataclasses import replace
 
 import numpy as np
 
-from workbench.samplers.plan import Plan
+from workbench._typing import Array
+from workbench.kernels.spread import representative_rows
+from workbench.samplers.automatic.balance import Balance
+from workbench.samplers.plan import Batch, Plan
 from workbench.samplers.search.slopes import Noise
 from workbench.samplers.surface import Evaluated, Surface
 
 _REPEATS, _FINGERPRINTS = 4, 3
-_LARGEST_GAP = 10.0
+_SPREAD_REPEATS, _ROUNDS_REPEATED = 64, 3
+_LARGEST_GAP, _LOG_LIGHT = 10.0, 2.0
 
 
-def measure_noise(surface: Surface, evaluated: Evaluated) -> Plan[Noise]:
+def measure_noise(evaluated: Evaluated) -> Plan[Noise]:
     """Call the function again at the best few points. Gaps at the level of rounding are ignored."""
     best = evaluated.take(np.argsort(-evaluated.log_density)[:_REPEATS])
     best = best.take(best.alive)
-    again = yield from surface.evaluate(best.z)
-    gaps = np.abs(again.log_likelihood - best.log_likelihood)
     noise = Noise.judged_from(evaluated.log_likelihood)
-    real = gaps > 10 * noise.relative * np.abs(best.log_likelihood) + 1e-9
-    variance = (np.minimum(gaps[real], _LARGEST_GAP) ** 2).sum() / len(best) / 2
-    return replace(noise, absolute=float(np.sqrt(variance)))
+    gaps = yield from _repeat_gaps(best, noise)
+    return replace(noise, absolute=float(np.sqrt((gaps**2).mean() / 2)))
+
+
+def largest_noise(balance: Balance, noise: Noise) -> Plan[float]:
+    """The scatter of repeated calls over the posterior, at the points where there is any."""
+    rounds = [each for each in balance.rounds if each.of_the_fit][-_ROUNDS_REPEATED:]
+    draws = Evaluated.join([each.draws for each in rounds])
+    log_ratios = np.concatenate([each.log_ratios for each in rounds])
+    typical = draws.take(log_ratios > balance.robust_log_evidence - _LOG_LIGHT)
+    if not len(typical):
+        return 0.0
+    chosen = typical.take(representative_rows(typical.z, _SPREAD_REPEATS))
+    gaps = yield from _repeat_gaps(chosen, noise)
+    return float(np.sqrt((gaps**2).sum() / max(np.count_nonzero(gaps), 1) / 2))
+
+
+def _repeat_gaps(evaluated: Evaluated, noise: Noise) -> Plan[Array]:
+    again = (yield Batch(evaluated.x)).log_likelihood
+    gaps = np.abs(again - evaluated.log_likelihood)
+    real = gaps > 10 * noise.relative * np.abs(evaluated.log_likelihood) + 1e-9
+    return np.where(real, np.minimum(gaps, _LARGEST_GAP), 0.0)
 
 
 def fingerprint(surface: Surface) -> Plan[dict[str, float]]:

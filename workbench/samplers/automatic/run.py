@@ -9,7 +9,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.mixture.gaussians import Gaussians
 from workbench.samplers.assembly import spare_seed
-from workbench.samplers.automatic import extension
+from workbench.samplers.automatic import extension, memos
 from workbench.samplers.automatic.explore.admission import Finder, admit
 from workbench.samplers.automatic.explore.refinement import refined
 from workbench.samplers.automatic.explore.schedule import Schedule
@@ -20,7 +20,7 @@ from workbench.samplers.automatic.pooling import Pool
 from workbench.samplers.automatic.snapshot import Snapshot
 from workbench.samplers.automatic.symmetry import Symmetry
 from workbench.samplers.automatic.tuning import Tuning
-from workbench.samplers.plan import Plan, Step
+from workbench.samplers.plan import Memo, Plan, Step
 from workbench.samplers.search.scouting import prior_gaussian
 from workbench.target import Target
 
@@ -40,7 +40,13 @@ class Run:
         Whether the target has shown itself rugged, or has failed an audit.
     audited_at
         The number of draws from this fit when it was last audited.
+    noise_checked
+        Whether the function has been called again all over the posterior as it now stands.
+    start_checksum
+        Tells whether a checkpoint was made with the same `start`.
     """
+
+    NOTED = ("many_modes", "hard", "audited_at", "first_fit_made", "noise_checked")
 
     adaptation: Adaptation
     schedule: Schedule
@@ -50,11 +56,34 @@ class Run:
         self.plain = Frame.plain(target)
         self.ledger = self.plain.ledger
         self.state = Snapshot(self.plain, Fit.of(prior_gaussian(self.plain)), spare_seed(rng))
-        self.many_modes = self.hard = False
+        self.many_modes = self.hard = self.first_fit_made = self.noise_checked = False
+        self.start_checksum = 0
         self.audited_at, self._light_finds = 0, 0.0
 
     def update(self, **changes: Any) -> None:
         self.state = replace(self.state, **changes)
+
+    def memo(self, drawing: bool = False) -> Memo:
+        """The state that `takeover` restores. `drawing` says that a full round comes next."""
+
+        def content() -> dict[str, Any]:
+            adaptation, noise = self.adaptation, self.schedule.noise
+            kept = ("escaped", "search_settled", "faults", "notes", "records", "details")
+            return {
+                "drawing": drawing,
+                "start": self.start_checksum,
+                "extends": self.state.earlier is not None,
+                "search": self.tuning.search,
+                "frame": memos.plain_frame(adaptation.frame, adaptation.group),
+                "image": memos.plain_fit(adaptation.image),
+                "troubled": adaptation.troubled,
+                "noise": (noise.relative, noise.absolute),
+                "run": {name: getattr(self, name) for name in self.NOTED},
+                "state": {name: getattr(self.state, name) for name in kept},
+                "schedule": self.schedule.progress(),
+            }
+
+        return Memo(memos.PROGRESS, content)
 
     def start_fit(self, frame: Frame, gaussians: Gaussians, group: Sequence[Symmetry] = ()) -> None:
         self.adaptation = Adaptation(frame, Fit.of(gaussians), self.tuning, self.rng, group)
@@ -71,6 +100,8 @@ class Run:
             yield from self.adaptation.play(self.least_round())
         yield self.record("fitting", Pool.of(self.adaptation.balance))
         self.adaptation.refit(rival)
+        if hasattr(self, "schedule"):
+            yield self.memo()
 
     def least_round(self) -> int:
         """Among many modes a fit learns only from a round with some effective draws."""
@@ -114,7 +145,7 @@ class Run:
             return 0.0
         self.update(earlier=None, search_settled=None)
         self.schedule.note_find(finder, share)
-        self.audited_at = 0
+        self.audited_at, self.noise_checked = 0, False
         return share
 
     def still_needed(self, pool: Pool) -> int:

@@ -14,9 +14,10 @@ from workbench.samplers.automatic import loop
 from workbench.samplers.automatic.run import Run
 from workbench.samplers.automatic.tuning import Tuning
 from workbench.samplers.base import Sampler, refuse_unknown
-from workbench.samplers.driver import RunOptions, warn
+from workbench.samplers.driver import RunOptions, TakeOver, warn
 from workbench.samplers.plan import Plan, Step
 from workbench.target import Target
+from workbench.target.stored import Stored
 
 DEFAULT_ESS = 4000
 MAX_ESS = 2_000_000
@@ -59,9 +60,15 @@ class Automatic(Sampler):
                 "with different seeds, each with start=result.mixture, and average them."
             )
 
-    def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
+    @property
+    def _take_over(self) -> TakeOver:
+        return self._plan
+
+    def _plan(
+        self, target: Target, rng: np.random.Generator, stored: Stored | None = None
+    ) -> Plan[None]:
         tuning = replace(self._tuning, search=self.search)
-        plan, reply = loop.plan(Run(target, self.ess, tuning, rng), self.start), None
+        plan, reply = loop.plan(Run(target, self.ess, tuning, rng), self.start, stored), None
         while True:
             # Only the sampler's own arithmetic runs under these; the function runs outside.
             with one_blas_thread(), np.errstate(all="ignore"):
@@ -100,7 +107,7 @@ def sample(
     start
         Points to climb from; draws from another sampler, as an array or by name; a `Mixture`; or
         a `Result`. A result for the same target is extended, and one for a target that has
-        changed a little is a warm start.
+        changed gives the first fit. No start shortens the search for modes.
     search
         Above 1, search for modes that many times as long as for a target with very many peaks.
         The summary says what the search excluded.

@@ -7,6 +7,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.mixture import Mixture
+from workbench.mixture.survey import Survey
 from workbench.results import Result
 from workbench.results.basins import mode_labels
 from workbench.samplers.assembly import evaluated_result, unevaluated_result, weighting
@@ -14,7 +15,10 @@ from workbench.samplers.automatic import extension, limits, presenting, verdict
 from workbench.samplers.automatic.fitting.fit import Fit
 from workbench.samplers.automatic.frame import Frame
 from workbench.samplers.automatic.pooling import Pool
+from workbench.samplers.automatic.surveying import survey_of
+from workbench.samplers.earlier_posterior import with_error_of_prior
 from workbench.samplers.plan import history_of
+from workbench.samplers.search.peaks import Peak
 from workbench.samplers.surface import Surface
 
 _LEAST_DRAWS = 1000
@@ -33,10 +37,10 @@ class Snapshot:
         The share of the chains that left the fit, if the latest audit failed.
     search_settled
         Whether the search for modes ended content, or None while it has not ended.
-    reusable
-        Whether a warm start from this fit may skip most of the search for modes.
     finished
         Whether the run has ended. Until then, sound weights may still miss a mode.
+    peaks
+        Those that the climbs reached, in z, once the run has ended.
     """
 
     frame: Frame
@@ -46,8 +50,8 @@ class Snapshot:
     earlier: Result | None = None
     escaped: float = 0.0
     search_settled: bool | None = None
-    reusable: bool = False
     finished: bool = False
+    peaks: tuple[Peak, ...] = ()
     faults: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     records: tuple[dict[str, float], ...] = ()
@@ -90,10 +94,20 @@ class Snapshot:
         run_faults += edge_faults
         if faults and not self.faults:
             run_faults += limits.runaway_faults(prior, result.draws)
-        mixture.searched = self.reusable and not faults and not run_faults
+        mixture.searched = bool(self.search_settled) and not faults and not run_faults
         notes = (*self.notes, *edge_notes)
-        result = replace(result, mode_labels=labels, run_faults=tuple(run_faults), notes=notes)
-        return result if self.earlier is None else extension.merged(self.earlier, result, self.seed)
+        mixture.survey = self._survey(pool, mixture) if self.finished else None
+        result = replace(
+            result, mixture=mixture, mode_labels=labels, run_faults=tuple(run_faults), notes=notes
+        )
+        if self.earlier is not None:
+            result = extension.merged(self.earlier, result, self.seed)
+        return with_error_of_prior(self.frame.target, result) if self.finished else result
+
+    def _survey(self, pool: Pool, mixture: Mixture) -> Survey:
+        survey = survey_of(self.frame, pool, mixture, self.peaks, np.random.default_rng(self.seed))
+        extended = self.earlier and self.earlier.mixture and self.earlier.mixture.survey
+        return Survey.join([survey, extended]) if extended else survey
 
     def _labels(self, result: Result, v: Array) -> Array:
         assert result.log_likelihood is not None

@@ -15,6 +15,7 @@ from workbench.samplers.automatic.explore.schedule import Schedule
 from workbench.samplers.automatic.fitting.adaptation import Adaptation
 from workbench.samplers.automatic.fitting.fit import Fit
 from workbench.samplers.automatic.frame import Frame
+from workbench.samplers.automatic.ledger import Points
 from workbench.samplers.automatic.noise import fingerprint, measure_noise
 from workbench.samplers.automatic.pooling import Pool
 from workbench.samplers.automatic.proposal import Proposal
@@ -24,7 +25,7 @@ from workbench.samplers.search.peaks import Peak
 from workbench.samplers.search.scouting import FIRST_SCOUTS, guessed_points, prior_gaussian, scout
 from workbench.samplers.surface import Evaluated
 
-_TRUSTED_EFFICIENCY, _WARM_ROUNDS, _BEST_DRAWS = 0.03, 4, 4
+_WARM_ROUNDS, _BEST_DRAWS = 4, 4
 
 
 def first_peak(run: Run, start: Any) -> Plan[Peak]:
@@ -52,6 +53,17 @@ def first_fit(run: Run) -> Plan[None]:
             schedule.rugged |= bool(run.plain.periodic.any())
     if not schedule.rugged:
         yield from run.fit_roughly(tuning.rough_rounds)
+    run.first_fit_made = True
+
+
+def peak_from_sample(run: Run, sample: Points, best: Array, given: Array) -> Plan[Peak]:
+    """As `first_peak`, from evaluated points that roughly follow the target, if there are any."""
+    outcome: Peak | Array = np.concatenate([best, given])
+    if warm_start.is_a_sample(sample.z):
+        frame, fit = warm_start.fit_to_sample(run.plain, sample.z, run.rng)
+        outcome = yield from _start_from_fit(run, frame, fit, given, sample)
+        outcome = outcome if isinstance(outcome, Peak) else np.concatenate([best, outcome])
+    return outcome if isinstance(outcome, Peak) else (yield from _start_cold(run, outcome))
 
 
 def _start_warm(run: Run, start: Any) -> Plan[Peak | Array]:
@@ -68,21 +80,29 @@ def _start_warm(run: Run, start: Any) -> Plan[Peak | Array]:
         run.update(earlier=start, details=start.details)
         # With the earlier run's seed, these draws must still be new ones.
         run.rng = np.random.default_rng([spare_seed(run.rng), len(start.points)])
-    frame, fit = found
+    return (yield from _start_from_fit(run, *found, guesses))
+
+
+def _start_from_fit(
+    run: Run, frame: Frame, fit: Fit, guesses: Array, sample: Points | None = None
+) -> Plan[Peak | Array]:
+    """The fit saves draws and climbs, but the search for modes is that of a cold start."""
     run.adaptation = adaptation = Adaptation(frame, fit, run.tuning, run.rng)
     run.update(frame=frame, fit=fit)
     yield run.step("fitting")
     yield from run.small_round()
-    trusted = getattr(mixture, "searched", False) and adaptation.efficiency > _TRUSTED_EFFICIENCY
+    if sample is not None and adaptation.balance.has_density:
+        equal = np.full(len(sample), 1 / len(sample))
+        adaptation.balance = adaptation.balance.plus_states(*frame.from_z(sample), equal)
+        adaptation.refit()
     yield from run.fit_roughly(_WARM_ROUNDS)
     draws = adaptation.balance.rounds[-1].draws
     best = draws.take(np.argsort(-draws.log_density)[:_BEST_DRAWS])
     if adaptation.efficiency < run.tuning.poor_efficiency or not draws.alive.any():
         run.update(earlier=None, details={})
         return np.concatenate([frame.straightening.to_user(best.z), guesses])
-    yield from _prepare_search(run, frame, draws)
-    run.schedule.climbs.given = guesses[:FIRST_SCOUTS]
-    run.schedule.trusts_start = trusted and run.tuning.search == 1
+    yield from _prepare_search(run, draws)
+    run.schedule.climbs.given = guesses
     shape = adaptation.fit.components()[0]
     return frame.peak_to_z(replace(shape, z=best.z[0], height=best.log_density[0]))
 
@@ -96,7 +116,7 @@ def _start_cold(run: Run, guesses: Array) -> Plan[Peak]:
         pool = Pool.of(Balance.empty(plain).plus(Proposal(plain, None), fair))
         run.update(frame=plain, fit=Fit.of(prior_gaussian(plain)), pool=pool)
     yield run.step("scouting")
-    yield from _prepare_search(run, plain, scouts)
+    yield from _prepare_search(run, scouts)
     given = yield from plain.evaluate(guesses[:FIRST_SCOUTS])
     with run.ledger.spending_on(run.schedule.climbs.name):
         peaks = yield from run.schedule.climbs.begin(scouts, given, from_x0)
@@ -108,9 +128,9 @@ def _start_cold(run: Run, guesses: Array) -> Plan[Peak]:
     return peaks[0]
 
 
-def _prepare_search(run: Run, frame: Frame, evaluated: Evaluated) -> Plan[None]:
+def _prepare_search(run: Run, evaluated: Evaluated) -> Plan[None]:
     """Set up the finders, with steps that suit the precision of the function."""
-    noise = yield from measure_noise(frame, evaluated)
+    noise = yield from measure_noise(evaluated)
     faults, notes = limits.noise_messages(noise.absolute)
     own, before = {} if noise.absolute else (yield from fingerprint(run.plain)), run.state.details
     if not all(np.isclose(value, before.get(key, value), 1e-9) for key, value in own.items()):

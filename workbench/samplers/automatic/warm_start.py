@@ -1,5 +1,6 @@
 """Turn the `start` of the automatic sampler into a first fit, or into points to climb from."""
 
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -63,6 +64,16 @@ def starting_points(target: Target, start: Any, rng: np.random.Generator) -> Arr
             f"{target.names}, in the parameters' own units."
         )
     return z
+
+
+def checksum(target: Target, start: Any) -> int:
+    if start is None:
+        return 0
+    if isinstance(start, Result | Mixture):
+        numbers = start.points if isinstance(start, Result) else start.means
+    else:
+        numbers = _as_table(target, start)
+    return zlib.crc32(numbers.tobytes())
 
 
 def is_a_sample(z: Array) -> bool:

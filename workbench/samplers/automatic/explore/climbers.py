@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _LEVEL = 0.1
 _HESSIAN_STEP, _TAIL_STEP = 0.1, 1.7
 _LOG_NOTABLE, _LOG_WORTH_KEEPING = np.log(2e-3), np.log(1e-6)
 _MAX_PEAKS_KEPT, _EDGE = 400, 5.0
+_PEAKS_NOTED, _ENTRIES_NOTED = 100, 20_000
 _DEEPEST_FOREST, _GAIN_OF_A_CLIFF = 1e8, 1e18
 # Among many peaks a climb may start under a broad component, and needs some steps to rise above it.
 _STEPS_OF_GRACE = 6
@@ -49,7 +51,7 @@ class Climbers:
         self._slopes = slopes_for(frame, noise)
         self.peaks = Peaks(frame.dimension)
         self._known: Coverage | None = None
-        self.count = self.cost = self.lonely_ends = self._first_new = 0
+        self.count = self.cost = self.lonely_ends = self._earlier_lonely_ends = self._first_new = 0
         self._abandoned_at: list[float] = []
         self._log_masses: list[float] = []
         self._moving: set[Climb] = set()
@@ -77,14 +79,32 @@ class Climbers:
             scores = spread / np.quantile(widths, 0.25, axis=0) + 1e-9
         return (1 - _FOCUS) / dimension + _FOCUS * scores / scores.sum()
 
+    def peaks_in_z(self) -> tuple[Peak, ...]:
+        """The highest peaks, however light."""
+        highest = np.argsort(-self.peaks.heights)[:_MAX_PEAKS_KEPT]
+        return tuple(self._frame.peak_to_z(self.peaks[index]) for index in highest)
+
+    def progress(self) -> dict[str, Any]:
+        """For a checkpoint: the counts, and the highest peaks."""
+        most = 1 + _ENTRIES_NOTED // self._frame.dimension**2
+        rows = np.argsort(-self.peaks.heights)[: min(most, _PEAKS_NOTED)].tolist()
+        peaks = [(self.peaks[row], self._log_masses[row]) for row in rows]
+        return {
+            "counts": (self.count, self.cost, self.lonely_ends),
+            "peaks": [(peak.z, peak.height, peak.root, log_mass) for peak, log_mass in peaks],
+        }
+
+    def restore(self, progress: dict[str, Any]) -> None:
+        self.count, self.cost, self.lonely_ends = progress["counts"]
+        self._earlier_lonely_ends = self.lonely_ends
+        for z, height, root, log_mass in progress["peaks"]:
+            # With another hit, a lonely one is not counted a second time.
+            self.peaks[self.peaks.add(z, height, root)].hits += 1
+            self._log_masses.append(log_mass)
+
     def notable(self) -> list[int]:
         """The peaks whose mass would show in the answer."""
         return np.flatnonzero(self._log_shares() > _LOG_NOTABLE).tolist()
-
-    def log_runner_up(self) -> float:
-        """The log share of the heaviest peak that is too light to be notable."""
-        shares = self._log_shares()
-        return float(shares[shares < _LOG_NOTABLE].max(initial=-np.inf))
 
     def climb_from(self, v: Array, heights: Array, known: Coverage | None) -> Plan[list[Peak]]:
         """The new peaks that may hold mass, heaviest first, in z."""
@@ -102,7 +122,7 @@ class Climbers:
         self._moving, self._stopped, self._crossings = set(climbs), set(), {}
         self._stop_those_covered(climbs)
         yield from in_lockstep(self._frame, [self._until_stopped(c) for c in climbs], report)
-        self.lonely_ends = self._count_lonely_ends()
+        self.lonely_ends = self._earlier_lonely_ends + self._count_lonely_ends()
         order = self._first_new + np.argsort(-np.array(self._log_masses[self._first_new :]))
         least = max(self._log_evidence + _LOG_WORTH_KEEPING, -np.finfo(float).max)
         kept = [index for index in order[:_MAX_PEAKS_KEPT] if self._log_masses[index] >= least]

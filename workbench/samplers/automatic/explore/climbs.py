@@ -28,7 +28,8 @@ _PLAINLY_PARABOLIC, _SURPRISING, _SURPRISING_SDS = 0.5, 0.05, 4.0
 _REMOTE, _ENTRIES_SEEN = 4.0, 400_000
 _CHEAP_CLIMBS = 20  # dimensions
 _HOPPING, _CROSSED, _PEAKS_CROSSED = 0.4, 0.3, 100
-_OTHER_PURPOSES = ("draws", *(name for name in MECHANISMS if name != "climbs"))
+_LEAST_FRESH_SCOUTS, _MOST_ADOPTED = 32, 50_000
+_OTHER_PURPOSES = ("draws", "stored", *(name for name in MECHANISMS if name != "climbs"))
 
 
 class Climbs:
@@ -55,6 +56,17 @@ class Climbs:
         self.waves = self.prior_draws = self.zero_draws = self._bookmark = 0
         self.parabolic, self.crosses = False, True
         self.given = np.empty((0, plain.dimension))
+        self._adopted: Points | None = None
+
+    @property
+    def has_leads(self) -> bool:
+        """Whether points from outside the run are waiting for a wave."""
+        return self._adopted is not None or len(self.given) > 0
+
+    def adopt(self, scouts: Points, credit: int) -> None:
+        """Evaluations from a checkpoint, for the next wave. `credit` of them count as effort."""
+        self._adopted = scouts.take(slice(-_MOST_ADOPTED, None))
+        self._plain.ledger.costs[self.name] += credit
 
     def begin(self, scouts: Evaluated, given: Evaluated, guesses: int) -> Plan[list[Peak]]:
         """Climb from the best `scouts`, from the first `guesses` of them, and from `given` points.
@@ -63,14 +75,17 @@ class Climbs:
         """
         frame, starts = self._frame, [scouts.take(np.flatnonzero(scouts.alive[:guesses]))]
         self._count(scouts.log_density[guesses : guesses + FIRST_SCOUTS])
-        for points, count in ((scouts, 6 if frame.dimension <= 12 else 2), (given, len(given))):
+        for points, count in ((scouts, _first_climbs(frame.dimension)), (given, len(given))):
             v = frame.straightening.from_user(points.z)
             starts.append(points.take(promising(v, points.log_density, count, frame.prior.scale)))
         chosen = Evaluated.join(starts)
         return (yield from self._climb_from(Points(chosen.z, chosen.log_density), None))
 
     def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
-        peaks = [] if len(self.climbers.peaks) else (yield from self._begin_warm(known))
+        warm = len(self.given) or not len(self.climbers.peaks)
+        peaks = (yield from self._begin_warm(known)) if warm else []
+        if not self.prior_draws:
+            peaks += yield from self._begin_afar(known)
         self.waves += 1
         share = _SCOUTING_PREDICTED if self.parabolic else _SCOUTING
         redrawn = int(share * effort * (_REDRAWN_IF_RUGGED if self.climbers.rugged else _REDRAWN))
@@ -100,17 +115,35 @@ class Climbs:
         draws = known.sample(500, self._rng)
         starts = [draws.take(self._promising(draws, draws.heights, 4))]
         if len(self.given):
-            given = Points(self.given, (yield from self._plain.evaluate(self.given)).log_density)
+            z, self.given = self.given[:FIRST_SCOUTS], self.given[:0]
+            given = Points(z, (yield from self._plain.evaluate(z)).log_density)
             starts.append(given.take(known.excess(given) > known.largest_excess))
         return (yield from self._climb_from(Points.join(starts), None))
+
+    def _begin_afar(self, known: Coverage) -> Plan[list[Peak]]:
+        """The first scouts and climbs of a cold start, which a warm one must not go without."""
+        frame, adopted = self._frame, [] if self._adopted is None else [self._adopted]
+        n = max(FIRST_SCOUTS - sum(map(len, adopted)), _LEAST_FRESH_SCOUTS)
+        v = across_the_prior(frame, [], n, self._rng)[0]
+        heights = (yield from frame.evaluate(v)).log_density
+        self._count(heights)
+        scouts = Points.join([Points(frame.straightening.to_user(v), heights), *adopted])
+        rows = self._promising(scouts, scouts.heights, _first_climbs(frame.dimension))
+        return (yield from self._climb_from(scouts.take(rows), known))
 
     def _scout(self, n: int) -> Plan[list[tuple[Points, Array]]]:
         """Scouts that the known peaks do not explain, scored by surprise and by height."""
         frame, peaks = self._frame, self.climbers.peaks
         notable = [peaks[index] for index in self.climbers.notable()] or list(peaks)[:8]
+        adopted, self._adopted = self._adopted, None
+        if adopted is not None:
+            n = max(n - len(adopted), _LEAST_FRESH_SCOUTS)
         v, fair = across_the_prior(frame, notable, n, self._rng)
         heights = (yield from frame.evaluate(v)).log_density
         self._count(heights[:fair])
+        if adopted is not None:
+            v = np.concatenate([v, frame.straightening.from_user(adopted.z)])
+            heights = np.concatenate([heights, adopted.heights])
         v, heights = v[heights > -np.inf], heights[heights > -np.inf]
         if not len(v):
             return []
@@ -205,6 +238,10 @@ class Climbs:
     def _count(self, fair_heights: Array) -> None:
         self.prior_draws += len(fair_heights)
         self.zero_draws += int((fair_heights == -np.inf).sum())
+
+
+def _first_climbs(dimension: int) -> int:
+    return 6 if dimension <= 12 else 2
 
 
 class Leads:

@@ -1,6 +1,7 @@
 """Which finder runs next, and for how long. The search grows with the signs that it is needed."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -21,22 +22,14 @@ from workbench.samplers.search.slopes import Noise
 
 Task = tuple[Finder, float]
 
-_BRIEF_EFFORT = 200
 _TEMPERING_SHARE = 0.2
 _WAVES, _MOST_EFFORTS = 10, 2.5
 _LATE, _LATE_SHARE = 0.7, 0.03
 _SPARSE_SHARE, _LIVING_DRAWS, _MOST_FOR_ISLANDS = 0.1, 600, 80_000
-_LOG_DORMANT = -25.0
 
 
 class Schedule:
-    """The finders of one run, and what they have shown of the target.
-
-    Attributes
-    ----------
-    trusts_start
-        Whether an earlier run's search stands in for this one's, as it does until mass is found.
-    """
+    """The finders of one run, and what they have shown of the target."""
 
     def __init__(
         self,
@@ -47,6 +40,7 @@ class Schedule:
         report: Callable[[Array], Step],
     ) -> None:
         self._plain, self._tuning, self._dimension = plain, tuning, plain.dimension
+        self.noise = noise
         self.climbs = Climbs(plain, noise, rng, report)
         self.climbs.crosses = tuning.uses("crossover")
         self.leads, self.curvature = Leads(self.climbs), Curvature(noise, rng, report)
@@ -56,14 +50,13 @@ class Schedule:
         self._variational = Variational(plain, noise, rng, report)
         self._ladder, self.symmetries = Ladder(), Symmetries(plain, noise, rng)
         self._waiting: list[Task] = []
-        self.trusts_start = self._multimodal = self.rugged = False
+        self._multimodal = self.rugged = False
         self._finds: list[tuple[int, float]] = []  # the effort spent by then, and the share
         self.restart()
 
     @property
     def spent(self) -> int:
-        costs = self._plain.ledger.costs
-        return costs[self.climbs.name] + costs[self._tempering.name]
+        return sum(self._plain.ledger.costs[finder.name] for finder in self._counted)
 
     @property
     def settled(self) -> bool:
@@ -74,10 +67,26 @@ class Schedule:
         late = sum(share for spent, share in self._finds if spent > _LATE * self.spent)
         return self._wanted() <= self._budget or late < _LATE_SHARE
 
-    @property
-    def reusable(self) -> bool:
-        """Whether no light peak was seen that a small change in the target could make heavy."""
-        return not self.rugged and self.climbs.climbers.log_runner_up() < _LOG_DORMANT
+    def progress(self) -> dict[str, Any]:
+        """For a checkpoint: what `restore` needs."""
+        climbs = self.climbs
+        return {
+            "costs": {each.name: self._plain.ledger.costs[each.name] for each in self._counted},
+            "finds": self._finds,
+            "waiting": [finder.name for finder, _ in self._waiting],
+            "signs": (self._multimodal, self.rugged, climbs.parabolic),
+            "climbs": (climbs.waves, climbs.prior_draws, climbs.zero_draws),
+            "climbers": climbs.climbers.progress(),
+        }
+
+    def restore(self, progress: dict[str, Any]) -> None:
+        climbs = self.climbs
+        self._finds = list(progress["finds"])
+        self._waiting = [task for task in self._waiting if task[0].name in progress["waiting"]]
+        self._multimodal, self.rugged, climbs.parabolic = progress["signs"]
+        climbs.waves, climbs.prior_draws, climbs.zero_draws = progress["climbs"]
+        climbs.climbers.restore(progress["climbers"])
+        self._plain.ledger.costs.update(progress["costs"])
 
     def rescues(self) -> list[Task]:
         """For a first fit that failed: the finders that follow the mass and not the height."""
@@ -91,8 +100,7 @@ class Schedule:
 
     def note_find(self, finder: Finder, share: float) -> None:
         """Notable mass has turned up. If it lay apart from the fit, there may be more such."""
-        self.trusts_start = False
-        if finder in (self.climbs, self._tempering):
+        if finder in self._counted:
             self._finds.append((self.spent, share))
         if not self.rugged and self._symmetry_task not in self._waiting:
             self._waiting.append(self._symmetry_task)
@@ -100,8 +108,6 @@ class Schedule:
     def next_task(self, modes: int) -> Task | None:
         """None once the search has done enough, given the number of modes in the fit."""
         climbers, spent, tuning = self.climbs.climbers, self.spent, self._tuning
-        if self.trusts_start:
-            return None if spent else (self.climbs, _BRIEF_EFFORT)
         self._multimodal |= modes > 1 or climbers.lonely_ends > 1
         # A model with a phase has a frequency too, as a rule, and so a forest of peaks.
         phased = self._multimodal and bool(self._plain.periodic.any())
@@ -109,7 +115,8 @@ class Schedule:
         if self._waiting and (self._has_scouted or not climbers.lonely_ends):
             return self._waiting.pop(0)
         wanted = min(self._wanted(), self._budget)
-        if not tuning.uses(self.climbs.name) or (wanted < 1.1 * spent and self._has_scouted):
+        done = wanted < 1.1 * spent and self._has_scouted and not self.climbs.has_leads
+        if done or not tuning.uses(self.climbs.name):
             return None
         tempered = self._plain.ledger.costs[self._tempering.name]
         due = tempered < _TEMPERING_SHARE / 2 * spent
@@ -127,6 +134,11 @@ class Schedule:
             # The share of the prior that n draws all miss with probability 0.05.
             details["smallest_basin"] = 1 - 0.05 ** (1 / climbs.prior_draws)
         return details
+
+    @property
+    def _counted(self) -> tuple[Finder, Finder]:
+        """The finders whose evaluations are the search's effort."""
+        return self.climbs, self._tempering
 
     @property
     def _has_scouted(self) -> bool:

@@ -14,6 +14,7 @@ from workbench.samplers.automatic.fitting import refit
 from workbench.samplers.automatic.fitting.fit import Fit
 from workbench.samplers.automatic.fitting.rivals import Rivals
 from workbench.samplers.automatic.frame import Frame
+from workbench.samplers.automatic.memos import round_memo
 from workbench.samplers.automatic.proposal import Proposal
 from workbench.samplers.automatic.symmetry import Symmetry
 from workbench.samplers.automatic.tuning import Tuning
@@ -95,30 +96,41 @@ class Adaptation:
         tolerance = min(np.log(ratio), _LARGEST_TOLERANCE)
         return Coverage(self.balance, self.fit, tolerance, self.group)
 
-    def draw(self, n: int) -> "OpenRound":
+    def draw(self, n: int) -> Plan["OpenRound"]:
         """The points of the next round, not yet evaluated."""
-        self.count += 1
         exploring = self.rugged and self.efficiency < _EXPLORING_EFFICIENCY
-        proposal = Proposal(self.frame, self.fit, exploring)
-        return OpenRound(self, proposal, proposal.draw(n, self._rng))
+        (proposal,), points = yield from self._begin_round([self.image], exploring, n)
+        return OpenRound(self, proposal, points)
 
     def play(self, size: int = 0) -> Plan[None]:
         """A small round, which a rival shares if there is one."""
         if self._rival is None:
-            yield from self.draw(max(size, self.least_size)).evaluate()
+            yield from (yield from self.draw(max(size, self.least_size))).evaluate()
             return
         rival, self._rival = self._rival, None
         wanted = min(_CONTEST_ESS / max(self.efficiency, 1e-9), 0.15 * self.drawn, _LARGEST_CONTEST)
         size = int(max(self.least_size, wanted)) // 2
-        proposals = [Proposal(self.frame, fit) for fit in (self.fit, rival.symmetrised(self.group))]
-        points = np.stack([proposal.draw(size, self._rng) for proposal in proposals], axis=1)
-        draws = yield from self.frame.evaluate(points.reshape(2 * size, -1), divisible=True)
-        self.count += 1
-        for index, proposal in enumerate(proposals[: len(draws)]):
-            self.balance = self.balance.plus(proposal, draws.take(slice(index, None, 2)))
+        proposals, points = yield from self._begin_round([self.image, rival], False, size)
+        draws = yield from self.frame.evaluate(points, divisible=True)
+        self.weigh(proposals, draws)
         if len(draws) > 1 and self._rival_wins():
             self._keep(rival)
             self._rivals_beaten = 0
+
+    def draw_in_turn(
+        self, images: list[Fit], exploring: bool, size: int, rng: np.random.Generator
+    ) -> tuple[list[Proposal], Array]:
+        """A proposal for each fit, and `size` draws from each, interleaved."""
+        fits = [self.fit if each is self.image else each.symmetrised(self.group) for each in images]
+        proposals = [Proposal(self.frame, fit, exploring) for fit in fits]
+        points = np.stack([proposal.draw(size, rng) for proposal in proposals], axis=1)
+        return proposals, points.reshape(-1, self.frame.dimension)
+
+    def weigh(self, proposals: list[Proposal], draws: Evaluated) -> None:
+        """Take in the leading points of `draw_in_turn`."""
+        for index, proposal in enumerate(proposals[: len(draws)]):
+            own = draws.take(slice(index, None, len(proposals)))
+            self.balance = self.balance.plus(proposal, own)
 
     def add(self, peaks: list[Peak], share: float) -> None:
         """More components, given in z, at this share of the weight."""
@@ -135,6 +147,13 @@ class Adaptation:
     def _past_refitting(self) -> bool:
         """A good fit in many dimensions, where fresh draws mend more than a costly rival does."""
         return self.frame.dimension > _COSTLY_DIMENSION and self.efficiency > _GOOD_EFFICIENCY
+
+    def _begin_round(
+        self, images: list[Fit], exploring: bool, size: int
+    ) -> Plan[tuple[list[Proposal], Array]]:
+        yield round_memo(images, exploring, size, not self.count, self._rng)
+        self.count += 1
+        return self.draw_in_turn(images, exploring, size, self._rng)
 
     def _keep(self, image: Fit) -> None:
         self.image, self.fit = image, image.symmetrised(self.group)
@@ -192,8 +211,12 @@ class OpenRound:
 
     def __init__(self, adaptation: Adaptation, proposal: Proposal, points: Array) -> None:
         self._adaptation, self._proposal, self._points = adaptation, proposal, points
-        self._before = adaptation.balance
+        self.before = adaptation.balance
         self._parts: list[Evaluated] = []
+
+    @property
+    def begun(self) -> bool:
+        return bool(self._parts)
 
     @property
     def waiting(self) -> int:
@@ -201,7 +224,11 @@ class OpenRound:
 
     def evaluate(self, n: int | None = None) -> Plan[None]:
         """n more of the points, or as many as the budget allows."""
-        part = yield from self._adaptation.frame.evaluate(self._points[:n], divisible=True)
-        self._points = self._points[len(part) :]
-        self._parts.append(part)
-        self._adaptation.balance = self._before.plus(self._proposal, Evaluated.join(self._parts))
+        self.add((yield from self._adaptation.frame.evaluate(self._points[:n], divisible=True)))
+
+    def add(self, part: Evaluated) -> None:
+        """The next of the points, with their values."""
+        if len(part):
+            self._points = self._points[len(part) :]
+            self._parts.append(part)
+            self._adaptation.balance = self.before.plus(self._proposal, Evaluated.join(self._parts))
