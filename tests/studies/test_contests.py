@@ -7,7 +7,7 @@ from workbench.metrics import Reference
 from workbench.studies import Method, contest
 
 PROBLEM = problems.load("connected_trimodal")
-WGMA = wb.WGMA(wb.Mixture.grid(PROBLEM.plot_bounds, 12), draws_per_component=50)
+WGMA = wb.WGMA(wb.Mixture.grid(PROBLEM.plot_bounds, 12), draws_per_component=50, audit=False)
 REFERENCE = Reference(PROBLEM.exact_draws(50_000, 0), mmd_draws=200)
 
 

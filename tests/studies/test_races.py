@@ -12,7 +12,8 @@ from workbench.studies.races import Track, follow
 
 PROBLEM = problems.load("four_gaussians")
 REFERENCE = BinnedReference(PROBLEM.exact_draws(50_000, seed=0), PROBLEM.plot_bounds)
-SAMPLER = wb.EMGMA(wb.Mixture.grid(PROBLEM.plot_bounds, 3), sweeps=8, draws_per_sweep=1000)
+START = wb.Mixture.grid(PROBLEM.plot_bounds, 3)
+SAMPLER = wb.EMGMA(START, sweeps=8, draws_per_sweep=1000, audit=False)
 
 
 def test_each_lap_is_what_that_budget_gives_and_the_last_is_the_plain_run():

@@ -85,7 +85,7 @@ def test_the_automatic_sampler_keeps_both_kinds_of_ess(target, sampler):
 
 
 def test_a_setting_may_be_called_sampler(target):
-    table = wb.sweep(wb.MultiStage, target, sampler=SAMPLER, stages=[1, 2])
+    table = wb.sweep(wb.MultiStage, target, sampler=SAMPLER.replace(audit=False), stages=[1, 2])
     assert list(table.n_evaluations) == [200, 400]
 
 
