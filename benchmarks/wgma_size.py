@@ -29,6 +29,7 @@ def case(name: str) -> tuple[wb.WGMA, wb.Target]:
 def measure(name: str) -> dict[str, float]:
     """Meant for a process of its own. A tiny run first loads the kernels."""
     sampler, target = case(name)
+    sampler = sampler.replace(audit=False)
     tiny = wb.Mixture(sampler.start.means[:50], sampler.start.covariances[:50])
     wb.WGMA(tiny).run(target, seed=0)
     idle = machine.peak_megabytes()

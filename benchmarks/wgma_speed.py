@@ -35,7 +35,7 @@ def compare(problem: problems.Problem, seeds: int) -> dict[str, object]:
     size = paper.draws_per_component
 
     def fit(seed: int) -> wb.Result:
-        sampler = wb.WGMA(wb.Mixture(means, variance), draws_per_component=size)
+        sampler = wb.WGMA(wb.Mixture(means, variance), draws_per_component=size, audit=False)
         return sampler.run(problem.target(), seed=seed, progress=False)
 
     def dense(seed: int) -> Array:
