@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import queue
 import time
 import uuid
@@ -42,7 +43,7 @@ class Parallel:
     def pool(self) -> Pool:
         if self._pool is None:
             self._pool = self._open_pool()
-            worker.at_home[self._token] = self._caller
+            worker.at_home[self._token] = self._caller, os.getpid()
         return self._pool
 
     @property
@@ -54,9 +55,9 @@ class Parallel:
             while job.error is None and clock.left > 0 and (job.ready or self._out):
                 self._send(job)
                 self._receive(job, clock, min(_POLL_SECONDS, clock.left))
-            self._wind_down(job, clock, clock.patience)
+            self._wind_down(job, clock, interrupted=False)
         except KeyboardInterrupt:
-            self._wind_down(job, clock, 0.0)
+            self._wind_down(job, clock, interrupted=True)
             raise
         finally:
             abandoned, self._out = self._out, {}
@@ -101,26 +102,29 @@ class Parallel:
             return
         try:
             reply = future.result()
-            outcome = None if reply is None else worker.unpack(reply)
+            outcome = worker.unpack(reply) if reply else None
         except (Exception, SystemExit) as cause:
             if job.error is None:
                 job.fail(self._lost(cause, [piece, *self._out.values()]), piece.start)
             return
         if outcome is None:
             job.give_back(piece)
-            self.pool.note_request()
+            if reply != worker.WITHDRAWN:
+                self.pool.note_request()
             return
         self._seconds[job.caller] = _MEMORY * self._seconds[job.caller] + outcome.seconds
         self._calls[job.caller] = _MEMORY * self._calls[job.caller] + outcome.calls
         clock.note_call(outcome.slowest)
         job.settle(piece, outcome)
 
-    def _wind_down(self, job: Job, clock: Clock, patience: float) -> None:
+    def _wind_down(self, job: Job, clock: Clock, interrupted: bool) -> None:
         """Take back what has not begun, and keep what ends in time."""
+        if not self._out:
+            return
         for future in list(self._out):
             if self.pool.withdraw(future):
                 job.give_back(self._out.pop(future))
-        until = time.monotonic() + patience
+        until = time.monotonic() + self.pool.patience(clock.patience, interrupted)
         while self._out and (time.monotonic() < until or not self._ended.empty()):
             self._receive(job, clock, min(_POLL_SECONDS, until - time.monotonic()))
 

@@ -1,5 +1,6 @@
 """One face for the places where work can go: our own processes, or the caller's executor."""
 
+import atexit
 import os
 import runpy
 import sys
@@ -9,12 +10,12 @@ import time
 from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from workbench.errors import EvaluationError
 from workbench.target import worker
 from workbench.target.calls import Caller
-from workbench.target.worker import Task
+from workbench.target.worker import Parcel, Task
 
 _START = str(Path(__file__).with_name("worker_start.py"))
 _SMALL_BYTES = 50_000
@@ -22,6 +23,7 @@ _ASSUMED_WORKERS = 64
 _SIZE_ATTRIBUTES = ("_max_workers", "num_workers", "_processes", "size")
 _TASKS_PER_MAP = 8
 _RECOUNT_SECONDS = 5.0
+_MPI_LEAST_PATIENCE, _MPI_PATIENCE_FACTOR, _MPI_CLOSING_SECONDS = 60.0, 5.0, 2.0
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -69,6 +71,10 @@ class Pool:
     def withdraw(self, future: Future) -> bool:
         """Whether the task is now sure never to run."""
         return future.cancel()
+
+    def patience(self, usual: float, interrupted: bool) -> float:
+        """How long a run that must end waits for the calls under way."""
+        return 0.0 if interrupted else usual
 
     def note_request(self) -> None:
         self._requests += 1
@@ -182,7 +188,9 @@ class MapPool(Pool):
 
     def __init__(self, executor: Any, caller: Caller) -> None:
         super().__init__(executor, caller)
-        self._gathered: dict[Future, tuple[Task, bytes | None]] = {}
+        self._gathered: dict[Future, Parcel] = {}
+        self._mapped: dict[Future, Parcel] = {}
+        self._thread: threading.Thread | None = None
         self._answered = False
 
     def room(self, out: int, brief: bool) -> int:
@@ -193,17 +201,29 @@ class MapPool(Pool):
 
     def submit(self, task: Task) -> Future:
         future = _running_future()
-        self._gathered[future] = (task, self._enclosure())
+        self._gathered[future] = [(task, self._enclosure())]
         return future
 
     def flush(self) -> None:
         if self._gathered:
-            gathered, self._gathered = self._gathered, {}
-            threading.Thread(target=self._map, args=(gathered,), daemon=True).start()
+            self._mapped, self._gathered = self._gathered, {}
+            thread = threading.Thread(target=self._map, args=(self._mapped,), daemon=True)
+            thread.start()
+            self._thread = thread
 
-    def _map(self, gathered: dict[Future, tuple[Task, bytes | None]]) -> None:
+    def withdraw(self, future: Future) -> bool:
+        """A `map` cannot be stopped, but it soon ends if the tasks still to go out are empty."""
+        if future in self._mapped:
+            self._mapped[future][0] = None
+        return self._gathered.pop(future, None) is not None
+
+    def close(self) -> None:
+        for future in self._mapped:
+            self.withdraw(future)
+
+    def _map(self, gathered: dict[Future, Parcel]) -> None:
         try:
-            replies = self._executor.map(worker.serve_pair, list(gathered.values()))
+            replies = self._executor.map(worker.serve_parcel, list(gathered.values()))
             self._answered = True
             for future, reply in zip(gathered, replies, strict=True):
                 future.set_result(reply)
@@ -211,6 +231,45 @@ class MapPool(Pool):
             for future in gathered:
                 if not future.done():
                     future.set_exception(error)
+
+
+class MPIMapPool(MapPool):
+    """A pool like schwimmbad's `MPIPool`, whose `map` must not be left behind.
+
+    Its workers block until their replies are read, and a second `map` would take those replies for
+    its own. So a run waits longer for it. If it still does not end, only MPI_Abort ends the job.
+    """
+
+    _left_behind: ClassVar[list[tuple[Any, threading.Thread]]] = []
+
+    def __init__(self, executor: Any, caller: Caller) -> None:
+        super().__init__(executor, caller)
+        if any(pool is executor and thread.is_alive() for pool, thread in self._left_behind):
+            raise EvaluationError(
+                "This MPI pool still waits for a call from an earlier run. Start a new job; with a "
+                "checkpoint, it goes on where this one stopped."
+            )
+
+    def patience(self, usual: float, interrupted: bool) -> float:
+        return usual if interrupted else max(_MPI_PATIENCE_FACTOR * usual, _MPI_LEAST_PATIENCE)
+
+    def close(self) -> None:
+        super().close()
+        if self._thread is None:
+            return
+        try:
+            self._thread.join(_MPI_CLOSING_SECONDS)
+        finally:
+            if self._thread.is_alive():
+                self._left_behind.append((self._executor, self._thread))
+                atexit.register(_abort_if_blocked, self._executor.comm, self._thread)
+
+
+def _abort_if_blocked(communicator: Any, thread: threading.Thread) -> None:
+    if thread.is_alive():
+        print("An MPI worker never answered, so the job is aborted.", file=sys.stderr, flush=True)
+        sys.stdout.flush()
+        communicator.Abort(1)
 
 
 def check_executor(executor: Any) -> None:
@@ -229,6 +288,8 @@ def pool_around(executor: Any, caller: Caller) -> Pool:
             return Dask(executor, client, caller)
     if hasattr(executor, "submit"):
         return Pool(executor, caller)
+    if hasattr(getattr(executor, "comm", None), "Abort"):
+        return MPIMapPool(executor, caller)
     return (AsyncPool if hasattr(executor, "apply_async") else MapPool)(executor, caller)
 
 

@@ -1,5 +1,7 @@
 """What runs inside a worker, and how the function and its outcomes travel."""
 
+import copy
+import io
 import os
 import pickle
 import shutil
@@ -8,20 +10,24 @@ import threading
 import time
 import traceback
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from workbench._typing import Array
 from workbench.errors import EvaluationError
-from workbench.target.calls import Caller, Outcome
+from workbench.target.calls import Caller, Outcome, describe_point
 
 # A piece that turns out slower than expected comes back early, and others share the rest.
 _PIECE_SECONDS = 0.25
 _FUNCTIONS_KEPT = 2
 _WATCH_SECONDS = 1.0
 
-# The functions of this process's own runs, so that threads need no copy.
-at_home: dict[str, Caller] = {}
+# The reply to a task that was taken back before it began.
+WITHDRAWN = b""
+
+# The function of each run and the process that runs it, so that threads and forks need no copy.
+at_home: dict[str, tuple[Caller, int]] = {}
 _received: dict[str, Caller] = {}
 _receiving = threading.Lock()
 
@@ -37,10 +43,16 @@ class Task:
     of_gradient: bool
 
 
+# One item: the arguments of `serve`, which the sender may replace by None until they have left.
+Parcel = list[tuple[Task, bytes | None] | None]
+
+
 def serve(task: Task, function: bytes | Path | None = None) -> Outcome | bytes | None:
     """The outcome, packed if it must travel; or None to ask for the function."""
-    if (caller := at_home.get(task.token)) is not None:
-        return _attempt(caller, task)
+    caller, home = at_home.get(task.token, (None, None))
+    if caller is not None:
+        outcome = _attempt(caller, task)
+        return outcome if home == os.getpid() else _pack(outcome)
     try:
         caller = _receive(task.token, function)
     except Exception as cause:
@@ -55,8 +67,9 @@ def serve(task: Task, function: bytes | Path | None = None) -> Outcome | bytes |
     return _pack(_attempt(caller, task))
 
 
-def serve_pair(arguments: tuple[Task, bytes | None]) -> Outcome | bytes | None:
-    return serve(*arguments)
+def serve_parcel(parcel: Parcel) -> Outcome | bytes | None:
+    contents = parcel[0]
+    return WITHDRAWN if contents is None else serve(*contents)
 
 
 def dumps(thing: Any) -> bytes:
@@ -68,7 +81,11 @@ def dumps(thing: Any) -> bytes:
 def unpack(reply: Outcome | bytes) -> Outcome:
     if isinstance(reply, Outcome):
         return reply
-    outcome, cause, raised = pickle.loads(reply)
+    calls, pickled = pickle.loads(reply)
+    try:
+        outcome, cause, raised = pickle.loads(pickled)
+    except Exception as problem:
+        return _with_lost_extras(calls, problem)
     if cause is not None:
         outcome.error.__cause__ = _restored(*cause)
     outcome.raised = raised and _restored(*raised)
@@ -93,7 +110,19 @@ def begin(parent: int, folder: Path) -> None:
 def _attempt(caller: Caller, task: Task) -> Outcome:
     chosen = caller.gradient if task.of_gradient else caller
     assert chosen is not None
-    return chosen.attempt(task.points, _PIECE_SECONDS, task.probe)
+    try:
+        return chosen.attempt(task.points, _PIECE_SECONDS, task.probe)
+    except BaseException as cause:
+        if isinstance(cause, Exception):
+            raise
+        # SystemExit and its like would end the worker, and some pools then wait for ever.
+        error = EvaluationError(
+            f"The function raised {cause!r} in a worker. Points under way: {len(task.points):,}, "
+            f"beginning with {describe_point(caller.names, task.points[0])}.",
+            task.points[0] if len(task.points) == 1 else None,
+        )
+        error.__cause__ = cause
+        return Outcome(calls=1, error=error)
 
 
 def _receive(token: str, function: bytes | Path | None) -> Caller | None:
@@ -109,13 +138,48 @@ def _receive(token: str, function: bytes | Path | None) -> Caller | None:
 def _pack(outcome: Outcome) -> bytes:
     cause = _portable(outcome.error and outcome.error.__cause__)
     try:
-        return dumps((replace(outcome, raised=None), cause, _portable(outcome.raised)))
+        pickled = _dumps_reply((replace(outcome, raised=None), cause, _portable(outcome.raised)))
     except Exception as problem:
-        error = EvaluationError(
-            f"The function's extras cannot be sent back from a worker: {problem!r}. Return "
-            "numbers, strings and arrays."
-        )
-        return dumps((Outcome(calls=outcome.calls, error=error), None, None))
+        pickled = dumps((_with_lost_extras(outcome.calls, problem), None, None))
+    return pickle.dumps((outcome.calls, pickled))
+
+
+def _with_lost_extras(calls: int, problem: Exception) -> Outcome:
+    error = EvaluationError(
+        f"The function's extras cannot be sent back from a worker: {problem!r}. Return numbers, "
+        "strings and arrays."
+    )
+    return Outcome(calls=calls, error=error)
+
+
+def _dumps_reply(thing: Any) -> bytes:
+    file = io.BytesIO()
+    _reply_pickler()(file).dump(thing)
+    return file.getvalue()
+
+
+@cache
+def _reply_pickler() -> type:
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):
+        """Unpickling calls an exception's class with its `args`, which many classes refuse."""
+
+        def reducer_override(self, thing: Any) -> Any:
+            if isinstance(thing, BaseException):
+                try:
+                    copy.copy(thing)
+                except Exception:
+                    return _without_init, (type(thing), thing.args), vars(thing)
+            return super().reducer_override(thing)
+
+    return Pickler
+
+
+def _without_init(kind: type[BaseException], args: tuple[Any, ...]) -> BaseException:
+    error = kind.__new__(kind)
+    error.args = args
+    return error
 
 
 def _portable(error: BaseException | None) -> tuple[bytes, str, str] | None:
@@ -123,7 +187,7 @@ def _portable(error: BaseException | None) -> tuple[bytes, str, str] | None:
     if error is None:
         return None
     try:
-        pickled = dumps(error)
+        pickled = _dumps_reply(error)
     except Exception:
         pickled = b""
     return pickled, repr(error), "".join(traceback.format_exception(error))
