@@ -74,6 +74,7 @@ nav:
       - slow-likelihoods.md
       - clusters.md
       - resuming.md
+      - updating.md
       - automatic.md
       - peers.md
       - performance.md

@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from round_trip import reloaded
 from scipy import special, stats
 
 import workbench as wb
@@ -99,10 +102,83 @@ def test_a_prior_that_favours_unexplored_places_is_flagged(old, new, message):
 
 
 def test_mistakes_are_named(wide):
-    with pytest.raises(ValueError, match="whole prior"):
-        wide.reweighted({"a": stats.norm()})
+    with pytest.raises(ValueError, match=r"names \['c'\]"):
+        wide.reweighted({"c": stats.norm()})
+    with pytest.raises(ValueError, match="at least one"):
+        wide.reweighted({})
+    with pytest.raises(ValueError, match="share one prior"):
+        run({("a", "b"): stats.multivariate_t([0, 0], df=5)}).reweighted({"a": stats.norm()})
     with pytest.raises(ValueError, match="zero at every point"):
         wide.reweighted(dict.fromkeys(NAMES, stats.uniform(500, 1)))
+
+
+def test_only_the_entries_that_change_are_needed(wide, tmp_path):
+    half = (exact_evidence(0.5, 0.7) + exact_evidence(0, 3)) / 2
+    for result in (wide, reloaded(wide, tmp_path), replace(wide, kept_prior=None)):
+        first = result.reweighted({"b": stats.norm(0.5, 0.7)})
+        assert first.reliable and abs(first.log_evidence - half) < 4 * first.log_evidence_error
+        for again in (first, reloaded(first, tmp_path)):
+            assert_right(again.reweighted({"a": stats.norm(0.5, 0.7)}), 0.5, 0.7)
+
+
+def test_bounds_that_are_kept_stay_without_a_prior(tmp_path):
+    result = run(bounds=dict.fromkeys(NAMES, (-9, 9)))
+    for each in (result, reloaded(result, tmp_path), replace(result, kept_prior=None)):
+        new = each.reweighted({"a": stats.norm(0, 1)})
+        assert abs(new.log_evidence - exact_evidence(0, 1) / 2) < 4 * new.log_evidence_error
+
+
+def test_an_entry_that_a_file_cannot_hold_is_asked_for(tmp_path):
+    prior = {("a", "b"): stats.multivariate_t([0, 0], df=5), "c": stats.norm()}
+    loaded = reloaded(run(prior), tmp_path)
+    with pytest.raises(ValueError, match="old_prior="):
+        loaded.reweighted({"c": stats.norm(0, 0.8)})
+    assert loaded.reweighted({"c": stats.norm(0, 0.8)}, old_prior=prior).reliable
+
+
+@pytest.mark.parametrize("depth", [14, 20, 60])
+def test_a_prior_that_favours_a_mode_too_light_to_sample_is_flagged(depth, tmp_path):
+    def aliased(x):
+        peaks = -0.5 * ((x[:, :1] - [2, 7]) / 0.01) ** 2 - [0, depth]
+        return special.logsumexp(peaks, axis=1) - x[:, 1] ** 2 / 2
+
+    def towards_the_alias(log_odds):
+        sd = 5 / np.sqrt(2 * log_odds)
+        return {"a": stats.truncnorm(-7 / sd, 3 / sd, 7, sd)}
+
+    prior = {"a": stats.uniform(0, 10), "b": stats.norm(0, 3)}
+    result = wb.sample(aliased, prior, vectorized=True, seed=0)
+    unsurveyed, halfway = replace(result), result.reweighted(towards_the_alias(depth / 2))
+    unsurveyed.mixture.survey = None
+    for each in (result, reloaded(result, tmp_path), unsurveyed, halfway):
+        new = each.reweighted(towards_the_alias(depth))
+        assert not new.reliable and "Sample under the new prior" in new.warnings[0]
+    assert result.reweighted(towards_the_alias(2)).reliable
+    assert result.reweighted({"a": stats.uniform(2, 0.003)}).reliable
+
+
+def test_a_prior_far_from_data_with_one_mode_is_right():
+    def sharp(x):
+        return stats.norm.logpdf(5.0, x, 0.02).sum(1)
+
+    result = wb.sample(sharp, normals(0, 10), vectorized=True, seed=0).reweighted(normals(0, 1))
+    assert result.reliable
+    assert abs(result.log_evidence - 2 * stats.norm.logpdf(5, 0, np.hypot(1, 0.02))) < 0.03
+
+
+def test_a_spike_that_falls_between_the_points_is_flagged(wide):
+    spiked = stats.Mixture([stats.Normal(mu=1, sigma=1e-7), stats.Normal(sigma=3)])
+    assert not wide.reweighted({"a": spiked}).reliable
+
+
+def test_a_point_clamped_to_the_edge_of_a_vanishing_prior_cannot_dominate():
+    result = run({"a": stats.beta(3, 1, scale=2), "b": stats.norm(0, 3)})
+    row = result.log_weights.argmin()
+    points, log_prior = result.points.copy(), result.log_prior.copy()
+    points[row, 0], log_prior[row] = 1e-300, -1380.0
+    wider = {"a": stats.uniform(0, 2)}
+    clamped = replace(result, points=points, log_prior=log_prior).reweighted(wider)
+    assert clamped.log_evidence == pytest.approx(result.reweighted(wider).log_evidence, abs=0.02)
 
 
 @pytest.mark.slow

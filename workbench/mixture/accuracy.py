@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
 from workbench._typing import Array
-from workbench.kernels.logspace import log_sum
 from workbench.kernels.threads import slices
 from workbench.mixture.correction import squared_distances
 from workbench.mixture.posterior import Posterior
@@ -15,8 +15,9 @@ REMEDY = (
 )
 
 _NEIGHBOURS, _ROWS_AT_ONCE, _SPACING_PROBES = 4, 256, 500
-_MOST_FORBIDDEN, _MOST_UNKNOWN, _MOST_LEAKED = 0.01, 0.03, 0.02
-_LARGEST_BIAS, _LARGEST_ERROR, _GROSS = 0.06, 0.12, 3.0
+_PRIOR_DRAWS, _WINDOW_DRAWS, _LEAST_WEIGHT = 2000, 40_000, 0.02
+_MOST_FORBIDDEN, _MOST_UNKNOWN = 0.01, 0.03
+_LARGEST_MEAN_ERROR, _LARGEST_ERROR, _GROSS = 0.07, 0.25, 3.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Accuracy:
     errors
         The likely error of the log density. It is infinite where nothing near was evaluated.
     forbidden
-        Whether the point lies outside the first prior, or its nearest neighbour had zero density.
+        Whether the earlier posterior may well be zero there.
     """
 
     residuals: Array
@@ -42,10 +43,12 @@ def accuracy_at(posterior: Posterior, x: Array, u: Array) -> Accuracy:
     """The same points in the user's coordinates and in the mixture's."""
     held, survey, (low, high) = posterior.held_out, posterior.survey, posterior.origin.limits.T
     assert survey is not None
-    placed = np.isfinite(u).all(1)
+    placed = np.asarray(np.isfinite(u).all(1))
     points = posterior.whitened(np.where(placed[:, None], u, 0.0))
     forbidden = ((x < low) | (x > high)).any(1)
-    if (dead := survey.log_density == -np.inf).any():
+    if posterior.constraints is not None:
+        forbidden |= posterior.constraints.in_doubt(x[:, posterior.free])
+    elif (dead := survey.log_density == -np.inf).any():
         forbidden |= dead[_nearest(points, posterior.whitened(posterior.u), 1)[0][:, 0]]
     if len(held.u) <= _NEIGHBOURS:
         return Accuracy(np.zeros((len(u), 1)), np.full(len(u), np.inf), forbidden)
@@ -69,15 +72,16 @@ def prior_faults(posterior: Posterior, x: Array, u: Array) -> list[str]:
     if posterior.survey is None:
         return [f"The prior is a mixture that cannot be compared with its own target. {REMEDY}"]
     accuracy = accuracy_at(posterior, x, u)
-    if (share := accuracy.forbidden.mean()) > _MOST_FORBIDDEN:
+    # Of the points too close to a recovered constraint to call, about half are beyond it.
+    if (share := accuracy.forbidden.mean()) > _MOST_FORBIDDEN * (2 if posterior.constraints else 1):
         return [
-            f"About {share:.0%} of this posterior lies where the earlier one has zero density: the "
+            f"About {share:.0%} of this posterior lies where the earlier one may be zero: the "
             f"mixture given as the prior reaches across a constraint. {REMEDY}"
         ]
-    if (share := _leaked(posterior)) > _MOST_LEAKED:
+    if (share := _leaked(posterior, u)) > _MOST_FORBIDDEN:
         return [
-            f"The mixture given as the prior has about {share:.0%} of its mass where the earlier "
-            f"posterior has none, and its run kept no record of where. {REMEDY}"
+            f"Around this posterior, {share:.0%} or more of the mixture given as the prior lies "
+            f"beyond a constraint of which its run kept no record. {REMEDY}"
         ]
     known = np.isfinite(accuracy.errors)
     if (share := 1 - known.mean()) > _MOST_UNKNOWN:
@@ -85,32 +89,72 @@ def prior_faults(posterior: Posterior, x: Array, u: Array) -> list[str]:
             f"About {share:.0%} of this posterior lies where the earlier run hardly looked, so the "
             f"mixture given as the prior may be far from the earlier posterior there. {REMEDY}"
         ]
-    residuals = accuracy.residuals[known].ravel()
-    bias = abs(float(log_sum(residuals)) - np.log(len(residuals)))
-    error = float(accuracy.errors[known].mean())
-    if bias > _LARGEST_BIAS or error > _LARGEST_ERROR:
+    error, mean_error = accuracy.errors[known].mean(), evidence_error(posterior, u, accuracy)
+    if mean_error > _LARGEST_MEAN_ERROR or error > _LARGEST_ERROR:
         return [
             "Where this posterior lies, the mixture given as the prior differs from the earlier "
-            f"posterior by about {max(bias, error):.2f} in log density. {REMEDY}"
+            f"posterior by about {max(error, mean_error):.2f} in log density. {REMEDY}"
         ]
     return []
 
 
-def _leaked(posterior: Posterior) -> float:
-    """A lower bound on the mass beyond a constraint, where no record shows the constraint."""
-    origin = posterior.origin
-    if posterior.survey is None or posterior.survey.explored or origin.log_prior is None:
+def evidence_error(posterior: Posterior, u: Array, accuracy: Accuracy) -> float:
+    """What the prior's errors add to that of a later log evidence, given its posterior's draws.
+
+    They average out over a later posterior that is as wide, and not at all over a narrow one.
+    """
+    known = np.isfinite(accuracy.errors)
+    if known.sum() < 2:
+        return 0.0
+    before = posterior.gaussians.draw(_PRIOR_DRAWS + 20 * u.shape[1], np.random.default_rng(0))
+    old, new = posterior.whitened(before), posterior.whitened(u[known])
+    variances, axes = eigh(*(np.atleast_2d(np.cov(each.T)) for each in (new, old)))
+    narrowing = 1 - variances.clip(0, 1)
+    # Neighbours along only the directions that the new data constrain show a bias most clearly.
+    shift = (new.mean(0) - old.mean(0)) @ axes
+    metric = np.column_stack([axes * np.sqrt(narrowing + _LEAST_WEIGHT), axes @ shift / 2])
+    held = posterior.held_out
+    rows = _nearest(new @ metric, posterior.whitened(held.u) @ metric, _NEIGHBOURS)[0]
+    bias = max(abs(_log_mean(each)) for each in (accuracy.residuals[known], held.residuals[rows]))
+    own = np.sqrt(narrowing.mean()) * np.sqrt((accuracy.residuals[known] ** 2).mean(1)).mean()
+    inherited = np.sqrt(narrowing.max()) * np.median(held.errors[rows].clip(0, _GROSS))
+    return float(np.linalg.norm([bias, own, inherited]))
+
+
+def _log_mean(residuals: Array) -> float:
+    return float(np.log(np.exp(residuals.clip(-_GROSS, _GROSS)).mean()))
+
+
+@np.errstate(all="ignore")
+def _leaked(posterior: Posterior, u: Array) -> float:
+    """A lower bound on the share beyond a constraint that no record shows, around these draws.
+
+    The mixture's integral of a window over them should equal the weighted sample's estimate of it,
+    which leaves out wherever the density is zero.
+    """
+    origin, survey = posterior.origin, posterior.survey
+    if survey is None or survey.explored or (survey.log_density == -np.inf).any():
         return 0.0
     assert origin.log_likelihood is not None and origin.log_evidence is not None
-    if (posterior.survey.log_density == -np.inf).any():
+    draws = posterior.whitened(u[np.isfinite(u).all(1)])
+    if origin.log_prior is None or len(draws) < 2:
         return 0.0
-    with np.errstate(all="ignore"):
-        u = posterior.coordinates.from_user(origin.points)
-        log_mixture = posterior.gaussians.log_density(u) - posterior.coordinates.log_jacobian(u)
-        log_true = origin.log_likelihood + origin.log_prior - origin.log_evidence
-        ratios = np.nan_to_num(np.exp(origin.log_weights + log_mixture - log_true))
-    error = np.linalg.norm(ratios - ratios.sum() * np.exp(origin.log_weights))
-    return float(1 - ratios.sum() - 2 * error)
+    # A window as narrow as the draws in many dimensions would hold no point of the sample.
+    width = np.atleast_2d(np.cov(draws.T)) + 0.02 * u.shape[1] * np.eye(u.shape[1])
+
+    def log_window(points: Array) -> Array:
+        offsets = posterior.whitened(points) - draws.mean(0)
+        return -0.5 * (offsets @ np.linalg.inv(width) * offsets).sum(1)
+
+    own = posterior.gaussians
+    typical = own.draw(_WINDOW_DRAWS, np.random.default_rng(0))
+    whole = np.exp(log_window(typical) + posterior.log_density(typical) - own.log_density(typical))
+    sampled = posterior.coordinates.from_user(origin.points)
+    log_mixture = posterior.log_density(sampled) - posterior.coordinates.log_jacobian(sampled)
+    log_true = origin.log_likelihood + origin.log_prior - origin.log_evidence
+    terms = np.nan_to_num(np.exp(origin.log_weights + log_mixture - log_true + log_window(sampled)))
+    error = np.hypot(np.linalg.norm(terms - terms.mean()), whole.std() / np.sqrt(len(whole)))
+    return float(1 - (terms.sum() + 3 * error) / whole.mean())
 
 
 def _nearest(points: Array, among: Array, count: int) -> tuple[Array, Array]:

@@ -301,10 +301,9 @@ class Mixture:
     def as_prior_factor(self, names: Sequence[str] | None) -> Factor:
         """How `Target` reads a mixture that is given as a prior."""
         periodic = [column for column, name in enumerate(self.names or ()) if name in self.periodic]
-        posterior = self.origin and Posterior(
-            self.gaussians, self.coordinates, self.origin, self.survey
-        )
-        names = names or self.names
+        names, posterior = names or self.names, None
+        if self.origin is not None:
+            posterior = Posterior(self.gaussians, self.coordinates, self.origin, self.survey)
         return mixture_factor(self.gaussians, self.coordinates, names, periodic, posterior)
 
 

@@ -8,10 +8,12 @@ from scipy.special import chdtri
 
 from workbench._typing import Array
 from workbench.coordinates import Coordinates
+from workbench.coordinates.description import user_code
 from workbench.kernels.blas import one_blas_thread
 from workbench.kernels.logspace import log_sum
 from workbench.kernels.moments import invert_triangular, triangular_root
 from workbench.kernels.threads import slices
+from workbench.mixture.constraints import Constraints, fit_constraints
 from workbench.mixture.correction import LARGEST, Correction, Sample, fit_correction
 from workbench.mixture.covariances import Full
 from workbench.mixture.gaussians import Gaussians
@@ -20,7 +22,6 @@ from workbench.mixture.survey import Origin, Survey, split
 # Where the true density is this many nats above the mixture's, the mixture has missed something.
 UNEXPLAINED = 2.0
 
-_MOST_CENTRES, _MOST_VALIDATED, _LEAST_FITTED = 1200, 600, 60
 _TAIL_PROBABILITY, _RESOLUTION = 1e-6, 0.02
 _LIGHT, _MOST_LANDMARKS, _HEAVIEST_PEAK = 0.02, 16, 1e-3
 _CHUNK_ENTRIES = 200_000
@@ -46,7 +47,8 @@ class HeldOut:
 class Posterior:
     """The mixture with the run's light peaks added, times a correction fitted to its survey.
 
-    It works in the mixture's inner coordinates u.
+    It is zero beyond any constraints that the survey shows, and works in the mixture's inner
+    coordinates u.
 
     Attributes
     ----------
@@ -64,7 +66,8 @@ class Posterior:
         self.survey = origin.sample_survey(coordinates) if survey is None else survey
         self.u, self._log_true = np.empty((0, gaussians.dimension)), np.empty(0)
         self._correction: Correction | None = None
-        self._trained = np.empty(0, bool)
+        self.constraints: Constraints | None = None
+        self._trained, self.free = np.empty(0, bool), np.less(*origin.limits.T)
         self._reach = float(chdtri(gaussians.dimension, _TAIL_PROBABILITY))
         with one_blas_thread(), np.errstate(all="ignore"):
             self._centre, self._whitener = _pooled_whitening(gaussians)
@@ -74,6 +77,14 @@ class Posterior:
                 self._fit(self.survey)
 
     def log_density(self, u: Array) -> Array:
+        values = self._corrected(u)
+        if self.constraints is None:
+            return values
+        with np.errstate(all="ignore"):
+            allowed = self.constraints.allow(self.coordinates.to_user(u)[:, self.free])
+        return np.where(allowed, values, -np.inf)
+
+    def _corrected(self, u: Array) -> Array:
         if self._correction is None:
             return self.gaussians.log_density(u)
         values, distances = self._mixture_at(u)
@@ -92,7 +103,7 @@ class Posterior:
     def residuals(self) -> Array:
         """The true log density less this one, at each surveyed point."""
         with np.errstate(all="ignore"):
-            return self._log_true - self.log_density(self.u) if len(self.u) else np.empty(0)
+            return self._log_true - self._corrected(self.u) if len(self.u) else np.empty(0)
 
     @cached_property
     def held_out(self) -> HeldOut:
@@ -126,21 +137,25 @@ class Posterior:
         cells = np.round(self.whitened(self.u) / (_RESOLUTION * self.u.shape[1] ** 0.5))
         distinct = np.zeros(len(cells), bool)
         distinct[np.unique(cells, axis=0, return_index=True)[1]] = True
-        return distinct
+        # Rounding can carry a point at the very end of a circle or a warp somewhere else.
+        assert self.survey is not None
+        return distinct & np.isclose(self.inner.to_user(self.u), self.survey.z, atol=1e-4).all(1)
 
     def _fit(self, survey: Survey) -> None:
         self._trained = np.zeros(len(self.u), bool)
         log_mixture, distances = self._mixture_at(self.u)
-        residuals = self._log_true - log_mixture
+        residuals, allowed = self._log_true - log_mixture, survey.log_density > -np.inf
+        near = self._distinct & (distances < 4 * self._reach)
+        # Each density would need a call of the user's own code, which may be slow.
+        if (near & ~allowed).any() and not user_code(self.outer):
+            self.constraints = fit_constraints(survey.points[near][:, self.free], allowed[near])
         usable = self._distinct & (distances < self._reach) & (np.abs(residuals) < LARGEST + 1)
         rows = np.random.default_rng(0).permutation(np.flatnonzero(usable & (survey.errors < 1)))
-        if len(rows) < _LEAST_FITTED:
-            return
-        size = min(len(rows) // 2, _MOST_CENTRES)
-        parts = rows[:size], rows[size : size + _MOST_VALIDATED]
-        samples = (Sample(self.whitened(self.u[p]), log_mixture[p], residuals[p]) for p in parts)
-        self._correction = fit_correction(*samples)
-        self._trained[rows[:size]] = self._correction is not None
+        if len(rows):
+            sample = Sample(self.whitened(self.u[rows]), log_mixture[rows], residuals[rows])
+            self._correction = fit_correction(sample)
+        if self._correction is not None:
+            self._trained[rows[: len(self._correction.centres)]] = True
 
     def _mixture_at(self, u: Array) -> tuple[Array, Array]:
         """The log density, and the squared Mahalanobis distance from the nearest component."""
@@ -164,8 +179,8 @@ def _roots(gaussians: Gaussians) -> Array:
 
 def _pooled_whitening(gaussians: Gaussians) -> tuple[Array, Array]:
     scaled = np.sqrt(gaussians.weights)[:, None, None] * _roots(gaussians)
-    root = np.linalg.qr(np.concatenate(scaled.transpose(0, 2, 1)), mode="r").T
-    return gaussians.weights @ gaussians.means, invert_triangular(triangular_root(root)[None])[0]
+    root = triangular_root(np.concatenate(scaled, axis=1))
+    return gaussians.weights @ gaussians.means, invert_triangular(root[None])[0]
 
 
 def _with_peaks(gaussians: Gaussians, survey: Survey, inner: Coordinates) -> Gaussians:

@@ -17,6 +17,7 @@ from workbench.mixture.survey import split
 
 # The share of a circle, on each side of the cut, over which the density is interpolated.
 _BRIDGE = 0.004
+_LAST_SCORE = 6.0
 
 
 class MixtureDensity:
@@ -78,7 +79,10 @@ class _Periodic(MixtureDensity):
         return u, -self._inner.log_jacobian(u)
 
     def log_density(self, z: Array) -> Array:
-        return self._bridged(z, self._cuts)
+        # Further out a quantile rounds to 0 or 1, and only the normal's own tail is left to fall.
+        axes, held = [axis for axis, _ in self._cuts], z.copy()
+        held[:, axes] = z[:, axes].clip(-_LAST_SCORE, _LAST_SCORE)
+        return self._bridged(held, self._cuts) - (z**2 - held**2).sum(1) / 2
 
     def _bridged(self, z: Array, cuts: list[tuple[int, float]]) -> Array:
         if not cuts or not len(z):

@@ -117,9 +117,15 @@ class Result:
             mixture, fault = copy.copy(self.mixture), None
             if not self.reliable:
                 fault = (*self.run_faults, *self.weighting.faults, "The run is unfinished.")[0]
-            sample = self.points, (self.correction or self.weighting).log_weights
-            values = self.log_likelihood, self.log_prior, self.log_evidence
-            mixture.origin = Origin(fault, self.limits, *sample, *values)
+            mixture.origin = Origin(
+                fault,
+                self.limits,
+                self.points,
+                (self.correction or self.weighting).log_weights,
+                self.log_likelihood,
+                self.log_prior,
+                self.log_evidence,
+            )
             mixture.periodic = self.periodic
             object.__setattr__(self, "mixture", mixture)
 

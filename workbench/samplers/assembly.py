@@ -12,7 +12,8 @@ from workbench.kernels.resampling import RESAMPLERS
 from workbench.mixture.gaussians import Gaussians
 from workbench.results import Result, verdict
 from workbench.results.diagnostics import Importance, assess
-from workbench.results.export import stack_extras
+from workbench.results.extras import stack_extras
+from workbench.results.kept_prior import KeptPrior
 from workbench.results.result import Weighting
 from workbench.samplers.surface import Evaluated, Surface
 
@@ -106,6 +107,7 @@ def _parameters(surface: Surface) -> dict[str, Any]:
     prior = surface.prior
     return {
         "names": prior.names,
+        "kept_prior": KeptPrior(prior),
         "limits": np.column_stack([prior.low, prior.high]),
         "periodic": tuple(np.array(prior.names)[prior.periodic].tolist()),
     }

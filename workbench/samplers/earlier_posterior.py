@@ -1,5 +1,6 @@
 """Check a result whose prior is an earlier run's mixture against what that run measured."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates import Identity
 from workbench.mixture import Mixture
-from workbench.mixture.accuracy import REMEDY, accuracy_at, prior_faults
+from workbench.mixture.accuracy import REMEDY, accuracy_at, evidence_error, prior_faults
 from workbench.mixture.posterior import UNEXPLAINED, Posterior
 from workbench.mixture.priors import Earlier, earlier_posteriors
 from workbench.mixture.survey import Survey, split
@@ -45,6 +46,19 @@ def earlier_posterior_faults(target: Target, result: Result) -> Plan[list[str]]:
     for factor in earlier_posteriors(target.prior):
         faults += yield from _faults(target, result, factor)
     return faults
+
+
+def with_error_of_prior(target: Target, result: Result) -> Result:
+    """The error of the log evidence, widened by that of each earlier posterior in the prior."""
+    errors, draws = [], result.points[result.weighting.draw_indices[:_DRAWS]]
+    for factor in earlier_posteriors(target.prior):
+        if (earlier := factor.posterior).survey is not None:
+            u = factor.inner_points(draws)
+            accuracy = accuracy_at(earlier, draws[:, factor.columns], u)
+            errors.append(evidence_error(earlier, u, accuracy))
+    if not errors or result.log_evidence_error is None:
+        return result
+    return replace(result, log_evidence_error=math.hypot(result.log_evidence_error, *errors))
 
 
 def _faults(target: Target, result: Result, factor: Earlier) -> Plan[list[str]]:

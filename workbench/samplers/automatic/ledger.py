@@ -71,12 +71,12 @@ class Ledger:
         self._entries.append(_Entry(self._purpose, straightening, v, log_likelihood))
         self.costs[self._purpose] += len(v)
 
-    def since(self, bookmark: int, purposes: Container[str]) -> Points:
-        """The points of positive density from that batch on, for those purposes."""
+    def since(self, bookmark: int, purposes: Container[str], zeros: bool = False) -> Points:
+        """The points from that batch on, for those purposes; if `zeros`, even of zero density."""
         parts = [Points(np.empty((0, self._prior.dimension)), np.empty(0))]
         for entry in self._entries[bookmark:]:
             if entry.purpose in purposes:
-                alive = entry.log_likelihood > -np.inf
+                alive = (entry.log_likelihood > -np.inf) | zeros
                 z = entry.straightening.to_user(entry.v[alive])
                 heights = entry.log_likelihood[alive] + self._prior.log_density_unconstrained(z)
                 parts.append(Points(z, heights))

@@ -15,7 +15,8 @@ from workbench.samplers.automatic.pooling import Pool
 from workbench.samplers.search.peaks import Peak, Peaks
 from workbench.samplers.search.scouting import promising
 
-_DRAWS, _CANDIDATES = 3500, 5000
+_CANDIDATES = 5000
+_DRAWS, _DRAWS_PER_DIMENSION, _MOST_DRAWS = 2500, 300, 5000
 _MOST_PEAKS, _PER_PEAK = 16, 40
 _BANDS, _BEST_PER_BAND, _OTHERS_PER_BAND = 24, 8, 40
 
@@ -32,17 +33,20 @@ def survey_of(
         return np.where(np.isfinite(values), values, -np.inf) + pool.log_evidence
 
     light = _light_peaks(peaks, log_mixture(np.array([p.z for p in peaks]))) if peaks else []
-    met = frame.ledger.since(0, set(frame.ledger.costs) - {"draws"})
+    met = frame.ledger.since(0, set(frame.ledger.costs) - {"draws"}, zeros=True)
+    met = met.take(np.isfinite(met.z).all(1) & ~np.isnan(met.heights))
     met = met.take(_candidates(met.heights, rng))
     rows = np.concatenate([_by_depth(met, log_mixture(met.z), rng), _around(light, met, rng)])
     met = met.take(rows[np.sort(np.unique(rows, return_index=True)[1])])
-    drawn = pool.draws.take(rng.permutation(len(pool.draws))[:_DRAWS])
+    count = min(_DRAWS + _DRAWS_PER_DIMENSION * frame.dimension, _MOST_DRAWS)
+    drawn = pool.draws.take(rng.permutation(len(pool.draws))[:count])
     own = frame.to_z(drawn.z, drawn.log_density)
+    log_prior = np.where(met.heights > -np.inf, frame.prior.log_density_unconstrained(met.z), 0.0)
     both = Points.join([met, own])
     survey = Survey.of(
         np.concatenate([frame.target.coordinates.to_user(met.z), drawn.x]),
         both.z,
-        np.append(met.heights - frame.prior.log_density_unconstrained(met.z), drawn.log_likelihood),
+        np.append(met.heights - log_prior, drawn.log_likelihood),
         both.heights,
     )
     if light:
@@ -77,7 +81,7 @@ def _candidates(heights: Array, rng: np.random.Generator) -> Array:
 
 def _by_depth(points: Points, log_mixture: Array, rng: np.random.Generator) -> Array:
     """From each band of the mixture's density, its best points that are apart, and some others."""
-    if not len(points):
+    if not (points.heights > -np.inf).any():
         return np.empty(0, int)
     depths = np.log1p(np.minimum(points.heights.max() - log_mixture, 1e30).clip(0))
     edges = np.quantile(depths, np.linspace(0, 1, _BANDS // 2, endpoint=False))
