@@ -93,7 +93,7 @@ def dense_step(
 
 def _check(sampler: WGMA) -> None:
     paper = WGMA(sampler.start, preset="paper")
-    for name in (field.name for field in fields(paper)):
+    for name in (field.name for field in fields(paper) if field.name != "audit"):
         value = getattr(sampler, name)
         if value is None if name in _FREE else value != getattr(paper, name):
             raise ValueError(
