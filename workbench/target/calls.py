@@ -10,6 +10,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.errors import EvaluationError, OutOfMemoryError
+from workbench.target.compilation import compilations, is_jax_array
 from workbench.target.signatures import (
     calling_advice,
     may_be_miscalled,
@@ -87,6 +88,8 @@ class Outcome:
         What ends the run: an `EvaluationError` or a `KeyboardInterrupt`.
     raised
         What a vectorized function raised on several points, of which any may be at fault.
+    compiled
+        Whether a vectorized function made JAX trace or compile, or returned a JAX array.
     """
 
     values: Values = field(default_factory=lambda: Values(np.empty(0)))
@@ -95,6 +98,7 @@ class Outcome:
     slowest: float = 0.0
     error: BaseException | None = None
     raised: BaseException | None = None
+    compiled: bool = False
 
 
 def join_extras(parts: Sequence[Array | None], sizes: Sequence[int]) -> Array | None:
@@ -199,9 +203,11 @@ class Caller:
 
     def _call_on_batch(self, points: Array, outcome: Outcome, probe: bool) -> None:
         n = outcome.calls = len(points)
+        before = compilations()
         try:
             returned = self.invoke(points)
         except Exception as error:
+            outcome.compiled = compilations() > before
             if probe:
                 self._refuse_unless_vectorized(points, error, outcome)
             if n > 1:
@@ -211,6 +217,7 @@ class Caller:
                 outcome.values = Values(np.array([-np.inf]), failures=failures)
             return
         value, extra = _split(returned)
+        outcome.compiled = compilations() > before or is_jax_array(value)
         numbers = self._as_numbers(value, points[0])
         if numbers.shape not in ((n,), (n, 1)) and not (n == 1 and numbers.ndim == 0):
             raise EvaluationError(

@@ -21,17 +21,12 @@ from workbench.target.pools import OwnProcesses, check_executor, pool_around
 from workbench.target.records import Entry
 from workbench.target.replay import Replay
 from workbench.target.serial import Overdue, Serial
+from workbench.target.shapes import Shapes
 from workbench.target.stored import Diverged, Stored
 from workbench.target.tally import Tally
 
 if TYPE_CHECKING:
     from workbench.target.target import Target
-
-# BLAS rounds a row alike in two batches only if they are cut at a multiple of its block size.
-_ROW_BLOCK = 16
-_PIECES_PER_WORKER = 2
-# A function's temporary arrays grow with its batch, and beyond this size nothing is gained.
-_MAX_ROWS = 16_384
 
 
 class Evaluator:
@@ -76,6 +71,8 @@ class Evaluator:
         self._checkpoint: Checkpoint | None = None
         self._job: Job | None = None
         self._runner = self._choose_runner(workers, executor)
+        caller = target.caller
+        self._shapes = Shapes(caller.function, target.max_batch) if caller.vectorized else None
         self.seed, self._seed_given = seed, seed_given
         self.tally = Tally(target.names)
         self.count = self._position = 0
@@ -127,6 +124,11 @@ class Evaluator:
     def add_note(self, kind: str, content: Callable[[], dict[str, Any]]) -> None:
         if self._checkpoint is not None:
             self._checkpoint.add_note(self._position, kind, content)
+
+    def has_note(self, kind: str) -> bool:
+        """Whether the checkpoint has such a note at this position or a later one."""
+        notes = self._checkpoint.notes if self._checkpoint and not self._taken_over else []
+        return any(note.kind == kind and note.at >= self._position for note in notes)
 
     def take_over(self) -> Stored:
         """Give up the replay. All that is stored counts as spent, and new evaluations follow it."""
@@ -188,7 +190,7 @@ class Evaluator:
         affordable = points[: int(min(len(points), allowance))]
         resumed = self._checkpoint is not None and self._checkpoint.replay is not None
         caller, first = self._target.caller, self._position == 0 and not resumed
-        job = Job(affordable, caller, allowance, self._charge, first, self._record)
+        job = Job(affordable, caller, self._shapes, allowance, self._charge, first, self._record)
         self._job = job
         try:
             self._run(job, self._recall(job))
@@ -211,7 +213,8 @@ class Evaluator:
         """The gradient at all `points`, or at the leading ones if evaluation ends meanwhile."""
         caller = self._target.caller.gradient
         assert caller is not None
-        job = Job(points, caller, math.inf, self._charge_gradient, on_outcome=self._record_gradient)
+        charge, record = self._charge_gradient, self._record_gradient
+        job = Job(points, caller, None, math.inf, charge, on_outcome=record)
         self._job = None
         try:
             self._recall_gradients(job)
@@ -281,7 +284,10 @@ class Evaluator:
     def _run(self, job: Job, cuts: list[int]) -> None:
         if job.done.all():
             return
-        job.queue([*cuts, *self._vectorized_cuts(job)])
+        if job.shapes is not None:
+            workers = None if isinstance(self._runner, Serial) else self._runner.workers
+            cuts = [*cuts, *job.shapes.cuts(len(job.points), workers)]
+        job.queue(cuts)
         self._runner.run(job, self._clock)
         job.finish()
 
@@ -291,17 +297,6 @@ class Evaluator:
 
     def _charge_gradient(self, calls: int) -> None:
         self._target.n_gradient_evaluations += calls
-
-    def _vectorized_cuts(self, job: Job) -> range:
-        target, n = self._target, len(job.points)
-        if not job.caller.vectorized:
-            return range(0)
-        if target.max_batch:
-            return range(0, n, target.max_batch)
-        if isinstance(self._runner, Serial):
-            return range(0, n, _MAX_ROWS)
-        blocks = math.ceil(n / (_ROW_BLOCK * _PIECES_PER_WORKER * self._runner.workers))
-        return range(0, n - _ROW_BLOCK + 1, min(_ROW_BLOCK * blocks, _MAX_ROWS))
 
     def _record(self, piece: Piece, outcome: Outcome) -> None:
         self._answered |= len(outcome.values) > 0
@@ -341,7 +336,7 @@ class Evaluator:
     def _evaluate_aside(self, caller: Caller, points: Array) -> Values:
         """Calls that check a checkpoint, and are no part of the run."""
         charge = self._charge if caller is self._target.caller else self._charge_gradient
-        job = Job(points, caller, math.inf, charge)
+        job = Job(points, caller, self._shapes if caller.vectorized else None, math.inf, charge)
         self._run(job, [])
         if job.error is not None:
             raise job.error

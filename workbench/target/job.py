@@ -10,6 +10,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.errors import EvaluationError
 from workbench.target.calls import PROBE_CALLS, Caller, GradientCaller, Outcome, Values
+from workbench.target.shapes import Shapes
 from workbench.target.spool import all_kept
 
 
@@ -30,7 +31,7 @@ class Job:
     """Hands out pieces within an allowance of calls, and gathers what comes back.
 
     A piece on which a vectorized function raises is handed out again in halves, to find the rows
-    at fault. `on_spend` is told of every change in `spent`.
+    at fault. Such a function has `shapes`. `on_spend` is told of every change in `spent`.
 
     Attributes
     ----------
@@ -44,6 +45,7 @@ class Job:
         self,
         points: Array,
         caller: Caller,
+        shapes: Shapes | None,
         allowance: float,
         on_spend: Callable[[int], None],
         probe: bool = False,
@@ -51,6 +53,7 @@ class Job:
     ) -> None:
         self.points, self.caller, self._on_outcome = points, caller, on_outcome
         self._allowance, self._on_spend, self._probe = allowance, on_spend, probe
+        self.shapes = shapes
         self.done = np.zeros(len(points), bool)
         self._numbers = np.empty((len(points), *caller.value_shape))
         self._extras: Array | None = None
@@ -88,6 +91,8 @@ class Job:
         for start, stop in pairwise(sorted({0, n, *changes, *(c for c in cuts if c < n)})):
             if not self.done[start]:
                 self._line_up(start, stop)
+        if self.shapes is not None:
+            self.shapes.begin_batch(stop - start for start, stop in self._waiting)
 
     @property
     def ready(self) -> bool:
@@ -98,8 +103,8 @@ class Job:
         """The first piece in line. `size` limits it unless the function is vectorized."""
         start, stop = heapq.heappop(self._waiting)
         self.rows_waiting -= stop - start
-        if self.caller.vectorized:
-            size = stop - start
+        if self.shapes is not None:
+            size = self.shapes.choose(int(min(stop - start, self._room)))
         elif self._probe:
             size = 1
         end = start + int(min(stop - start, size, self._room))
@@ -113,6 +118,8 @@ class Job:
         start, stop = piece.start, piece.start + len(piece.points)
         reached = start + len(outcome.values)
         self._spend(outcome.calls - piece.most_calls)
+        if self.shapes is not None:
+            self.shapes.learn(outcome.compiled)
         self.fill(np.arange(start, reached), outcome.values)
         self._on_outcome(piece, outcome)
         if outcome.error is not None:
@@ -159,7 +166,8 @@ class Job:
     def _blame_size(self) -> None:
         for start, stop, cause in reversed(self._suspects):
             if self.done[start:stop].all():
-                half = (stop - start + 1) // 2
+                assert self.shapes is not None
+                half = self.shapes.choose((stop - start + 1) // 2)
                 remedy = f"Set max_batch={half} or lower."
                 if half <= 2:
                     remedy = "If it takes one point at a time, leave out vectorized=True."
