@@ -1,7 +1,12 @@
+import contextlib
+import io
 import logging
 import re
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from small_runs import PRIOR, automatic, bowl, emgma
 
 import workbench as wb
@@ -26,6 +31,52 @@ def test_by_default_the_bar_needs_a_screen(capsys, monkeypatch):
     assert not capsys.readouterr().err
     emgma(target, seed=0)
     assert "evaluations" in capsys.readouterr().err
+
+
+class Screen(io.StringIO):
+    def __init__(self):
+        super().__init__()
+        self.has_a_bar = threading.Event()
+
+    def isatty(self):
+        return True
+
+    def write(self, text):
+        if "evaluations" in text:
+            self.has_a_bar.set()
+        return super().write(text)
+
+
+@pytest.mark.parametrize("where", ["serial", "threads", "resumed"])
+def test_the_bar_appears_during_the_first_call(where, monkeypatch, tmp_path):
+    screen, seen = Screen(), []
+
+    def slow(x):
+        if not seen:
+            with contextlib.redirect_stderr(io.StringIO()):
+                seen.append(screen.has_a_bar.wait(60))
+        return bowl(x)
+
+    checkpoint = tmp_path / "run"
+    if where == "resumed":
+        emgma(wb.Target(bowl, PRIOR), seed=0, checkpoint=checkpoint, max_evaluations=300)
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0.2)
+    with ThreadPoolExecutor(1) as thread:
+        executor = thread if where == "threads" else None
+        emgma(wb.Target(slow, PRIOR), seed=0, executor=executor, checkpoint=checkpoint)
+    assert seen == [True]
+
+
+def test_a_short_run_shows_no_bar_and_leaves_no_thread(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", screen := Screen())
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 1e4)
+    emgma(wb.Target(bowl, PRIOR), seed=0)
+    for thread in threading.enumerate():
+        if thread.name == "workbench progress":
+            thread.join(60)
+            assert not thread.is_alive()
+    assert not screen.getvalue()
 
 
 def test_stages_are_logged(caplog):

@@ -13,7 +13,7 @@ from workbench._typing import Seed
 from workbench.errors import EvaluationError, OutOfMemoryError, ZeroDensityError, warn
 from workbench.results import Result
 from workbench.samplers.closing import closing_faults
-from workbench.samplers.plan import Batch, GradientBatch, Memo, Plan, Reserve, Spent, Step
+from workbench.samplers.plan import Batch, GradientBatch, Memo, Plan, Recorded, Reserve, Spent, Step
 from workbench.samplers.progress import Progress
 from workbench.target import Target
 from workbench.target.checkpoint import PathLike
@@ -84,7 +84,7 @@ class _Run:
         self, make_plan: MakePlan, take_over: TakeOver | None
     ) -> Generator[Step, None, Result]:
         self._started, evaluator = time.perf_counter(), self._evaluator
-        with evaluator, self._progress:
+        with self._progress, evaluator:
             try:
                 yield from self._to_the_end(make_plan, take_over)
             except (KeyboardInterrupt, EvaluationError) as cause:
@@ -148,6 +148,9 @@ class _Run:
             if isinstance(event, Memo):
                 evaluator.add_note(event.kind, event.content)
                 continue
+            if isinstance(event, Recorded):
+                reply = evaluator.has_note(event.kind)
+                continue
             if isinstance(event, Spent):
                 self._started += event.compile_seconds
                 evaluator.account(event.evaluations, event.gradients, event.compile_seconds)
@@ -177,7 +180,8 @@ class _Run:
             if evaluator.error is not None:
                 return
             self._progress.show(event)
-            yield self._published(event, self._iteration)
+            with self._progress.paused():
+                yield self._published(event, self._iteration)
             self._iteration += 1
             if self._iteration > 1 and not evaluator.has_time():
                 return

@@ -64,6 +64,13 @@ class Memo:
 
 
 @dataclass(frozen=True)
+class Recorded:
+    """The plan is sent whether its checkpoint has a memo of this kind, here or further on."""
+
+    kind: str
+
+
+@dataclass(frozen=True)
 class Step:
     """A sampler's state after one iteration.
 
@@ -92,7 +99,9 @@ class Step:
     n_evaluations: int = 0
 
 
-Plan: TypeAlias = Generator[Batch | GradientBatch | Reserve | Spent | Memo | Step, Any, Outcome]
+Plan: TypeAlias = Generator[
+    Batch | GradientBatch | Reserve | Spent | Memo | Recorded | Step, Any, Outcome
+]
 
 
 def history_of(records: Sequence[dict[str, float]]) -> dict[str, Array]:

@@ -2,17 +2,19 @@
 
 import logging
 import sys
+import threading
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
 from workbench.samplers.plan import Step
 
 logger = logging.getLogger("workbench")
 
 _QUIET_SECONDS = 1.0
-_REDRAW_SECONDS = 0.1
+_REDRAW_SECONDS, _TICK_SECONDS = 0.1, 1.0
 _LOG_SECONDS = 60.0
 _COUNTS = "{desc}: {n:,} evaluations{postfix} [{elapsed}"
 _WITH_TIME_LEFT = _COUNTS + ", about {remaining} left] {bar}"
@@ -25,6 +27,7 @@ class Progress:
 
     That is the time to the end where a sampler can tell, and to the end of the batch elsewhere.
     With `wanted=None` the bar appears only on a screen, and only once a run has lasted a second.
+    A thread draws it while the run itself cannot, as during a slow call.
     """
 
     def __init__(self, wanted: bool | None) -> None:
@@ -34,18 +37,34 @@ class Progress:
         self._stage, self._ess = "starting", ""
         self._count = self._run_ends_at = self._batch_ends_at = 0
         self._draw_at = self._log_at = float("inf")
+        # The function may redirect stderr during the very call in which the bar appears.
+        self._stream = sys.stderr
+        self._drawing, self._ended, self._paused = threading.RLock(), threading.Event(), False
 
     def __enter__(self) -> Self:
         now = time.monotonic()
         self._log_at = now + _LOG_SECONDS
         if self._enabled:
             self._draw_at = now + self._delay
+            self.count(0)
+            threading.Thread(target=self._tick, name="workbench progress", daemon=True).start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._bar is not None:
-            self._bar.total = None  # or a notebook keeps the bar, in red
-            self._bar.close()
+        self._ended.set()
+        with self._drawing:
+            if self._bar is not None:
+                self._bar.total = None  # or a notebook keeps the bar, in red
+                self._bar.close()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Between steps the screen is the caller's, who may never ask for another."""
+        self._paused = True
+        try:
+            yield
+        finally:
+            self._paused = False
 
     def show(self, step: Step) -> None:
         changed, self._stage = step.stage != self._stage, step.stage
@@ -65,8 +84,20 @@ class Progress:
         if now >= self._log_at:
             self._log()
         if now >= self._draw_at:
-            self._draw_at = now + _REDRAW_SECONDS
-            self._draw()
+            self._refresh()
+
+    def _tick(self) -> None:
+        wait = self._delay or _TICK_SECONDS
+        while not self._ended.wait(wait):
+            wait = _TICK_SECONDS
+            if not self._paused:
+                self._refresh()
+
+    def _refresh(self) -> None:
+        with self._drawing:
+            if not self._ended.is_set():
+                self._draw_at = time.monotonic() + _REDRAW_SECONDS
+                self._draw()
 
     def _log(self) -> None:
         self._log_at = time.monotonic() + _LOG_SECONDS
@@ -75,7 +106,7 @@ class Progress:
 
     def _draw(self) -> None:
         if self._bar is None:
-            self._bar = _new_bar(self._stage, self._count)
+            self._bar = _new_bar(self._stage, self._count, self._stream)
         bar = self._bar
         bar.set_description_str(self._stage, refresh=False)
         bar.set_postfix_str(self._ess, refresh=False)
@@ -122,8 +153,9 @@ def _bar_class() -> Any:
     return tqdm
 
 
-def _new_bar(stage: str, count: int) -> Any:
+def _new_bar(stage: str, count: int, stream: TextIO) -> Any:
     return _bar_class()(
+        file=stream,
         desc=stage,
         initial=count,
         bar_format=_WITHOUT_AN_END,
