@@ -6,6 +6,7 @@ from workbench._typing import Array
 from workbench.coordinates import Chain, Coordinates, Prior, SideBySide
 from workbench.coordinates.bounds import Interval, strictly_inside
 from workbench.coordinates.quantiles import Quantile, TruncatedNormal
+from workbench.coordinates.tails import FULL_REACH
 from workbench.coordinates.unit_cube import UnitCube
 from workbench.results.moments import mean_and_sd
 
@@ -13,7 +14,7 @@ _HARMLESS_NOISE = 0.05
 _SUSPICIOUSLY_WIDE = 1e6
 _MAX_ON_THE_EDGE = 1e-3
 _LEAST_SPREAD_IN_ULPS = 1000
-_REACH_OF_QUANTILES, _REACH_OF_THE_CUBE = 36.0, 7.8
+_REACH_OF_THE_CUBE, _MAX_OUT_OF_REACH = 7.8, 0.01
 
 
 def noise_messages(sd: float) -> tuple[list[str], list[str]]:
@@ -64,29 +65,36 @@ def resolution_faults(prior: Prior, x: Array, z: Array, weights: Array) -> list[
 
 def reach_faults(prior: Prior, z: Array, weights: Array) -> list[str]:
     """Whether the mass lies as deep in a prior's tail as its quantile function can go."""
-    factors = [factor for factor in prior.factors for _ in range(factor.coordinates.dimension)]
-    # The z of a mixture is in units of its own spread, and is no quantile.
-    reaches = np.array([np.inf if f.source else _reach(f.coordinates) for f in factors])
-    stuck = np.flatnonzero(weights @ (np.abs(z) > reaches) > 0.01)
-    if not len(stuck):
+    layout = SideBySide([factor.coordinates for factor in prior.factors]).layout()
+    names = [
+        name
+        for factor, (part, inner, _) in zip(prior.factors, layout, strict=True)
+        if weights @ _out_of_reach(part, z[:, inner]) > _MAX_OUT_OF_REACH
+        for name in factor.names
+    ]
+    if not names:
         return []
-    names = dict.fromkeys(name for axis in stuck for name in factors[axis].names)
     return [
-        f"The posterior of {', '.join(names)} lies too far out in the prior's tail for floating "
-        "point to follow. The data contradict the prior: check the units and the function's sign, "
-        "or widen the prior."
+        f"The posterior of {', '.join(names)} lies too far out in the prior's tail, where that "
+        "distribution cannot be computed accurately. The data contradict the prior: check the "
+        "units and the function's sign, or widen the prior."
     ]
 
 
-def _reach(coordinates: Coordinates) -> float:
+def _out_of_reach(coordinates: Coordinates, z: Array) -> Array:
     if isinstance(coordinates, Chain):
-        return min(_reach(coordinates.inner), _reach(coordinates.outer))
+        with np.errstate(all="ignore"):
+            between = coordinates.inner.to_user(z)
+        return _out_of_reach(coordinates.inner, z) | _out_of_reach(coordinates.outer, between)
     if isinstance(coordinates, SideBySide):
-        return min(map(_reach, coordinates.parts))
+        layout = coordinates.layout()
+        return np.any([_out_of_reach(part, z[:, inner]) for part, inner, _ in layout], 0)
+    if isinstance(coordinates, Quantile):
+        return coordinates.out_of_reach(z)
     if isinstance(coordinates, UnitCube):
-        return _REACH_OF_THE_CUBE
-    by_quantiles = isinstance(coordinates, Interval | Quantile | TruncatedNormal)
-    return _REACH_OF_QUANTILES if by_quantiles else np.inf
+        return np.abs(z).max(1) > _REACH_OF_THE_CUBE
+    reach = FULL_REACH if isinstance(coordinates, Interval | TruncatedNormal) else np.inf
+    return np.abs(z).max(1, initial=0.0) > reach
 
 
 def edge_faults(prior: Prior, x: Array, weights: Array, prior_draws: Array) -> list[str]:
