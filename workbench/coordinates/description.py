@@ -9,6 +9,7 @@ from workbench._typing import Array
 from workbench.coordinates import distributions
 from workbench.coordinates.base import Affine, Chain, Coordinates, Fixed, Identity, SideBySide
 from workbench.coordinates.bounds import HalfLine, Interval, Logit
+from workbench.coordinates.circular import Circle
 from workbench.coordinates.quantiles import Ascending, Quantile, TruncatedNormal
 from workbench.coordinates.straightening import Straightening
 from workbench.coordinates.warp import Warp
@@ -17,6 +18,7 @@ CLASSES: dict[str, type[Coordinates]] = {
     "Affine": Affine,
     "Ascending": Ascending,
     "Chain": Chain,
+    "Circle": Circle,
     "Fixed": Fixed,
     "HalfLine": HalfLine,
     "Identity": Identity,

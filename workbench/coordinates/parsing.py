@@ -10,6 +10,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates.base import Affine, Chain, Fixed, Identity, SideBySide
 from workbench.coordinates.bounds import HalfLine, Interval
+from workbench.coordinates.circular import on_its_circle
 from workbench.coordinates.prior import Factor, Prior
 from workbench.coordinates.quantiles import Ascending, quantile_map
 from workbench.coordinates.unit_cube import UnitCube
@@ -38,6 +39,7 @@ def build_prior(prior: Any, bounds: Any, x0: Any, names: Any, periodic: Any) -> 
         return prior
     factors = _flat_factors(bounds, x0, names) if prior is None else _factors(prior, names)
     periodic = () if periodic is None else _as_names(periodic)
+    factors = [on_its_circle(factor, factor.names[0] in periodic) for factor in factors]
     built = Prior(factors, periodic, flat=prior is None)
     if len(set(built.names)) < len(built.names):
         twice = next(name for name in built.names if built.names.count(name) > 1)
