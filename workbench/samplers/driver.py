@@ -13,7 +13,17 @@ from workbench._typing import Seed
 from workbench.errors import EvaluationError, OutOfMemoryError, ZeroDensityError, warn
 from workbench.results import Result
 from workbench.samplers.closing import closing_faults
-from workbench.samplers.plan import Batch, GradientBatch, Memo, Plan, Recorded, Reserve, Spent, Step
+from workbench.samplers.plan import (
+    Announcement,
+    Batch,
+    GradientBatch,
+    Memo,
+    Plan,
+    Recorded,
+    Reserve,
+    Spent,
+    Step,
+)
 from workbench.samplers.progress import Progress
 from workbench.target import Target
 from workbench.target.checkpoint import PathLike
@@ -87,6 +97,7 @@ class _Run:
         with self._progress, evaluator:
             try:
                 yield from self._to_the_end(make_plan, take_over)
+                evaluator.finish()
             except (KeyboardInterrupt, EvaluationError) as cause:
                 if self._last is None:
                     raise
@@ -151,6 +162,9 @@ class _Run:
             if isinstance(event, Recorded):
                 reply = evaluator.has_note(event.kind)
                 continue
+            if isinstance(event, Announcement):
+                evaluator.announce(event.points)
+                continue
             if isinstance(event, Spent):
                 self._started += event.compile_seconds
                 evaluator.account(event.evaluations, event.gradients, event.compile_seconds)
@@ -162,7 +176,8 @@ class _Run:
                 continue
             if isinstance(event, Batch):
                 needed = 1 if event.divisible else len(event.points)
-                if not (evaluator.has_time() and evaluator.can_afford(needed)):
+                cost = evaluator.cost(event.points[:needed])
+                if not (evaluator.has_time() and evaluator.can_afford(cost)):
                     return
                 self._progress.expect(len(event.points))
                 reply = evaluator.evaluate(event.points)
@@ -200,7 +215,8 @@ class _Run:
         """Ctrl-C at this point would lose the whole run, so it takes a second one."""
         last, evaluator = self._last, self._evaluator
         assert last is not None, "a plan yields a step before its first batch"
-        state = evaluator.count, evaluator.gradient_count, evaluator.stopped
+        count = evaluator.count + (evaluator.spent_ahead if evaluator.stopped else 0)
+        state = count, evaluator.gradient_count, evaluator.stopped
         try:
             return self._completed(last, *state)
         except KeyboardInterrupt:

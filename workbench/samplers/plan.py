@@ -3,6 +3,7 @@
 A sampler never calls the function. Its plan is a generator that yields a `Batch` and is sent the
 values, and yields a `Step` whenever it has something to show. The last step holds the answer.
 It gets the user's gradient in the same way, by a `GradientBatch`.
+An `Announcement` lets idle workers begin on points that a later `Batch` will hold.
 A `Memo` goes into the checkpoint, for a later run that cannot repeat this one.
 A baseline evaluates inside compiled code, so it yields a `Reserve` before and a `Spent` after.
 """
@@ -30,6 +31,13 @@ class Batch:
 
     points: Array
     divisible: bool = False
+
+
+@dataclass(frozen=True)
+class Announcement:
+    """Points in the user's coordinates that the plan will ask for, bit for bit, if it finishes."""
+
+    points: Array
 
 
 @dataclass(frozen=True)
@@ -100,7 +108,7 @@ class Step:
 
 
 Plan: TypeAlias = Generator[
-    Batch | GradientBatch | Reserve | Spent | Memo | Recorded | Step, Any, Outcome
+    Batch | Announcement | GradientBatch | Reserve | Spent | Memo | Recorded | Step, Any, Outcome
 ]
 
 

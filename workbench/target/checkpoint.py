@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -43,6 +43,8 @@ class Checkpoint:
         The run's seed. Unless `seed_given`, a journal with evaluations has its own.
     replay, gradient_replay
         The stored evaluations of the function and of its gradient, or None if there are none.
+    ahead
+        Stored evaluations that were made before the run asked for them.
     notes
         What the sampler had noted between those evaluations.
     grown
@@ -55,12 +57,13 @@ class Checkpoint:
         self.replay: Replay | None = None
         self.gradient_replay: Replay | None = None
         self.notes: list[Note] = []
+        self.ahead: list[Entry] = []
         self._entries: list[Entry] = []
         self._closings: set[int] = set()
         try:
             entries = self.journal.read()
             stored = self.journal.header
-            if stored is None or not any(len(e.points) for e in entries if not e.of_gradient):
+            if stored is None or not any(len(e.points) for e in entries if e.in_sequence):
                 self.journal.begin(identity.header_for(prior, seed))
                 return
             self.seed = seed if seed_given else stored["seed"]
@@ -126,24 +129,31 @@ class Checkpoint:
         return remarks
 
     def _index(self, entries: list[Entry]) -> None:
-        self._entries, self.notes, rows = entries, [], 0
+        self._entries, self.notes, self.ahead, rows = entries, [], [], 0
         for entry in entries:
             if entry.note is not None:
                 note = Note(entry.at, rows, entry.note)
                 if note.kind == FORKED:
                     self.notes = [each for each in self.notes if each.at < note.at]
+                elif note.kind == MENDED:
+                    self._forget_failures_ahead()
                 self.notes.append(note)
-            rows += 0 if entry.of_gradient else len(entry.points)
-        of_function = [e for e in entries if e.note is None and not e.of_gradient]
-        self.replay = Replay(of_function, len(self._names))
+            elif entry.ahead:
+                self.ahead.append(entry)
+            rows += len(entry.points) * entry.in_sequence
+        self.replay = Replay([e for e in entries if e.in_sequence], len(self._names))
         if gradients := [e for e in entries if e.of_gradient and len(e.points)]:
             self.gradient_replay = Replay(gradients, len(self._names))
+
+    def _forget_failures_ahead(self) -> None:
+        self.ahead = [entry for entry in self.ahead if not _count_failures(entry.values)]
 
     def _repeat_failures(self, evaluate: Evaluate) -> None:
         """If some points that raised or gave NaN no longer do, evaluate all such points again."""
         replay = self.replay
         assert replay is not None
         if not len(failed := identity.failed_rows(replay)):
+            self._forget_failures_ahead()  # nothing can show that the function still fails there
             return
         count = max(identity.check_count(replay) // 2, 2)
         some = failed[representative_rows(replay.points[failed], count)]
@@ -151,7 +161,7 @@ class Checkpoint:
             trial = evaluate(replay.points[some])
         except EvaluationError:
             return
-        if len(trial.failures) + np.isnan(trial.log_likelihood).sum() == len(trial):
+        if _count_failures(trial) == len(trial):
             return
         mended = [Entry.of_note(replay.end, {"kind": MENDED})]
         self.journal.append(mended[0])
@@ -171,12 +181,17 @@ class Checkpoint:
             )
 
 
+def _count_failures(values: Values) -> int:
+    return len(values.failures) + int(np.isnan(values.log_likelihood).sum())
+
+
 class Evaluations:
     """What a run has paid for."""
 
-    def __init__(self, prior: Prior, seed: int) -> None:
+    def __init__(self, prior: Prior, seed: int, ahead: Mapping[bytes, Entry]) -> None:
         self._columns, self._prior, self._seed = len(prior.names), prior, seed
         self._entries: list[Entry] = []
+        self._ahead = ahead
 
     def __len__(self) -> int:
         return sum(len(entry.points) for entry in self._of_function)
@@ -197,7 +212,11 @@ class Evaluations:
 
     @property
     def _of_function(self) -> list[Entry]:
-        return [entry for entry in self._entries if not entry.of_gradient]
+        return [entry for entry in self._all if not entry.of_gradient]
+
+    @property
+    def _all(self) -> list[Entry]:
+        return [*self._entries, *self._ahead.values()]
 
     def add(self, entry: Entry) -> None:
         self._entries.append(entry)
@@ -208,7 +227,7 @@ class Evaluations:
             if journal.read():
                 raise CheckpointError(f"{path} holds a checkpoint already. Give another path.")
             journal.begin(identity.header_for(self._prior, self._seed))
-            for entry in self._entries:
+            for entry in self._all:
                 journal.append(entry)
         if journal.failure:
             raise CheckpointError(journal.failure)

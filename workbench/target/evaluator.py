@@ -16,10 +16,9 @@ from workbench.target.calls import Caller, Outcome, Values
 from workbench.target.checkpoint import Checkpoint, Evaluations, PathLike, checked_path
 from workbench.target.clock import Clock
 from workbench.target.job import Job, Piece
-from workbench.target.parallel import Parallel
-from workbench.target.pools import OwnProcesses, check_executor, pool_around
+from workbench.target.lookahead import Lookahead
 from workbench.target.records import Entry
-from workbench.target.replay import Replay
+from workbench.target.runners import choose_runner
 from workbench.target.serial import Overdue, Serial
 from workbench.target.shapes import Shapes
 from workbench.target.stored import Diverged, Stored
@@ -70,8 +69,11 @@ class Evaluator:
         self._path = None if checkpoint is None else checked_path(checkpoint)
         self._checkpoint: Checkpoint | None = None
         self._job: Job | None = None
-        self._runner = self._choose_runner(workers, executor)
         caller = target.caller
+        self._lookahead = Lookahead(self._charge, self._record_ahead)
+        self._runner = choose_runner(
+            caller, workers, executor, self._lookahead, self._report, self._path is not None
+        )
         self._shapes = Shapes(caller.function, target.max_batch) if caller.vectorized else None
         self.seed, self._seed_given = seed, seed_given
         self.tally = Tally(target.names)
@@ -95,7 +97,8 @@ class Evaluator:
                     caller, aside = self._target.caller, self._evaluate_aside
                     gradient = partial(aside, caller.gradient) if caller.gradient else None
                     opened.resume(partial(aside, caller), gradient, self._max_evaluations)
-            self.evaluations = Evaluations(self._target.prior, self.seed)
+                    self._lookahead.restore(opened.ahead)
+            self.evaluations = Evaluations(self._target.prior, self.seed, self._lookahead.entries)
             self._cleanup = stack.pop_all()
         return self
 
@@ -142,12 +145,31 @@ class Evaluator:
         if (gradients := checkpoint.gradient_replay) is not None:
             self.gradient_count, self._gradient_position = len(gradients), gradients.end
         self.can_take_over, self._taken_over = False, True
+        self._lookahead.clear()
         return Stored(replay, Values(numbers, replay.values.extras), checkpoint.notes)
 
     @property
     def allowance(self) -> float:
         """The evaluations left, which may be infinite."""
-        return self._max_evaluations - self.count
+        return self._max_evaluations - self.count - self._lookahead.reserved
+
+    @property
+    def spent_ahead(self) -> int:
+        """Evaluations that the run has not yet asked for, which are no part of `count`."""
+        return self._lookahead.spent
+
+    def announce(self, points: Array) -> None:
+        """The run will ask for these, unless it is stopped."""
+        # A vectorized function rounds a row differently in another batch.
+        if not self._target.caller.vectorized:
+            self._lookahead.announce(points, self._max_evaluations - self.count)
+
+    def cost(self, points: Array) -> int:
+        """What they take from the `allowance`, in which announced points are provided for."""
+        return int(self._lookahead.costs(points).max(initial=0))
+
+    def finish(self) -> None:
+        self._runner.finish(self._clock)
 
     def account(self, evaluations: int, gradients: int, untimed_seconds: float) -> None:
         """Count evaluations that compiled code made, and time that `max_seconds` leaves out."""
@@ -159,7 +181,7 @@ class Evaluator:
 
     def can_afford(self, n: int) -> bool:
         """Whether n more evaluations fit the budget. If not, evaluation ends."""
-        if self.count + n > self._max_evaluations:
+        if n > self.allowance:
             self._out_of_budget = True
             self.stopped = self.stopped or f"it reached max_evaluations={self._max_evaluations:,}"
         return self.stopped is None
@@ -186,14 +208,18 @@ class Evaluator:
 
     def evaluate(self, points: Array) -> Values:
         """The values of all `points`, or of the leading ones if evaluation ends meanwhile."""
-        allowance = self.allowance
-        affordable = points[: int(min(len(points), allowance))]
+        affordable = points[: (self._lookahead.costs(points) <= self.allowance).sum()]
+        announced = self._lookahead.ask(affordable)
         resumed = self._checkpoint is not None and self._checkpoint.replay is not None
         caller, first = self._target.caller, self._position == 0 and not resumed
-        job = Job(affordable, caller, self._shapes, allowance, self._charge, first, self._record)
+        job = Job(
+            affordable, caller, self._shapes, self.allowance, self._charge, first, self._record
+        )
         self._job = job
         try:
-            self._run(job, self._recall(job))
+            cuts = self._recall(job)
+            self._lookahead.serve(job, announced)
+            self._run(job, cuts)
         except (KeyboardInterrupt, EvaluationError) as cause:
             job.fail(cause)
         except MemoryError as cause:
@@ -239,22 +265,14 @@ class Evaluator:
             warn(note)
         return values.log_likelihood
 
-    def _choose_runner(self, workers: int | None, executor: Any) -> Serial | Parallel:
-        caller = self._target.caller
-        if executor is not None:
-            if workers is not None:
-                raise ValueError("Give workers or executor, not both: an executor has its workers.")
-            check_executor(executor)
-            return Parallel(partial(pool_around, executor, caller), caller, self._report)
-        if workers is not None and (count := check_count("workers", workers)) > 1:
-            return Parallel(partial(OwnProcesses, count, caller), caller, self._report)
-        return Serial(one_by_one=self._path is not None)
-
     def _recall(self, job: Job) -> list[int]:
         """Fill in what the checkpoint knows. Returns the rows at which earlier calls were cut."""
         checkpoint, cuts = self._checkpoint, list[int]()
+        self._lookahead.paused = False
         if checkpoint is not None and (replay := checkpoint.replay) and not self._taken_over:
-            self._fill(job, replay, self._position)
+            job.recall(replay, self._position)
+            # The announced points may be stored further on.
+            self._lookahead.paused = self._position + len(job.points) < replay.end
             if replay.diverged_at is not None and not self._diverged:
                 self._diverged = True
                 if checkpoint.diverges_at_a_loss():
@@ -269,17 +287,9 @@ class Evaluator:
 
     def _recall_gradients(self, job: Job) -> None:
         if self._checkpoint is not None and (replay := self._checkpoint.gradient_replay):
-            self._fill(job, replay, self._gradient_position)
+            job.recall(replay, self._gradient_position)
         if not job.done.all():
             self._clock.release()
-
-    @staticmethod
-    def _fill(job: Job, replay: Replay, position: int) -> None:
-        rows, stored = replay.recall(position, job.points)
-        job.fill(rows, replay.values.take(stored))
-        job.points = job.points.copy()
-        job.points[rows] = replay.points[stored]
-        job.spent += len(rows)
 
     def _run(self, job: Job, cuts: list[int]) -> None:
         if job.done.all():
@@ -319,18 +329,21 @@ class Evaluator:
             self._checkpoint.add(entry)
         self._report()
 
+    def _record_ahead(self, entry: Entry) -> None:
+        if self._checkpoint is not None:
+            self._checkpoint.add(entry)
+
     def _report(self) -> None:
         self._on_progress(self.count + (self._job.rows_done if self._job else 0))
 
     def _keep(self, job: Job, position: int) -> Values:
         """Remember every stretch of rows that has values, and return the leading one."""
         leading = Values.join([])
-        edges = np.flatnonzero(np.diff(job.done, prepend=False, append=False)).tolist()
-        for start, stop in zip(edges[::2], edges[1::2], strict=True):
-            points, values = job.points[start:stop], job.values(np.arange(start, stop))
-            entry = Entry(position + start, points, values, of_gradient=job.of_gradient)
+        for rows in job.stretches():
+            points, values = job.points[rows], job.values(np.arange(rows.start, rows.stop))
+            entry = Entry(position + rows.start, points, values, of_gradient=job.of_gradient)
             self.evaluations.add(entry)
-            leading = leading if start else values
+            leading = leading if rows.start else values
         return leading
 
     def _evaluate_aside(self, caller: Caller, points: Array) -> Values:

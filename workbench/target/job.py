@@ -10,6 +10,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.errors import EvaluationError
 from workbench.target.calls import PROBE_CALLS, Caller, GradientCaller, Outcome, Values
+from workbench.target.replay import Replay
 from workbench.target.shapes import Shapes
 from workbench.target.spool import all_kept
 
@@ -55,6 +56,7 @@ class Job:
         self._allowance, self._on_spend, self._probe = allowance, on_spend, probe
         self.shapes = shapes
         self.done = np.zeros(len(points), bool)
+        self._taken = np.zeros(len(points), bool)
         self._numbers = np.empty((len(points), *caller.value_shape))
         self._extras: Array | None = None
         self._failures: dict[int, str] = {}
@@ -81,15 +83,28 @@ class Job:
         self.done[rows] = True
         self.rows_done += len(rows)
 
+    def recall(self, replay: Replay, position: int) -> None:
+        """Fill in what is stored, for a batch that begins at this position of the run."""
+        rows, stored = replay.recall(position, self.points)
+        self.fill(rows, replay.values.take(stored))
+        self.points = self.points.copy()
+        self.points[rows] = replay.points[stored]
+        self.spent += len(rows)
+
+    def stretches(self) -> list[slice]:
+        """The runs of rows that have values."""
+        edges = np.flatnonzero(np.diff(self.done, prepend=False, append=False)).tolist()
+        return list(map(slice, edges[::2], edges[1::2]))
+
     def values(self, rows: Array) -> Values:
         return Values(self._numbers, self._extras, self._failures).take(rows)
 
     def queue(self, cuts: Iterable[int] = ()) -> None:
         """Line up the rows that have no value. No piece will reach across one of `cuts`."""
-        n = len(self.points)
-        changes = (np.flatnonzero(self.done[1:] != self.done[:-1]) + 1).tolist()
+        n, gone = len(self.points), self.done | self._taken
+        changes = (np.flatnonzero(gone[1:] != gone[:-1]) + 1).tolist()
         for start, stop in pairwise(sorted({0, n, *changes, *(c for c in cuts if c < n)})):
-            if not self.done[start]:
+            if not gone[start]:
                 self._line_up(start, stop)
         if self.shapes is not None:
             self.shapes.begin_batch(stop - start for start, stop in self._waiting)
@@ -113,6 +128,12 @@ class Job:
         piece = Piece(start, self.points[start:end], probe)
         self._spend(piece.most_calls)
         return piece
+
+    def take_row(self, row: int) -> Piece:
+        """Before `queue`, for a point that has gone to the function already."""
+        self._taken[row] = True
+        self._spend(1)
+        return Piece(row, self.points[row : row + 1], probe=False)
 
     def settle(self, piece: Piece, outcome: Outcome) -> None:
         start, stop = piece.start, piece.start + len(piece.points)

@@ -7,14 +7,17 @@ import queue
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from typing import Any
 
+from workbench._typing import Array
 from workbench.errors import EvaluationError
 from workbench.target import worker
-from workbench.target.calls import Caller, describe_point
+from workbench.target.calls import Caller, Outcome, describe_point
 from workbench.target.clock import Clock
 from workbench.target.job import Job, Piece
+from workbench.target.lookahead import Lookahead
 from workbench.target.pools import Pool
 
 # Shorter pieces are mostly overhead. Longer ones delay the checkpoint and leave workers idle.
@@ -25,16 +28,29 @@ _MEMORY = 0.98
 _SUSPECTS_NAMED = 3
 
 
+class _Lost(Exception):
+    """A task has no reply. The argument is the executor's own exception."""
+
+
 class Parallel:
-    """The pool is opened when it is first needed. `on_wait` is called while nothing arrives."""
+    """The pool is opened when it is first needed. `on_wait` is called while nothing arrives.
+
+    Workers that a job leaves idle take points from `lookahead`, and those calls outlast the job.
+    """
 
     def __init__(
-        self, open_pool: Callable[[], Pool], caller: Caller, on_wait: Callable[[], None]
+        self,
+        open_pool: Callable[[], Pool],
+        caller: Caller,
+        lookahead: Lookahead,
+        on_wait: Callable[[], None],
     ) -> None:
         self._open_pool, self._caller, self._on_wait = open_pool, caller, on_wait
         self._pool: Pool | None = None
         self._token, self._tickets = uuid.uuid4().hex, itertools.count()
         self._out: dict[Future, Piece] = {}
+        self._lookahead = lookahead
+        self._ahead: dict[Future, Array] = {}
         self._ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
         self._seconds: dict[Caller, float] = defaultdict(float)
         self._calls: dict[Caller, float] = defaultdict(float)
@@ -51,20 +67,29 @@ class Parallel:
         return self.pool.workers
 
     def run(self, job: Job, clock: Clock) -> None:
+        for future, point in list(self._ahead.items()):
+            if piece := self._lookahead.claim(point):
+                self._out[future] = piece
+                del self._ahead[future]
         try:
             while job.error is None and clock.left > 0 and (job.ready or self._out):
                 self._send(job)
+                self._send_ahead(job)
                 self._receive(job, clock, min(_POLL_SECONDS, clock.left))
-            self._wind_down(job, clock, interrupted=False)
+            if job.error is not None or self._out:
+                self._wind_down(job, clock, interrupted=False)
         except KeyboardInterrupt:
             self._wind_down(job, clock, interrupted=True)
             raise
         finally:
-            abandoned, self._out = self._out, {}
-            for future in abandoned if self._pool and self._pool.cancels_abandoned else ():
-                future.cancel()
+            self._abandon(self._out)
+
+    def finish(self, clock: Clock) -> None:
+        """The run has ended. Keep the values that it was still evaluating ahead."""
+        self._wind_down(None, clock, interrupted=False)
 
     def close(self) -> None:
+        self._abandon(self._ahead)
         worker.at_home.pop(self._token, None)
         if self._pool is not None:
             self._pool.close()
@@ -72,19 +97,38 @@ class Parallel:
     def _send(self, job: Job) -> None:
         calls = self._calls[job.caller]
         per_call = self._seconds[job.caller] / calls if calls else math.inf
-        while job.ready and self.pool.room(len(self._out), per_call < _BRIEF_CALL) > 0:
+        while job.ready and self.pool.room(self._busy, per_call < _BRIEF_CALL) > 0:
             piece = job.take(self._piece_size(job.rows_waiting, per_call))
-            ticket = next(self._tickets)
-            task = worker.Task(self._token, ticket, piece.points, piece.probe, job.of_gradient)
             try:
-                future = self.pool.submit(task)
+                self._out[self._submit(piece.points, piece.probe, job.of_gradient)] = piece
             except Exception as cause:
                 job.give_back(piece)
-                job.fail(self._lost(cause, list(self._out.values())), piece.start)
-                break
-            self._out[future] = piece
-            future.add_done_callback(self._ended.put)
+                job.fail(self._lost(cause), piece.start)
         self.pool.flush()
+
+    def _send_ahead(self, job: Job) -> None:
+        # The first calls show whether the function works at all.
+        if job.ready or job.error is not None or not self._calls[self._caller]:
+            return
+        # A small batch tends to be followed by another, which must find its workers free.
+        needed = len(job.points) if len(job.points) <= self.workers else len(self._out)
+        while self._lookahead.ready and self.pool.idle(needed + len(self._ahead)) > 0:
+            point = self._lookahead.take()
+            try:
+                self._ahead[self._submit(point)] = point
+            except Exception:
+                self._lookahead.give_back(point)
+                return  # a job's own piece will meet the failure, and report it
+
+    def _submit(self, points: Array, probe: bool = False, of_gradient: bool = False) -> Future:
+        task = worker.Task(self._token, next(self._tickets), points, probe, of_gradient)
+        future = self.pool.submit(task)
+        future.add_done_callback(self._ended.put)
+        return future
+
+    @property
+    def _busy(self) -> int:
+        return len(self._out) + len(self._ahead)
 
     def _piece_size(self, waiting: int, per_call: float) -> int:
         """Pieces shrink towards the end of a batch, so that all workers finish together."""
@@ -92,46 +136,77 @@ class Parallel:
         share = max(waiting / (3 * self.workers), _SHORTEST_PIECE / per_call)
         return max(int(min(share, _LONGEST_PIECE / per_call)), 1)
 
-    def _receive(self, job: Job, clock: Clock, timeout: float) -> None:
+    def _receive(self, job: Job | None, clock: Clock, timeout: float) -> None:
         try:
             future = self._ended.get(timeout=max(timeout, 0.0))
         except queue.Empty:
             self._on_wait()
             return
-        if (piece := self._out.pop(future, None)) is None:
+        if (point := self._ahead.pop(future, None)) is not None:
+            self._receive_ahead(future, point, clock)
+        if job is None or (piece := self._out.pop(future, None)) is None:
             return
+        try:
+            outcome = self._outcome(future, job.caller, clock)
+        except _Lost as lost:
+            if job.error is None:
+                job.fail(self._lost(lost.args[0], piece.points), piece.start)
+            return
+        if outcome is None:
+            job.give_back(piece)
+        else:
+            job.settle(piece, outcome)
+
+    def _receive_ahead(self, future: Future, point: Array, clock: Clock) -> None:
+        try:
+            outcome = self._outcome(future, self._caller, clock)
+        except _Lost as lost:
+            outcome = Outcome(calls=1, error=self._lost(lost.args[0], point))
+        if outcome is None:
+            self._lookahead.give_back(point)
+        else:
+            self._lookahead.settle(point, outcome)
+
+    def _outcome(self, future: Future, caller: Caller, clock: Clock) -> Outcome | None:
+        """None if the task never reached the function."""
         try:
             reply = future.result()
             outcome = worker.unpack(reply) if reply else None
         except (Exception, SystemExit) as cause:
-            if job.error is None:
-                job.fail(self._lost(cause, [piece, *self._out.values()]), piece.start)
-            return
-        if outcome is None:
-            job.give_back(piece)
-            if reply != worker.WITHDRAWN:
-                self.pool.note_request()
-            return
-        self._seconds[job.caller] = _MEMORY * self._seconds[job.caller] + outcome.seconds
-        self._calls[job.caller] = _MEMORY * self._calls[job.caller] + outcome.calls
-        clock.note_call(outcome.slowest)
-        job.settle(piece, outcome)
+            raise _Lost(cause) from None
+        if outcome is not None:
+            self._seconds[caller] = _MEMORY * self._seconds[caller] + outcome.seconds
+            self._calls[caller] = _MEMORY * self._calls[caller] + outcome.calls
+            clock.note_call(outcome.slowest)
+        elif reply != worker.WITHDRAWN:
+            self.pool.note_request()
+        return outcome
 
-    def _wind_down(self, job: Job, clock: Clock, interrupted: bool) -> None:
+    def _wind_down(self, job: Job | None, clock: Clock, interrupted: bool) -> None:
         """Take back what has not begun, and keep what ends in time."""
-        if not self._out:
+        if not self._busy:
             return
         for future in list(self._out):
-            if self.pool.withdraw(future):
+            if job is not None and self.pool.withdraw(future):
                 job.give_back(self._out.pop(future))
+        for future in list(self._ahead):
+            if self.pool.withdraw(future):
+                self._lookahead.give_back(self._ahead.pop(future))
         until = time.monotonic() + self.pool.patience(clock.patience, interrupted)
-        while self._out and (time.monotonic() < until or not self._ended.empty()):
+        while self._busy and (time.monotonic() < until or not self._ended.empty()):
             self._receive(job, clock, min(_POLL_SECONDS, until - time.monotonic()))
+        self._abandon(self._ahead)
 
-    def _lost(self, cause: BaseException, pieces: list[Piece]) -> EvaluationError:
-        points = [
-            point for piece in sorted(pieces, key=lambda p: p.start) for point in piece.points
-        ]
+    def _abandon(self, tasks: dict[Future, Any]) -> None:
+        for future in tasks if self._pool and self._pool.cancels_abandoned else ():
+            future.cancel()
+        tasks.clear()
+
+    def _lost(self, cause: BaseException, own: Iterable[Array] = ()) -> EvaluationError:
+        """`own` are the points of the task that failed, if one did."""
+        pieces = sorted(self._out.values(), key=lambda piece: piece.start)
+        others = [*(piece.points for piece in pieces), *self._ahead.values()]
+        points = [*own, *itertools.chain(*others)]
         named = "; ".join(describe_point(self._caller.names, p) for p in points[:_SUSPECTS_NAMED])
         held = f" Points under way: {len(points):,}, beginning with {named}." if points else ""
         error = EvaluationError(

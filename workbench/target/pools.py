@@ -50,13 +50,17 @@ class Pool:
         self._small = False
 
     @cached_property
-    def _counted(self) -> int:
+    def _size(self) -> int | None:
         sizes = (getattr(self._executor, name, None) for name in _SIZE_ATTRIBUTES)
-        return next((n for n in sizes if isinstance(n, int) and n > 0), _ASSUMED_WORKERS)
+        return next((n for n in sizes if isinstance(n, int) and n > 0), None)
 
     @property
     def workers(self) -> int:
-        return self._counted
+        return self._size or _ASSUMED_WORKERS
+
+    def idle(self, out: int) -> int:
+        """The workers that are known to be free for a task which nothing waits for."""
+        return (self._size or 0) - out
 
     def room(self, out: int, brief: bool) -> int:
         """How many more tasks to send. A second per worker hides the delay between brief ones."""
@@ -152,6 +156,9 @@ class Dask(Pool):
             self._recount_at = time.monotonic() + _RECOUNT_SECONDS
         return self._threads
 
+    def idle(self, out: int) -> int:
+        return self.workers - out
+
     def room(self, out: int, brief: bool) -> int:
         """A backlog is what makes an adaptive cluster grow."""
         return 2 * self.workers - out
@@ -192,6 +199,10 @@ class MapPool(Pool):
         self._mapped: dict[Future, Parcel] = {}
         self._thread: threading.Thread | None = None
         self._answered = False
+
+    def idle(self, out: int) -> int:
+        """A `map` waits for all of its tasks."""
+        return 0
 
     def room(self, out: int, brief: bool) -> int:
         if out > len(self._gathered):

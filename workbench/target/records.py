@@ -25,7 +25,8 @@ class Entry:
     `wasted` counts calls that gave no value. If `raised` is not 0, a vectorized function raised
     on that many points from `at`, and they were tried again in halves. The calls of a gradient
     form a sequence of their own. An entry with a sampler's `note` has no points. `unstored` names
-    the types of extras that the file holds as None.
+    the types of extras that the file holds as None. An entry that is `ahead` has one point, which
+    the run had not yet asked for, and so no position.
     """
 
     at: int
@@ -36,6 +37,12 @@ class Entry:
     of_gradient: bool = False
     note: dict[str, Any] | None = None
     unstored: tuple[str, ...] = ()
+    ahead: bool = False
+
+    @property
+    def in_sequence(self) -> bool:
+        """Whether these are calls of the function that the run has asked for."""
+        return self.note is None and not self.of_gradient and not self.ahead
 
     @classmethod
     def of_note(cls, at: int, note: dict[str, Any]) -> "Entry":
@@ -78,6 +85,9 @@ def to_record(entry: Entry) -> dict[str, Any]:
     values = entry.values
     if entry.note is not None:
         return {"at": entry.at, "points": "", "values": "", "note": _plain(entry.note)}
+    if entry.ahead:
+        inner = to_record(replace(entry, ahead=False))
+        return {"at": inner.pop("at"), "points": "", "values": "", "ahead": inner}
     if entry.of_gradient:
         # To a reader that knows nothing of gradients, this is an entry without points.
         return {
@@ -109,6 +119,9 @@ def from_record(record: dict[str, Any], columns: int) -> Entry | None:
     try:
         if "note" in record:
             return Entry.of_note(int(record["at"]), dict(_restored(record["note"])))
+        if "ahead" in record:
+            entry = from_record({"at": record["at"], **record["ahead"]}, columns)
+            return entry and replace(entry, ahead=True)
         if "gradients" in record:
             points = _from_text(record["gradient_points"]).reshape(-1, columns)
             gradients = _from_text(record["gradients"]).reshape(points.shape)

@@ -42,6 +42,9 @@ class Serial:
                 if not self._one_by_one:
                     self._size = 2 * outcome.calls
 
+    def finish(self, clock: Clock) -> None:
+        """No call outlasts its job."""
+
     def close(self) -> None:
         """There is nothing to release."""
 
