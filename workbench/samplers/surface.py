@@ -78,7 +78,11 @@ class Surface:
 
     def evaluate(self, z: Array, divisible: bool = False) -> Plan[Evaluated]:
         """Points outside the support cost nothing. If `divisible`, fewer rows may come back."""
-        x, log_prior = self.locate(z)
+        return (yield from self.evaluate_located(z, *self.locate(z), divisible))
+
+    def evaluate_located(
+        self, z: Array, x: Array, log_prior: Array, divisible: bool = False
+    ) -> Plan[Evaluated]:
         inside = np.flatnonzero(log_prior > -np.inf)
         values: Values = (yield Batch(x[inside], divisible)) if len(inside) else Values.join([])
         return self.assemble(z, x, log_prior, values)

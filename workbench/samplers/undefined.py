@@ -28,6 +28,8 @@ def undefined_faults(
     draws, values = posterior.points[rows], posterior.log_likelihood[rows]
     low, high = draws.min(0), draws.max(0)
     nan_points = nan_points[(np.abs(nan_points - (low + high) / 2) <= high - low).all(1)]
+    if not len(nan_points):
+        return []
     seen = rng.permutation(nan_points)[:_MOST_POINTS]
     nearest, near = _neighbours(seen[:, target.prior.free], draws[:, target.prior.free])
     # Samplers evaluate the posterior's region about in proportion to its mass.

@@ -102,8 +102,10 @@ class Frame(Surface):
             return plain
         return WrappedGaussians(plain.means, plain.form, plain.weights, self.periods)
 
-    def evaluate(self, z: Array, divisible: bool = False) -> Plan[Evaluated]:
-        evaluated = yield from super().evaluate(z, divisible)
+    def evaluate_located(
+        self, z: Array, x: Array, log_prior: Array, divisible: bool = False
+    ) -> Plan[Evaluated]:
+        evaluated = yield from super().evaluate_located(z, x, log_prior, divisible)
         self.ledger.add(self.straightening, evaluated.z, evaluated.log_likelihood)
         return evaluated
 

@@ -71,6 +71,9 @@ class Ledger:
         self._entries.append(_Entry(self._purpose, straightening, v, log_likelihood))
         self.costs[self._purpose] += len(v)
 
+    def everything(self) -> Points:
+        return self.since(0, self.costs, zeros=True)
+
     def since(self, bookmark: int, purposes: Container[str], zeros: bool = False) -> Points:
         """The points from that batch on, for those purposes; if `zeros`, even of zero density."""
         parts = [Points(np.empty((0, self._prior.dimension)), np.empty(0))]

@@ -6,12 +6,14 @@ import numpy as np
 
 from workbench.results.basins import mode_labels
 from workbench.samplers.automatic import limits, takeover, verdict, warm_start
+from workbench.samplers.automatic.early_round import EarlyRound, can_draw_early
 from workbench.samplers.automatic.fitting.adaptation import OpenRound
 from workbench.samplers.automatic.noise import largest_noise
 from workbench.samplers.automatic.pooling import Pool, pooling_factors
 from workbench.samplers.automatic.properness import endless_parameters
 from workbench.samplers.automatic.run import Run
-from workbench.samplers.automatic.start import first_fit, first_peak
+from workbench.samplers.automatic.start import complete_start, first_fit, first_peak
+from workbench.samplers.automatic.surrogate.stage import Stage
 from workbench.samplers.plan import Memo, Plan
 from workbench.target.stored import CLOSING, Stored
 
@@ -33,28 +35,41 @@ def plan(run: Run, start: Any, stored: Stored | None = None) -> Plan[None]:
             # Among many modes the finders need a good fit to start from, so they take turns.
             if (yield from _search(run)) and not (run.many_modes and _is_immature(run)):
                 continue
-            if (yield from _inspect(run)):
+            search_again, under_way = yield from _inspect(run)
+            if search_again:
                 continue
         if (yield from _draw(run, under_way)):
             break
         under_way = None
         run.adaptation.refit()
+    run.update(approximation=None)
     run.update(finished=True, peaks=run.schedule.climbs.climbers.peaks_in_z())
     yield run.step("drawing")
 
 
 def _begin(run: Run, start: Any, stored: Stored | None) -> Plan[bool]:
-    """Find a first peak. Returns False if the target is improper."""
+    """Find a first peak, and a first answer. Returns False if the run ends there."""
     yield run.step("scouting" if start is None else "fitting")
-    if stored is None:
-        peak = yield from first_peak(run, start)
-    else:
-        peak = yield from takeover.first_peak_from(run, start, stored)
-    if names := (yield from endless_parameters(run.plain, peak)):
-        faults = (limits.improper_message(names, sure=True), *run.state.faults)
-        run.update(faults=faults, finished=True)
-        yield run.step("stopping")
-    return not names
+    stage = Stage(run)
+    if stored is None or not takeover.restore_stage(run, stage, stored):
+        if stored is None:
+            peak = yield from first_peak(run, start)
+        else:
+            peak = yield from takeover.first_peak_from(run, start, stored)
+        if names := (yield from endless_parameters(run.plain, peak)):
+            faults = (limits.improper_message(names, sure=True), *run.state.faults)
+            run.update(faults=faults, finished=True)
+            yield run.step("stopping")
+            return False
+        yield from run.announce(run.schedule.climbs.prior_scouts.requests)
+    if run.started_cold:
+        if (yield from stage.passes()) and run.surrogate:
+            yield Memo(CLOSING)
+            run.update(finished=True, pool=None)
+            yield run.step("fitting a surrogate")
+            return False
+        yield from complete_start(run)
+    return True
 
 
 def _search(run: Run) -> Plan[bool]:
@@ -84,10 +99,7 @@ def _search(run: Run) -> Plan[bool]:
 def _check_noise(run: Run) -> Plan[None]:
     """The first check saw only a few points, and noise may be confined to part of the posterior."""
     run.noise_checked = True
-    noise = yield from largest_noise(run.adaptation.balance, run.schedule.noise)
-    if noise > run.schedule.noise.absolute and not run.state.faults:
-        faults, notes = limits.noise_messages(noise)
-        run.update(faults=tuple(faults), notes=tuple(notes), earlier=None)
+    run.note_noise((yield from largest_noise(run.adaptation.balance, run.schedule.noise)))
 
 
 def _count_modes(run: Run) -> int:
@@ -121,12 +133,15 @@ def _is_immature(run: Run) -> bool:
     return run.adaptation.troubled or pool is None or pool.ess < run.tuning.mature_ess
 
 
-def _inspect(run: Run) -> Plan[bool]:
-    """Look around the fit, when that is due. Returns True if the search must start again."""
+def _inspect(run: Run) -> Plan[tuple[bool, OpenRound | None]]:
+    """Look around the fit, when that is due.
+
+    Returns whether the search must start again, and the next round if that has been drawn.
+    """
     adaptation, schedule, tuning = run.adaptation, run.schedule, run.tuning
     due = tuning.audit_spacing(run.many_modes) * run.audited_at
     if not (adaptation.troubled or adaptation.drawn >= due):
-        return False
+        return False, None
     doubtful = (
         adaptation.troubled or run.many_modes or adaptation.efficiency < tuning.low_efficiency
     )
@@ -134,12 +149,14 @@ def _inspect(run: Run) -> Plan[bool]:
     found = yield from run.find(schedule.leads, effort / 4)
     found += yield from run.find(schedule.curvature, effort / 2)
     if found and not run.many_modes:
-        return True
+        return True, None
     run.audited_at = adaptation.drawn
     if run.many_modes and adaptation.efficiency < tuning.low_efficiency:
         effort = tuning.exploring_effort(run.target.dimension, adaptation.next_size())
+    if early := EarlyRound(run, effort) if can_draw_early(run) and not doubtful else None:
+        yield from early.announce()
     yield from _audit(run, effort)
-    return False
+    return False, (yield from early.after_audit()) if early else None
 
 
 def _audit(run: Run, effort: float) -> Plan[None]:

@@ -31,10 +31,14 @@ def largest_noise(balance: Balance, noise: Noise) -> Plan[float]:
     draws = Evaluated.join([each.draws for each in rounds])
     log_ratios = np.concatenate([each.log_ratios for each in rounds])
     typical = draws.take(log_ratios > balance.robust_log_evidence - _LOG_LIGHT)
-    if not len(typical):
+    return (yield from noise_at(typical, _SPREAD_REPEATS, noise))
+
+
+def noise_at(evaluated: Evaluated, count: int, noise: Noise) -> Plan[float]:
+    """Likewise for some of these points."""
+    if not len(alive := evaluated.take(evaluated.alive)):
         return 0.0
-    chosen = typical.take(representative_rows(typical.z, _SPREAD_REPEATS))
-    gaps = yield from _repeat_gaps(chosen, noise)
+    gaps = yield from _repeat_gaps(alive.take(representative_rows(alive.z, count)), noise)
     return float(np.sqrt((gaps**2).sum() / max(np.count_nonzero(gaps), 1) / 2))
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from workbench._typing import Array
 from workbench.mixture.gaussians import Gaussians
 from workbench.samplers.assembly import spare_seed
-from workbench.samplers.automatic import extension, memos
+from workbench.samplers.automatic import extension, limits, memos
 from workbench.samplers.automatic.explore.admission import Finder, admit
+from workbench.samplers.automatic.explore.climbers import LOG_WORTH_KEEPING
 from workbench.samplers.automatic.explore.refinement import refined
 from workbench.samplers.automatic.explore.schedule import Schedule
 from workbench.samplers.automatic.fitting.adaptation import Adaptation
@@ -20,11 +21,12 @@ from workbench.samplers.automatic.pooling import Pool
 from workbench.samplers.automatic.snapshot import Snapshot
 from workbench.samplers.automatic.symmetry import Symmetry
 from workbench.samplers.automatic.tuning import Tuning
-from workbench.samplers.plan import Memo, Plan, Step
+from workbench.samplers.plan import Announcement, Memo, Plan, Step
+from workbench.samplers.search.peaks import Peak
 from workbench.samplers.search.scouting import prior_gaussian
 from workbench.target import Target
 
-_ESS_TO_COMPARE = 100
+_ESS_TO_COMPARE, _CLEARLY_HIGHER = 100, 3.0
 
 
 class Run:
@@ -42,6 +44,8 @@ class Run:
         The number of draws from this fit when it was last audited.
     noise_checked
         Whether the function has been called again all over the posterior as it now stands.
+    surrogate
+        Whether the run may end on a surrogate.
     start_checksum
         Tells whether a checkpoint was made with the same `start`.
     """
@@ -51,13 +55,20 @@ class Run:
     adaptation: Adaptation
     schedule: Schedule
 
-    def __init__(self, target: Target, ess: int, tuning: Tuning, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        target: Target,
+        ess: int,
+        tuning: Tuning,
+        rng: np.random.Generator,
+        surrogate: bool = False,
+    ) -> None:
         self.target, self.ess, self.tuning, self.rng = target, ess, tuning, rng
         self.plain = Frame.plain(target)
         self.ledger = self.plain.ledger
         self.state = Snapshot(self.plain, Fit.of(prior_gaussian(self.plain)), spare_seed(rng))
         self.many_modes = self.hard = self.first_fit_made = self.noise_checked = False
-        self.start_checksum = 0
+        self.surrogate, self.started_cold, self.start_checksum = surrogate, False, 0
         self.audited_at, self._light_finds = 0, 0.0
 
     def update(self, **changes: Any) -> None:
@@ -67,23 +78,45 @@ class Run:
         """The state that `takeover` restores. `drawing` says that a full round comes next."""
 
         def content() -> dict[str, Any]:
-            adaptation, noise = self.adaptation, self.schedule.noise
-            kept = ("escaped", "search_settled", "faults", "notes", "records", "details")
-            return {
+            adaptation = self.adaptation
+            return self.search_progress() | {
                 "drawing": drawing,
-                "start": self.start_checksum,
-                "extends": self.state.earlier is not None,
-                "search": self.tuning.search,
                 "frame": memos.plain_frame(adaptation.frame, adaptation.group),
                 "image": memos.plain_fit(adaptation.image),
                 "troubled": adaptation.troubled,
-                "noise": (noise.relative, noise.absolute),
-                "run": {name: getattr(self, name) for name in self.NOTED},
-                "state": {name: getattr(self.state, name) for name in kept},
-                "schedule": self.schedule.progress(),
             }
 
         return Memo(memos.PROGRESS, content)
+
+    def search_progress(self) -> dict[str, Any]:
+        kept = ("escaped", "search_settled", "faults", "notes", "records", "details")
+        return {
+            "start": self.start_checksum,
+            "extends": self.state.earlier is not None,
+            "search": self.tuning.search,
+            "noise": (self.schedule.noise.relative, self.schedule.noise.absolute),
+            "run": {name: getattr(self, name) for name in self.NOTED},
+            "state": {name: getattr(self.state, name) for name in kept},
+            "schedule": self.schedule.progress(),
+        }
+
+    def use_peaks(self) -> Peak:
+        """Start the fit from the peaks of the climbs. Returns the heaviest."""
+        # The best point stands in for a peak where a noisy function lost every climb.
+        peaks = self.schedule.climbs.climbers.heavy_peaks(LOG_WORTH_KEEPING) or self._best_point()
+        frame = self.plain.suited_to(peaks)
+        self.start_fit(frame, frame.gaussians_on(peaks))
+        return peaks[0]
+
+    def note_noise(self, sd: float) -> None:
+        if sd > self.schedule.noise.absolute and not self.state.faults:
+            faults, notes = limits.noise_messages(sd)
+            self.update(faults=tuple(faults), notes=tuple(notes), earlier=None)
+
+    def announce(self, points: Array) -> Plan[None]:
+        """A run that may end on its surrogate is sure of no later point."""
+        if not self.surrogate:
+            yield Announcement(points)
 
     def start_fit(self, frame: Frame, gaussians: Gaussians, group: Sequence[Symmetry] = ()) -> None:
         self.adaptation = Adaptation(frame, Fit.of(gaussians), self.tuning, self.rng, group)
@@ -143,7 +176,7 @@ class Run:
         gain = (self.adaptation.balance.robust_log_evidence - known.log_evidence) / 3
         if not (share := min(max(admitted, gain), 1.0)) > tuning.notable_share:
             return 0.0
-        self.update(earlier=None, search_settled=None)
+        self.update(earlier=None, search_settled=None, approximation=None)
         self.schedule.note_find(finder, share)
         self.audited_at, self.noise_checked = 0, False
         return share
@@ -178,4 +211,28 @@ class Run:
         return replace(self.step("searching for modes"), positions=positions)
 
     def step(self, stage: str) -> Step:
-        return Step(stage, self.state.rough_mixture, self.state.result)
+        state = self.state
+        if not self.first_fit_made and state.needs_gaussians:
+            state = replace(state, gaussians=self._best_gaussians())
+        return Step(stage, self.state.rough_mixture, state.result)
+
+    def _best_gaussians(self) -> tuple[list[Peak], bool]:
+        """The best peaks, or a higher point on the way to one, and whether they are peaks."""
+        if hasattr(self, "schedule"):
+            climbers = self.schedule.climbs.climbers
+            peaks, climb = climbers.heavy_peaks(), climbers.highest_climb()
+            highest = max((peak.height for peak in peaks), default=-np.inf)
+            if climb is not None and climb.height > highest + _CLEARLY_HIGHER:
+                return [climb], False
+            if peaks:
+                return peaks, True
+        return self._best_point(), False
+
+    def _best_point(self) -> list[Peak]:
+        """With the spread of the next best, if there is any point of positive density."""
+        points = self.ledger.since(0, self.ledger.costs)
+        best = points.take(np.argsort(-points.heights)[: self.target.dimension + 3])
+        if not len(best):
+            return []
+        spread = np.where(best.z.std(0) > 0, best.z.std(0), self.target.prior.scale)
+        return [Peak(best.z[0], float(best.heights[0]), np.diag(spread))]

@@ -35,6 +35,7 @@ class Automatic(Sampler):
     ess: int = DEFAULT_ESS
     start: Any = None
     search: float = 1.0
+    surrogate: bool = False
 
     _tuning: ClassVar[Tuning] = Tuning()
 
@@ -54,6 +55,8 @@ class Automatic(Sampler):
     def _check(self) -> None:
         self._check_counts(ess=1)
         check_range("search", self.search, 1, MAX_SEARCH)
+        if not isinstance(self.surrogate, bool | np.bool_):
+            raise TypeError(f"surrogate must be True or False, not {self.surrogate!r:.80}.")
         if self.ess > MAX_ESS:
             raise ValueError(
                 f"ess is {self.ess:,}, and one run serves at most {MAX_ESS:,}. Make several runs "
@@ -68,7 +71,10 @@ class Automatic(Sampler):
         self, target: Target, rng: np.random.Generator, stored: Stored | None = None
     ) -> Plan[None]:
         tuning = replace(self._tuning, search=self.search)
-        plan, reply = loop.plan(Run(target, self.ess, tuning, rng), self.start, stored), None
+        plan, reply = (
+            loop.plan(Run(target, self.ess, tuning, rng, self.surrogate), self.start, stored),
+            None,
+        )
         while True:
             # Only the sampler's own arithmetic runs under these; the function runs outside.
             with one_blas_thread(), np.errstate(all="ignore"):
@@ -91,6 +97,7 @@ def sample(
     ess: int = DEFAULT_ESS,
     start: Any = None,
     search: float = 1.0,
+    surrogate: bool = False,
     **options: Any,
 ) -> Result:
     """The posterior and the evidence of a black-box log-likelihood, with nothing to tune.
@@ -111,6 +118,10 @@ def sample(
     search
         Above 1, search for modes that many times as long as for a target with very many peaks.
         The summary says what the search excluded.
+    surrogate
+        Stop as soon as a model of the function predicts fresh evaluations well, which often takes
+        a few hundred calls, and draw from that model. The result has no extras. Where no such
+        model serves, or `search` is above 1, the run goes on to the exact answer.
     **options
         Those of `Target`: `bounds`, `x0`, `names`, `periodic`, `vectorized`, `by_name`,
         `gradient`, `on_error`, `max_batch`. Those of every run: `seed`, `max_evaluations`,
@@ -129,14 +140,25 @@ def sample(
     (0.5, True)
     """
     refuse_unknown(
-        options, ["prior", "ess", "start", "search", *_TARGET_OPTIONS, *RunOptions.__annotations__]
+        options,
+        [
+            "prior",
+            "ess",
+            "start",
+            "search",
+            "surrogate",
+            *_TARGET_OPTIONS,
+            *RunOptions.__annotations__,
+        ],
     )
     described = {name: options.pop(name) for name in _TARGET_OPTIONS if name in options}
     if isinstance(fn, Target) and (described or prior is not None):
         given = ", ".join(described or ["prior"])
         raise TypeError(f"A Target is complete already: give {given} to wb.Target instead.")
     target = fn if isinstance(fn, Target) else Target(fn, prior, **described)
-    result = Automatic(ess=ess, start=start, search=search).run(target, **options)
+    result = Automatic(ess=ess, start=start, search=search, surrogate=surrogate).run(
+        target, **options
+    )
     if not result.reliable:
         warn(f"The result is not reliable. {result.warnings[0]}")
     return result

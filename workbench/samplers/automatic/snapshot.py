@@ -1,5 +1,6 @@
 """Where an automatic run stands, frozen so that its result can be built later or never."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from workbench.results import Result
 from workbench.results.basins import mode_labels
 from workbench.samplers.assembly import evaluated_result, unevaluated_result, weighting
 from workbench.samplers.automatic import extension, limits, presenting, verdict
+from workbench.samplers.automatic.approximation import Approximation, laplace_result
 from workbench.samplers.automatic.fitting.fit import Fit
 from workbench.samplers.automatic.frame import Frame
 from workbench.samplers.automatic.pooling import Pool
@@ -21,7 +23,7 @@ from workbench.samplers.plan import history_of
 from workbench.samplers.search.peaks import Peak
 from workbench.samplers.surface import Surface
 
-_LEAST_DRAWS = 1000
+_LEAST_DRAWS, _LEAST_USABLE_ESS = 1000, 20
 _PRIOR_DRAWS = 2000
 
 
@@ -41,6 +43,10 @@ class Snapshot:
         Whether the run has ended. Until then, sound weights may still miss a mode.
     peaks
         Those that the climbs reached, in z, once the run has ended.
+    approximation
+        The latest surrogate, unless mass has been found that it lacks.
+    gaussians
+        If there is nothing better: some in z, and whether they stand on peaks.
     """
 
     frame: Frame
@@ -52,6 +58,8 @@ class Snapshot:
     search_settled: bool | None = None
     finished: bool = False
     peaks: tuple[Peak, ...] = ()
+    approximation: Approximation | None = None
+    gaussians: tuple[Sequence[Peak], bool] = ((), False)
     faults: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     records: tuple[dict[str, float], ...] = ()
@@ -61,8 +69,30 @@ class Snapshot:
     def rough_mixture(self) -> Mixture:
         return presenting.rough_mixture(self.frame, self.fit)
 
+    @property
+    def needs_gaussians(self) -> bool:
+        """Whether neither the draws nor a surrogate say much."""
+        surrogate = self.approximation is not None and self.approximation.is_informative
+        return not surrogate and self.earlier is None and self._ess < _LEAST_USABLE_ESS
+
     @np.errstate(all="ignore")
     def result(self) -> Result:
+        """The best that the evaluations support."""
+        approximation = self.approximation
+        if self.gaussians[0]:
+            result = laplace_result(Frame.plain(self.frame.target), *self.gaussians, self.seed)
+            return replace(result, run_faults=self.faults, notes=self.notes, finished=self.finished)
+        if approximation and approximation.is_informative and approximation.error.ess > self._ess:
+            fit, pool = approximation.sample
+            free = replace(self, frame=approximation.frame, fit=fit, pool=pool, escaped=0.0)
+            return approximation.with_measured_error(free._sampled(exact=False))
+        return self._sampled(exact=True)
+
+    @property
+    def _ess(self) -> float:
+        return 0.0 if self.pool is None else self.pool.ess
+
+    def _sampled(self, exact: bool) -> Result:
         mixture = presenting.faithful_mixture(self.frame, self.fit, self.seed)
         if self.pool is None or not self.pool.ess:
             surface = Surface(self.frame.target, mixture.coordinates)
@@ -86,9 +116,10 @@ class Snapshot:
         labels = self._labels(result, draws.z)
         main = labels == 0
         run_faults = [*self.faults, *[verdict.UNSETTLED_SEARCH] * (self.search_settled is False)]
-        run_faults += limits.resolution_faults(
-            prior, draws.x[main], draws.z[main], weights[main] / weights[main].sum()
-        )
+        within = weights[main] / weights[main].sum()
+        # A sample that a few points dominate has no spread, whatever the target's.
+        if self.finished or within @ within < 1 / _LEAST_USABLE_ESS:
+            run_faults += limits.resolution_faults(prior, draws.x[main], draws.z[main], within)
         run_faults += limits.reach_faults(prior, self.frame.straightening.to_user(draws.z), weights)
         edge_faults, edge_notes = self._edge_messages(draws.x, weights)
         run_faults += edge_faults
@@ -96,7 +127,7 @@ class Snapshot:
             run_faults += limits.runaway_faults(prior, result.draws)
         mixture.searched = bool(self.search_settled) and not faults and not run_faults
         notes = (*self.notes, *edge_notes)
-        mixture.survey = self._survey(pool, mixture) if self.finished else None
+        mixture.survey = self._survey(pool, mixture) if self.finished and exact else None
         result = replace(
             result, mixture=mixture, mode_labels=labels, run_faults=tuple(run_faults), notes=notes
         )

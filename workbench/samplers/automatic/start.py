@@ -11,6 +11,8 @@ from workbench.results import Result
 from workbench.samplers.assembly import spare_seed
 from workbench.samplers.automatic import extension, limits, warm_start
 from workbench.samplers.automatic.balance import Balance
+from workbench.samplers.automatic.explore.climbers import LOG_WORTH_KEEPING
+from workbench.samplers.automatic.explore.first_climbs import few_scouts
 from workbench.samplers.automatic.explore.schedule import Schedule
 from workbench.samplers.automatic.fitting.adaptation import Adaptation
 from workbench.samplers.automatic.fitting.fit import Fit
@@ -26,14 +28,40 @@ from workbench.samplers.search.scouting import FIRST_SCOUTS, guessed_points, pri
 from workbench.samplers.surface import Evaluated
 
 _WARM_ROUNDS, _BEST_DRAWS = 4, 4
+_FIRST_PAIR, _DRAWS_TRIED = 2, 16
+_USEFUL_SURROGATE = 0.25  # the share of the mass that it misplaces
 
 
 def first_peak(run: Run, start: Any) -> Plan[Peak]:
     """Set up the fit and the finders. Returns the highest place found, in z."""
-    if start is None:
-        return (yield from _start_cold(run, np.empty((0, run.target.dimension))))
-    outcome = yield from _start_warm(run, start)
+    outcome: Peak | Array = np.empty((0, run.target.dimension))
+    if start is not None and run.surrogate:
+        outcome = warm_start.starting_points(run.target, start, run.rng)
+    elif start is not None:
+        outcome = yield from _start_warm(run, start)
     return outcome if isinstance(outcome, Peak) else (yield from _start_cold(run, outcome))
+
+
+def complete_start(run: Run) -> Plan[None]:
+    """The scouts and climbs that a run with `surrogate=True` goes without."""
+    first, climbers = run.schedule.first, run.schedule.climbs.climbers
+    modelled = climbers.notable()
+    with run.ledger.spending_on("start"):
+        yield from first.scout_up_to(FIRST_SCOUTS)
+    with run.ledger.spending_on(run.schedule.climbs.name):
+        scouts = first.take_scouts(run.tuning.first_climbs(run.target.dimension) - climbers.count)
+        yield from first.climb_from(scouts)
+    run.use_peaks()
+    approximation = run.state.approximation
+    if approximation is None:
+        return
+    if climbers.notable() != modelled:
+        run.update(approximation=None)
+        return
+    # The surrogate lacks the light peaks, which a fit on the peaks would draw from.
+    whole = len(climbers.heavy_peaks(LOG_WORTH_KEEPING)) == len(modelled)
+    if whole and approximation.error.total_variation < _USEFUL_SURROGATE:
+        run.adaptation = Adaptation(approximation.frame, approximation.fit, run.tuning, run.rng)
 
 
 def first_fit(run: Run) -> Plan[None]:
@@ -108,24 +136,34 @@ def _start_from_fit(
 
 
 def _start_cold(run: Run, guesses: Array) -> Plan[Peak]:
-    """Scout the prior, climb, and put a Laplace approximation on each peak."""
-    plain, from_x0 = run.plain, len(guessed_points(run.plain))
-    scouts = yield from scout(plain, FIRST_SCOUTS, run.rng, divisible=True)
-    if len(fair := scouts.take(slice(from_x0, from_x0 + FIRST_SCOUTS))):
+    """Climb from what the user gave and from the best scouts, and put Gaussians on the peaks."""
+    plain, sampled = run.plain, warm_start.is_a_sample(guesses)
+    z = np.concatenate(
+        [guessed_points(plain), guesses[: _DRAWS_TRIED if sampled else FIRST_SCOUTS]]
+    )
+    given = yield from plain.evaluate(z, divisible=True)
+    count = few_scouts(plain.dimension)
+    if given.alive.any():
+        yield run.step("scouting")
+        yield from _prepare_search(run, given)
+        first, points = run.schedule.first, Points(given.z, given.log_density)
+        with run.ledger.spending_on(run.schedule.climbs.name):
+            yield from first.climb_from(first.best(points, _FIRST_PAIR if sampled else len(points)))
+        run.schedule.climbs.given = guesses if sampled else guesses[:0]
+        yield from first.scout_up_to(count)
+    else:
+        scouts = yield from scout(plain, count, run.rng, divisible=True, with_x0=False)
         # They are a first, crude importance sample.
-        pool = Pool.of(Balance.empty(plain).plus(Proposal(plain, None), fair))
-        run.update(frame=plain, fit=Fit.of(prior_gaussian(plain)), pool=pool)
-    yield run.step("scouting")
-    yield from _prepare_search(run, scouts)
-    given = yield from plain.evaluate(guesses[:FIRST_SCOUTS])
+        fair = Balance.empty(plain).plus(Proposal(plain, None), scouts.take(slice(count)))
+        run.update(frame=plain, fit=Fit.of(prior_gaussian(plain)), pool=Pool.of(fair))
+        yield run.step("scouting")
+        yield from _prepare_search(run, scouts)
+        first = run.schedule.first
+        first.add(Points(scouts.z, scouts.log_density), fair=count)
     with run.ledger.spending_on(run.schedule.climbs.name):
-        peaks = yield from run.schedule.climbs.begin(scouts, given, from_x0)
-    # The best scout stands in for a peak where a noisy function lost every climb.
-    best, root = scouts.log_density.argmax(), np.diag(plain.prior.scale)
-    peaks = peaks or [Peak(scouts.z[best], float(scouts.log_density[best]), root)]
-    frame = plain.suited_to(peaks)
-    run.start_fit(frame, frame.gaussians_on(peaks))
-    return peaks[0]
+        yield from first.climb_from(first.take_scouts(_FIRST_PAIR - bool(given.alive.any())))
+    run.started_cold = True
+    return run.use_peaks()
 
 
 def _prepare_search(run: Run, evaluated: Evaluated) -> Plan[None]:
@@ -138,3 +176,8 @@ def _prepare_search(run: Run, evaluated: Evaluated) -> Plan[None]:
     details = run.state.details | own
     run.update(faults=tuple(faults), notes=tuple(notes), details=details)
     run.schedule = Schedule(run.plain, noise, run.tuning, run.rng.spawn(1)[0], run.report)
+    scouts = run.schedule.climbs.prior_scouts
+    if run.tuning.uses("climbs") and not run.ledger.costs["stored"]:
+        scouts.draw_ahead(run.tuning.sure_scouts - min(len(evaluated), FIRST_SCOUTS))
+    if run.target.prior.proper.all():  # otherwise the run may end at the test for properness
+        yield from run.announce(scouts.requests)

@@ -20,6 +20,8 @@ from workbench.samplers.automatic.ledger import Points
 from workbench.samplers.automatic.proposal import Proposal
 from workbench.samplers.automatic.run import Run
 from workbench.samplers.automatic.start import peak_from_sample
+from workbench.samplers.automatic.surrogate.stage import MEMO as SURROGATE
+from workbench.samplers.automatic.surrogate.stage import Stage
 from workbench.samplers.plan import Plan
 from workbench.samplers.search.peaks import Peak
 from workbench.samplers.search.slopes import Noise
@@ -65,6 +67,20 @@ def restore(run: Run, start: Any, stored: Stored) -> tuple[bool, OpenRound | Non
     return True, last_round if progress.content["drawing"] else None
 
 
+def restore_stage(run: Run, stage: Stage, stored: Stored) -> bool:
+    """Whether the run had reached its surrogate, which the stored points can then train again."""
+    noted = [note for note in stored.notes if note.kind in (SURROGATE, MENDED)]
+    if not noted or noted[-1].kind == MENDED or noted[-1].content["start"] != run.start_checksum:
+        return False
+    _restore_search(run, noted[-1].content)
+    stage.restore(noted[-1].content)
+    scouts = _into_ledger(run, stored.since(0))
+    run.use_peaks()
+    run.schedule.first.scouts = _scouts_among(scouts, run)
+    run.started_cold = True
+    return True
+
+
 def first_peak_from(run: Run, start: Any, stored: Stored) -> Plan[Peak]:
     """Set up the fit and the finders from the stored points alone."""
     points = _into_ledger(run, stored.since(0))
@@ -72,7 +88,7 @@ def first_peak_from(run: Run, start: Any, stored: Stored) -> Plan[Peak]:
     given = np.empty((0, run.target.dimension))
     if start is not None:
         given = warm_start.starting_points(run.target, start, run.rng)
-    sample = _posterior_sample(points, run)
+    sample = points.take(slice(0)) if run.surrogate else _posterior_sample(points, run)
     peak = yield from peak_from_sample(run, sample, guesses, given)
     scouts = _scouts_among(points, run)
     run.schedule.climbs.adopt(scouts, credit=len(scouts))

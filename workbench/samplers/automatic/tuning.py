@@ -15,6 +15,7 @@ MECHANISMS = (
     "refinement",
     "warps",
     "marginals",
+    "surrogate",
 )
 
 
@@ -26,6 +27,9 @@ class Tuning:
     off: frozenset[str] = frozenset()
     # Multiplies every effort of the search.
     search: float = 1.0
+
+    # Nearly every search evaluates this many plain draws from the prior, so they are drawn early.
+    sure_scouts: int = 600
 
     # A fit with this ESS is good enough to tell the finders what is known.
     rough_ess: int = 250
@@ -80,6 +84,10 @@ class Tuning:
     def exploring_effort(self, dimension: int, round_size: int) -> float:
         """For the chains of a rugged target whose draws are so poor that chains teach more."""
         return min(200 * dimension**2 + round_size, 80_000)
+
+    def first_climbs(self, dimension: int) -> int:
+        """From the first scouts, before any round is drawn."""
+        return 6 if dimension <= 12 else 2
 
     def least_effort(self, dimension: int) -> float:
         """For any target."""

@@ -35,12 +35,16 @@ def guessed_points(surface: Surface) -> Array:
 
 
 def scout(
-    surface: Surface, n: int, rng: np.random.Generator, divisible: bool = False
+    surface: Surface,
+    n: int,
+    rng: np.random.Generator,
+    divisible: bool = False,
+    with_x0: bool = True,
 ) -> Plan[Evaluated]:
     """Evaluate x0 and n Sobol points of the prior, and further afield if all have zero density."""
     prior = surface.prior
     spread = prior.spread(sobol_normals(n, surface.dimension, rng), rng)
-    z = np.concatenate([guessed_points(surface), spread])
+    z = np.concatenate([guessed_points(surface), spread]) if with_x0 else spread
     scouts = yield from surface.evaluate(z, divisible)
     for retry in range(1, _RETRIES + 1):
         if scouts.alive.any():

@@ -24,7 +24,7 @@ _TOLERANCE = 0.02
 # An axis of a peak ends at a wall if the density drops by less than this on its other side.
 _LEVEL = 0.1
 _HESSIAN_STEP, _TAIL_STEP = 0.1, 1.7
-_LOG_NOTABLE, _LOG_WORTH_KEEPING = np.log(2e-3), np.log(1e-6)
+_LOG_NOTABLE, LOG_WORTH_KEEPING = np.log(2e-3), np.log(1e-6)
 _MAX_PEAKS_KEPT, _EDGE = 400, 5.0
 _PEAKS_NOTED, _ENTRIES_NOTED = 100, 20_000
 _DEEPEST_FOREST, _GAIN_OF_A_CLIFF = 1e8, 1e18
@@ -54,6 +54,7 @@ class Climbers:
         self.count = self.cost = self.lonely_ends = self._earlier_lonely_ends = self._first_new = 0
         self._abandoned_at: list[float] = []
         self._log_masses: list[float] = []
+        self._latest: list[Climb] = []
         self._moving: set[Climb] = set()
         self._stopped: set[Climb] = set()
         self._crossings: dict[Climb, Peak] = {}
@@ -78,6 +79,20 @@ class Climbers:
             spread = self.peaks.positions[measured].std(0)
             scores = spread / np.quantile(widths, 0.25, axis=0) + 1e-9
         return (1 - _FOCUS) / dimension + _FOCUS * scores / scores.sum()
+
+    def heavy_peaks(self, log_least: float = _LOG_NOTABLE) -> list[Peak]:
+        """Those with that share of the Laplace evidence, heaviest first, in z."""
+        masses = np.array([-np.inf, *self._log_masses])
+        order = np.argsort(-masses[1:])[:_MAX_PEAKS_KEPT]
+        heavy = order[masses[1:][order] > log_sum(masses) + log_least]
+        return [self._frame.peak_to_z(self.peaks[index]) for index in heavy]
+
+    def highest_climb(self) -> Peak | None:
+        """The latest climbs' best point in z, with the shape that its climb has learnt."""
+        if not (alive := [climb for climb in self._latest if climb.height > -np.inf]):
+            return None
+        best = max(alive, key=lambda climb: climb.height)
+        return self._frame.peak_to_z(Peak(best.z, best.height, triangular_root(best.root)))
 
     def peaks_in_z(self) -> tuple[Peak, ...]:
         """The highest peaks, however light."""
@@ -119,15 +134,26 @@ class Climbers:
             return self._report(self._in_z(climbs).z)
 
         self.count += len(climbs)
+        self._latest = climbs
         self._moving, self._stopped, self._crossings = set(climbs), set(), {}
         self._stop_those_covered(climbs)
         yield from in_lockstep(self._frame, [self._until_stopped(c) for c in climbs], report)
         self.lonely_ends = self._earlier_lonely_ends + self._count_lonely_ends()
         order = self._first_new + np.argsort(-np.array(self._log_masses[self._first_new :]))
-        least = max(self._log_evidence + _LOG_WORTH_KEEPING, -np.finfo(float).max)
+        least = max(self._log_evidence + LOG_WORTH_KEEPING, -np.finfo(float).max)
         kept = [index for index in order[:_MAX_PEAKS_KEPT] if self._log_masses[index] >= least]
         ridges = yield from self._shapes(list(self._crossings.values()))
         return [self._frame.peak_to_z(self.peaks[index]) for index in kept] + ridges
+
+    def lift(self, v: Array, heights: Array) -> Plan[tuple[Array, Array]]:
+        """The points and their heights after one step uphill."""
+        scale, nowhere = self._frame.prior.scale, v[:0]
+        climbs = [
+            Climb(point, h, np.diag(scale), scale) for point, h in zip(v, heights, strict=True)
+        ]
+        probes = [climb.ascend(self._slopes, _TOLERANCE, 1, lambda _: True) for climb in climbs]
+        yield from in_lockstep(self._frame, probes, lambda: self._report(nowhere))
+        return np.reshape([c.z for c in climbs], v.shape), np.array([c.height for c in climbs])
 
     def shapes_at(self, v: Array, heights: Array) -> Plan[list[Peak]]:
         """A Gaussian in z for each point, for a fraction of the cost of a climb."""
@@ -156,8 +182,10 @@ class Climbers:
 
     @property
     def _log_evidence(self) -> float:
-        before = -np.inf if self._known is None else self._known.log_evidence
-        return float(log_sum(np.array([before, *self._log_masses[self._first_new :]])))
+        if self._known is None:
+            return float(log_sum(np.array([-np.inf, *self._log_masses])))
+        new = self._log_masses[self._first_new :]
+        return float(log_sum(np.array([self._known.log_evidence, *new])))
 
     def _log_shares(self) -> Array:
         return np.array(self._log_masses) - self._log_evidence
@@ -243,7 +271,7 @@ class Climbers:
         """Whether a peak this high could hold mass, even if it were as wide as the prior."""
         prior = self._frame.prior
         widest = np.log(prior.scale * np.where(prior.proper, 2.5, 100.0)).sum()
-        return bool(height + widest >= self._log_evidence + _LOG_WORTH_KEEPING)
+        return bool(height + widest >= self._log_evidence + LOG_WORTH_KEEPING)
 
     def _pointless(self, climb: Climb) -> bool:
         """Whether a climb has entered a known peak, or is levelling off far too low."""

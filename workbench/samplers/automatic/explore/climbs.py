@@ -8,15 +8,16 @@ from workbench._typing import Array
 from workbench.samplers.automatic.coverage import Coverage
 from workbench.samplers.automatic.explore.climbers import Climbers
 from workbench.samplers.automatic.explore.moves import Moves
-from workbench.samplers.automatic.explore.scouts import across_the_prior, crossed_over
+from workbench.samplers.automatic.explore.prior_scouts import PriorScouts
+from workbench.samplers.automatic.explore.scouts import across_the_middle, crossed_over
 from workbench.samplers.automatic.frame import Frame, SearchFrame
 from workbench.samplers.automatic.ledger import Points
-from workbench.samplers.automatic.tuning import MECHANISMS
+from workbench.samplers.automatic.tuning import MECHANISMS, Tuning
+from workbench.samplers.merging import together
 from workbench.samplers.plan import Plan, Step
 from workbench.samplers.search.peaks import Peak
 from workbench.samplers.search.scouting import FIRST_SCOUTS, promising, surprises
 from workbench.samplers.search.slopes import Noise
-from workbench.samplers.surface import Evaluated
 
 _MAX_CLIMBS_PER_WAVE = 256
 # The scouts' share of a wave's effort, where the known peaks predict them and where they do not.
@@ -53,6 +54,7 @@ class Climbs:
         self._frame, self._rng = SearchFrame(plain.target, plain.ledger), rng
         self._plain = plain
         self.climbers = Climbers(self._frame, noise, report)
+        self.prior_scouts = PriorScouts(plain, rng)
         self.waves = self.prior_draws = self.zero_draws = self._bookmark = 0
         self.parabolic, self.crosses = False, True
         self.given = np.empty((0, plain.dimension))
@@ -68,19 +70,6 @@ class Climbs:
         self._adopted = scouts.take(slice(-_MOST_ADOPTED, None))
         self._plain.ledger.costs[self.name] += credit
 
-    def begin(self, scouts: Evaluated, given: Evaluated, guesses: int) -> Plan[list[Peak]]:
-        """Climb from the best `scouts`, from the first `guesses` of them, and from `given` points.
-
-        All are in z.
-        """
-        frame, starts = self._frame, [scouts.take(np.flatnonzero(scouts.alive[:guesses]))]
-        self._count(scouts.log_density[guesses : guesses + FIRST_SCOUTS])
-        for points, count in ((scouts, _first_climbs(frame.dimension)), (given, len(given))):
-            v = frame.straightening.from_user(points.z)
-            starts.append(points.take(promising(v, points.log_density, count, frame.prior.scale)))
-        chosen = Evaluated.join(starts)
-        return (yield from self._climb_from(Points(chosen.z, chosen.log_density), None))
-
     def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
         warm = len(self.given) or not len(self.climbers.peaks)
         peaks = (yield from self._begin_warm(known)) if warm else []
@@ -90,9 +79,10 @@ class Climbs:
         share = _SCOUTING_PREDICTED if self.parabolic else _SCOUTING
         redrawn = int(share * effort * (_REDRAWN_IF_RUGGED if self.climbers.rugged else _REDRAWN))
         count = self._affordable((1 - share) * effort)
-        far = yield from self._scout(int(share * effort) - redrawn)
         crossed = int(_CROSSED * redrawn) * (self.climbers.rugged and self.crosses)
-        near = yield from self._redraw(known, redrawn - crossed)
+        far, near = yield from together(
+            self._scout(int(share * effort) - redrawn), self._redraw(known, redrawn - crossed)
+        )
         crossovers = yield from self._cross(known, crossed)
         rugged = self.climbers.rugged
         rankings = [*near, *crossovers, *far[-1 if rugged else 0 :]]
@@ -124,11 +114,10 @@ class Climbs:
         """The first scouts and climbs of a cold start, which a warm one must not go without."""
         frame, adopted = self._frame, [] if self._adopted is None else [self._adopted]
         n = max(FIRST_SCOUTS - sum(map(len, adopted)), _LEAST_FRESH_SCOUTS)
-        v = across_the_prior(frame, [], n, self._rng)[0]
-        heights = (yield from frame.evaluate(v)).log_density
-        self._count(heights)
-        scouts = Points.join([Points(frame.straightening.to_user(v), heights), *adopted])
-        rows = self._promising(scouts, scouts.heights, _first_climbs(frame.dimension))
+        fair = yield from self.prior_scouts.evaluate(n)
+        self.count_scouts(fair.heights)
+        scouts = Points.join([fair, *adopted])
+        rows = self._promising(scouts, scouts.heights, Tuning().first_climbs(frame.dimension))
         return (yield from self._climb_from(scouts.take(rows), known))
 
     def _scout(self, n: int) -> Plan[list[tuple[Points, Array]]]:
@@ -138,9 +127,13 @@ class Climbs:
         adopted, self._adopted = self._adopted, None
         if adopted is not None:
             n = max(n - len(adopted), _LEAST_FRESH_SCOUTS)
-        v, fair = across_the_prior(frame, notable, n, self._rng)
-        heights = (yield from frame.evaluate(v)).log_density
-        self._count(heights[:fair])
+        # This may be the only wave, and the scouts that are waiting have been announced.
+        plain = max(n // 2 if notable else n, self.prior_scouts.waiting)
+        v = across_the_middle(frame, notable, n - n // 2 if notable else 0, self._rng)
+        fair, middle = yield from together(self.prior_scouts.evaluate(plain), frame.evaluate(v))
+        self.count_scouts(fair.heights)
+        v = np.concatenate([frame.straightening.from_user(fair.z), v])
+        heights = np.concatenate([fair.heights, middle.log_density])
         if adopted is not None:
             v = np.concatenate([v, frame.straightening.from_user(adopted.z)])
             heights = np.concatenate([heights, adopted.heights])
@@ -235,13 +228,9 @@ class Climbs:
         v = self._frame.straightening.from_user(points.z)
         return (yield from self.climbers.climb_from(v, points.heights, known))
 
-    def _count(self, fair_heights: Array) -> None:
+    def count_scouts(self, fair_heights: Array) -> None:
         self.prior_draws += len(fair_heights)
         self.zero_draws += int((fair_heights == -np.inf).sum())
-
-
-def _first_climbs(dimension: int) -> int:
-    return 6 if dimension <= 12 else 2
 
 
 class Leads:

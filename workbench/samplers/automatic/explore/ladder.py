@@ -6,6 +6,7 @@ for a climb to find, but a rung of its width measures its mass.
 
 import numpy as np
 
+from workbench._typing import Array
 from workbench.kernels.moments import triangular_root
 from workbench.samplers.automatic.coverage import Coverage
 from workbench.samplers.plan import Plan
@@ -22,12 +23,15 @@ class Ladder:
     def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
         yield from ()
         centre = known.frame.peak_to_z(known.fit.components()[0])
-        scale = known.frame.prior.scale
-        axes, sds, _ = np.linalg.svd(centre.root / scale[:, None])
-        widest = np.clip(_WIDEST / np.median(sds), 2 * _NEAREST_WIDER, 1e12)
-        # Gaussians overlap while their log widths differ by less than about 1 / √d.
-        count = np.log(widest / _NEAREST_WIDER) * np.sqrt(len(sds)) / 1.8
-        wider = np.geomspace(_NEAREST_WIDER, widest, min(int(count) + 2, _MOST_RUNGS))
-        lengths = np.minimum(np.outer([*_NARROWER, *wider], sds), np.maximum(_WIDEST, 1.5 * sds))
-        roots = triangular_root(scale[:, None] * axes * lengths[:, None, :])
-        return [Peak(centre.z, 0.0, root, regular=False) for root in roots]
+        return rungs(centre, known.frame.prior.scale)
+
+
+def rungs(centre: Peak, scale: Array, narrower: tuple[float, ...] = _NARROWER) -> list[Peak]:
+    axes, sds, _ = np.linalg.svd(centre.root / scale[:, None])
+    widest = np.clip(_WIDEST / np.median(sds), 2 * _NEAREST_WIDER, 1e12)
+    # Gaussians overlap while their log widths differ by less than about 1 / √d.
+    count = np.log(widest / _NEAREST_WIDER) * np.sqrt(len(sds)) / 1.8
+    wider = np.geomspace(_NEAREST_WIDER, widest, min(int(count) + 2, _MOST_RUNGS))
+    lengths = np.minimum(np.outer([*narrower, *wider], sds), np.maximum(_WIDEST, 1.5 * sds))
+    roots = triangular_root(scale[:, None] * axes * lengths[:, None, :])
+    return [Peak(centre.z, 0.0, root, regular=False) for root in roots]

@@ -10,6 +10,7 @@ from workbench.samplers.automatic.explore.admission import Finder
 from workbench.samplers.automatic.explore.audit import Chains
 from workbench.samplers.automatic.explore.climbs import Climbs, Leads
 from workbench.samplers.automatic.explore.curvature import Curvature
+from workbench.samplers.automatic.explore.first_climbs import FirstClimbs
 from workbench.samplers.automatic.explore.funnels import Funnels
 from workbench.samplers.automatic.explore.ladder import Ladder
 from workbench.samplers.automatic.explore.symmetries import Symmetries
@@ -49,6 +50,7 @@ class Schedule:
         self._tempering = Tempering(plain, rng, report, self.climbs.climbers.focus)
         self._variational = Variational(plain, noise, rng, report)
         self._ladder, self.symmetries = Ladder(), Symmetries(plain, noise, rng)
+        self.first = FirstClimbs(plain, self.climbs, self.symmetries, rng)
         self._waiting: list[Task] = []
         self._multimodal = self.rugged = False
         self._finds: list[tuple[int, float]] = []  # the effort spent by then, and the share

@@ -8,27 +8,17 @@ from workbench.samplers.automatic.frame import SearchFrame
 from workbench.samplers.search.peaks import Peak
 
 
-def across_the_prior(
+def across_the_middle(
     frame: SearchFrame, peaks: list[Peak], n: int, rng: np.random.Generator
-) -> tuple[Array, int]:
-    """n points, and how many of them, at the front, are plain draws from the prior."""
-    fair = n // 2 if peaks else n
-    normals = sobol_normals(n, frame.dimension, rng)
-    parts = [frame.straightening.from_user(frame.prior.spread(normals[:fair], rng))]
-    if peaks:
-        parts.append(_across_the_middle(frame, peaks, normals[fair:], rng))
-    return np.concatenate(parts), fair
-
-
-def _across_the_middle(
-    frame: SearchFrame, peaks: list[Peak], normals: Array, rng: np.random.Generator
 ) -> Array:
     """Prior draws pulled in, and pushed away from a known peak.
 
     In many dimensions plain draws shun the middle, where modes tend to lie. And a narrow mode
     stands out over the widest region on its side that faces away from a broad one.
     """
-    prior, n = frame.prior, len(normals)
+    if not n:
+        return np.empty((0, frame.dimension))
+    prior, normals = frame.prior, sobol_normals(n, frame.dimension, rng)
     known = np.array([peak.z for peak in peaks])[rng.integers(len(peaks), size=n)] - prior.centre
     typical = np.clip(np.sqrt(((known / prior.scale) ** 2).mean(1, keepdims=True)), 0.5, 0.9)
     widths = np.minimum(typical * rng.uniform(0.7, 1.4, (n, 1)), 1.0)

@@ -17,6 +17,7 @@ from workbench.samplers.search.slopes import Noise
 _NEARLY_SAME_HEIGHT, _POINTS_FOR_PROOF = 0.05, 4
 _MOST_IMAGES, _LEAST_SHARE = 200, 1e-3
 _LARGEST_GROUP, _MOST_TESTED = 8, 1000
+_IMAGES_PER_PARAMETER = 3
 
 
 class Symmetries:
@@ -45,6 +46,15 @@ class Symmetries:
         for point in np.concatenate([self._sample(known, _POINTS_FOR_PROOF), spread]):
             maps = yield from self._invariant(maps, point[None], 1e-6)
         return generated_group(maps, _LARGEST_GROUP)
+
+    def images_of(self, z: Array) -> Array:
+        """One point in z under the plausible maps, or under a few for each parameter."""
+        point = self._frame.straightening.from_user(z)
+        maps = self._plausible
+        if len(maps) > (most := _IMAGES_PER_PARAMETER * (point.size + 2)):
+            maps = [maps[row] for row in self._rng.permutation(len(maps))[:most]]
+        images = np.concatenate([point, *(each.apply(point) for each in maps)])[1:]
+        return self._frame.straightening.to_user(images)
 
     @cached_property
     def _plausible(self) -> list[Symmetry]:
