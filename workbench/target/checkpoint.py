@@ -14,11 +14,13 @@ from workbench.coordinates import Prior
 from workbench.errors import CheckpointError, EvaluationError, warn
 from workbench.kernels.spread import representative_rows
 from workbench.target import identity
-from workbench.target.calls import Values
+from workbench.target.calls import Caller, Outcome, Values
+from workbench.target.job import Piece
 from workbench.target.journal import Journal
 from workbench.target.records import Entry
 from workbench.target.replay import Replay
-from workbench.target.stored import CLOSING, FORKED, MENDED, Note
+from workbench.target.stored import CLOSING, FORKED, MENDED, Note, Stored
+from workbench.target.tally import Tally
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Evaluate: TypeAlias = Callable[[Array], Values]
@@ -87,6 +89,22 @@ class Checkpoint:
         self.grown |= len(entry.points) > 0
         self.journal.append(entry)
 
+    def add_outcome(self, position: int, piece: Piece, outcome: Outcome, caller: Caller) -> None:
+        """The piece is from a batch that begins at this position of the run."""
+        n = len(outcome.values)
+        # Calls wasted on a failure that ends the run are no part of the run that resumes it.
+        goes_on = outcome.error is None and caller.tolerate_errors
+        wasted = outcome.calls - n if goes_on else 0
+        raised = 0 if outcome.raised is None else len(piece.points)
+        if n or wasted:
+            at = position + piece.start
+            self.add(Entry(at, piece.points[:n], outcome.values, wasted, raised))
+
+    def add_gradients(self, position: int, piece: Piece, outcome: Outcome) -> None:
+        if n := len(outcome.values):
+            at = position + piece.start
+            self.add(Entry(at, piece.points[:n], outcome.values, of_gradient=True))
+
     def add_note(self, at: int, kind: str, content: Callable[[], dict[str, Any]]) -> None:
         """A run that is still repeating the stored one has nothing new to note."""
         if kind == CLOSING:
@@ -94,6 +112,14 @@ class Checkpoint:
         noted_until = self.notes[-1].at if self.notes else -1
         if self.grown or self.replay is None or (at >= self.replay.end and at > noted_until):
             self.journal.append(Entry.of_note(at, {"kind": kind} | content()))
+
+    def stored(self, tally: Tally) -> Stored:
+        """The contents for a sampler, with the values as `tally` passes them."""
+        replay = self.replay
+        assert replay is not None
+        rows, numbers = replay.current, replay.values.log_likelihood.copy()
+        numbers[rows] = tally.check(replay.points[rows], replay.values.take(rows)).log_likelihood
+        return Stored(replay, Values(numbers, replay.values.extras), self.notes)
 
     def diverges_at_a_loss(self) -> bool:
         """Call it once the replay has diverged. Passing by a shorter run's ending is no loss."""

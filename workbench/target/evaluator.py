@@ -138,15 +138,12 @@ class Evaluator:
         checkpoint = self._checkpoint
         assert checkpoint is not None and checkpoint.replay is not None
         replay, self.tally = checkpoint.replay, Tally(self._target.names)
-        rows, numbers = replay.current, replay.values.log_likelihood.copy()
-        checked = self.tally.check(replay.points[rows], replay.values.take(rows))
-        numbers[rows] = checked.log_likelihood
-        self.count, self._position = len(rows), replay.end
+        self.count, self._position = len(replay.current), replay.end
         if (gradients := checkpoint.gradient_replay) is not None:
             self.gradient_count, self._gradient_position = len(gradients), gradients.end
         self.can_take_over, self._taken_over = False, True
         self._lookahead.clear()
-        return Stored(replay, Values(numbers, replay.values.extras), checkpoint.notes)
+        return checkpoint.stored(self.tally)
 
     @property
     def allowance(self) -> float:
@@ -311,22 +308,12 @@ class Evaluator:
     def _record(self, piece: Piece, outcome: Outcome) -> None:
         self._answered |= len(outcome.values) > 0
         if self._checkpoint is not None:
-            n = len(outcome.values)
-            # Calls wasted on a failure that ends the run are no part of the run that resumes it.
-            goes_on = outcome.error is None and self._target.caller.tolerate_errors
-            wasted = outcome.calls - n if goes_on else 0
-            raised = 0 if outcome.raised is None else len(piece.points)
-            if n or wasted:
-                at = self._position + piece.start
-                entry = Entry(at, piece.points[:n], outcome.values, wasted, raised)
-                self._checkpoint.add(entry)
+            self._checkpoint.add_outcome(self._position, piece, outcome, self._target.caller)
         self._report()
 
     def _record_gradient(self, piece: Piece, outcome: Outcome) -> None:
-        if self._checkpoint is not None and (n := len(outcome.values)):
-            at = self._gradient_position + piece.start
-            entry = Entry(at, piece.points[:n], outcome.values, of_gradient=True)
-            self._checkpoint.add(entry)
+        if self._checkpoint is not None:
+            self._checkpoint.add_gradients(self._gradient_position, piece, outcome)
         self._report()
 
     def _record_ahead(self, entry: Entry) -> None:
