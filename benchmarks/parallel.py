@@ -8,27 +8,32 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import machine
 import numpy as np
 from scipy import stats
 
 import workbench as wb
+from workbench.problems.smooth import SMOOTH
 from workbench.target.evaluator import Evaluator
 
-_PRIOR = {name: stats.uniform(-10, 20) for name in "abcde"}
-_PRECISION = np.linalg.inv(0.6 + 0.4 * np.eye(5))
 _MANY_WORKERS = 32
 _MEAN_SLEEP, _SLEEP_SPREAD = 0.1, 0.5
-_SMALL_BATCH = 4 * _MANY_WORKERS
 _REPEATS = 5
 
 
+def uniform_prior(dimension: int) -> dict[str, Any]:
+    return {f"x{index}": stats.uniform(-10, 20) for index in range(dimension)}
+
+
 def gaussian(x: np.ndarray) -> float:
-    return -0.5 * float(x @ _PRECISION @ x)
+    """With unit variances, and correlations of 0.6."""
+    return -0.5 * float(x @ x - 0.6 * x.sum() ** 2 / (0.4 + 0.6 * len(x))) / 0.4
 
 
 def computing(seconds: float, x: np.ndarray) -> float:
@@ -45,13 +50,8 @@ def sleep_for(x: np.ndarray) -> float:
     return _MEAN_SLEEP * float(np.exp(_SLEEP_SPREAD * normal - _SLEEP_SPREAD**2 / 2))
 
 
-def sleeping(x: np.ndarray) -> float:
-    time.sleep(sleep_for(x))
-    return gaussian(x)
-
-
 def sample(function: Callable[[np.ndarray], float], **options: Any) -> wb.Result:
-    return wb.sample(function, _PRIOR, seed=0, progress=False, **options)
+    return wb.sample(function, uniform_prior(5), seed=0, progress=False, **options)
 
 
 def speedup() -> None:
@@ -63,40 +63,34 @@ def speedup() -> None:
     )
 
 
+def busy_share(function: Callable[[np.ndarray], float], prior: Any) -> str:
+    """Of threads that sleep through each call, from the first call to the end of the run."""
+    calls = []
+
+    def sleeping(x: np.ndarray) -> float:
+        calls.append((time.perf_counter(), seconds := sleep_for(x)))
+        time.sleep(seconds)
+        with np.errstate(over="ignore"):
+            return function(x)
+
+    with ThreadPoolExecutor(_MANY_WORKERS) as threads:
+        result = wb.sample(sleeping, prior, seed=0, progress=False, executor=threads)
+    starts, work = np.array(calls).T
+    seconds = time.perf_counter() - starts.min()
+    assert len(calls) == result.n_evaluations
+    share = work.sum() / (_MANY_WORKERS * seconds)
+    return f"{result.n_evaluations:,} evaluations, {seconds:.1f} s, {share:.0%} busy"
+
+
 def busy() -> None:
-    """Also splits the run by batch, to show where workers stand idle."""
-    batches, evaluate = [], Evaluator.evaluate
-
-    def timed(evaluator: Evaluator, points: np.ndarray) -> Any:
-        started = time.perf_counter()
-        values = evaluate(evaluator, points)
-        batches.append((len(points), time.perf_counter() - started, sum(map(sleep_for, points))))
-        return values
-
-    Evaluator.evaluate = timed  # type: ignore[assignment]
-    try:
-        result = sample(sleeping, workers=_MANY_WORKERS)
-    finally:
-        Evaluator.evaluate = evaluate  # type: ignore[method-assign]
-    sizes, seconds, work = np.array(batches).T
-    work /= _MANY_WORKERS
-    first, small = np.arange(len(sizes)) == 0, sizes < _SMALL_BATCH
-    print(
-        f"100 ms of uneven sleep, {result.n_evaluations:,} evaluations, {_MANY_WORKERS} workers: "
-        f"{result.seconds:.1f} s, {work.sum() / result.seconds:.0%} busy; after the first batch "
-        f"{work[1:].sum() / (result.seconds - seconds[0]):.0%}"
-    )
-    for name, rows in {
-        "the first batch, with the workers' start": first,
-        f"batches below {_SMALL_BATCH} points": small & ~first,
-        "larger batches": ~small & ~first,
-    }.items():
-        if rows.any():
-            print(
-                f"  {name}: {rows.sum()} with {sizes[rows].sum():,.0f} points, "
-                f"{seconds[rows].sum():.1f} s, {work[rows].sum() / seconds[rows].sum():.0%} busy"
-            )
-    print(f"  between batches: {result.seconds - seconds.sum():.1f} s")
+    model = SMOOTH["spectral_line"]()
+    cases = {f"Gaussian, {d}-D": (gaussian, uniform_prior(d)) for d in (2, 5, 10)}
+    cases["spectral line, 6-D"] = (lambda x: model.log_likelihood(x[None])[0], model.prior)
+    print(f"100 ms of uneven sleep, {_MANY_WORKERS} threads")
+    for name, case in cases.items():
+        print(f"  {name}: {busy_share(*case)}")
+        with mock.patch.object(Evaluator, "announce"):
+            print(f"    with nothing evaluated ahead: {busy_share(*case)}")
 
 
 def checkpoint() -> None:
