@@ -12,7 +12,7 @@ from workbench.kernels.resampling import stratified
 from workbench.results.basins import mode_labels
 from workbench.results.diagnostics import effective_size, pareto_k
 from workbench.results.export import rows_of
-from workbench.results.moments import error_after_reweighting, mean_and_sd, unwrapped
+from workbench.results.moments import error_after_reweighting, ess_share, mean_and_sd, unwrapped
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,8 @@ def table(result: "Result") -> "pd.DataFrame":
         mass = weights[inside].sum()
         within = weights[inside] / mass
         mean, sd = mean_and_sd(unwrapped(result, result.points[inside], within), within)
-        row = {"mass": mass, "mass error": np.sqrt(weights**2 @ (inside - mass) ** 2)}
+        variance = weights**2 @ (inside - mass) ** 2 / ess_share(result)
+        row = {"mass": mass, "mass error": np.sqrt(variance)}
         for name, centre, spread in zip(result.names, mean, sd, strict=True):
             row |= {f"{name} mean": centre, f"{name} sd": spread}
         rows.append(row)
@@ -85,7 +86,7 @@ def restricted(result: "Result", index: int) -> "Result":
         mode_labels=np.zeros(inside.sum(), int),
         log_evidence=evidence,
         log_evidence_error=error,
-        ess=float(1 / (within @ within)),
+        ess=float(ess_share(result) / (within @ within)),
         pareto_k=pareto_k(within),
         mixture=None,
     )

@@ -39,6 +39,11 @@ def quantiles(points: Array, weights: Array, levels: tuple[float, ...]) -> Array
     return np.quantile(points, levels, axis=0, weights=weights, method="inverted_cdf")
 
 
+def ess_share(result: "Result") -> float:
+    """What an effective draw is worth: 1, unless the draws are a surrogate's and cost nothing."""
+    return result.details.get("surrogate_ess_share", 1.0)
+
+
 def error_after_reweighting(result: "Result", weights: Array) -> float:
     """The standard error of the log evidence, once the points have these normalised weights.
 
@@ -47,6 +52,8 @@ def error_after_reweighting(result: "Result", weights: Array) -> float:
     need not carry over to other weights, so there it is capped.
     """
     before, error = result.corrected().weights, result.log_evidence_error or 0.0
+    if (share := ess_share(result)) < 1:
+        return float(max(np.sqrt(weights @ weights / share), error))
     floor = before @ before - error**2
     if result.settings.get("sampler") != "Automatic":
         floor = min(floor, 1 / len(before))

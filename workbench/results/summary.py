@@ -9,7 +9,7 @@ import numpy as np
 from workbench._checks import check_range
 from workbench.results.chains import errors_of_means
 from workbench.results.modes import listed_modes
-from workbench.results.moments import mean_and_sd, quantiles, unwrapped
+from workbench.results.moments import ess_share, mean_and_sd, quantiles, unwrapped
 from workbench.results.text import html_table, html_text
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def summarise(result: "Result", mass: float) -> Summary:
     columns = {"mean": mean, "sd": sd}
     columns |= zip(levels, quantiles(points, weights, tuple(levels.values())), strict=True)
     if result.chains is None:
-        columns["mc error"] = np.sqrt(weights**2 @ (points - mean) ** 2)
+        columns["mc error"] = np.sqrt(weights**2 @ (points - mean) ** 2 / ess_share(result))
     else:
         columns["mc error"] = errors_of_means(points.reshape(result.chains.shape))
     if result.r_hat is not None:
@@ -119,6 +119,8 @@ def summarise(result: "Result", mass: float) -> Summary:
         facts["Best fit"] = (
             f"the sampled point of highest {'posterior density' if by_posterior else 'likelihood'}"
             f", with log-likelihood {result.log_likelihood[best]:.2f}"
+            + " by the surrogate"
+            * ("surrogate_error" in result.details)
         )
     facts |= _facts(result)
     table = pd.DataFrame(columns, index=list(result.names))
@@ -126,7 +128,13 @@ def summarise(result: "Result", mass: float) -> Summary:
 
 
 def _facts(result: "Result") -> dict[str, str]:
-    facts = {}
+    facts, details = {}, result.details
+    if "surrogate_error" in details:
+        facts["Surrogate"] = (
+            f"the draws come from a surrogate of the function, and have no extras. It misplaced "
+            f"{details['surrogate_error']:.1%} of the mass, as measured on "
+            f"{details['surrogate_checks']:,.0f} fresh evaluations"
+        )
     if result.mode_labels is not None:
         masses = listed_modes(result.mode_labels, result.weights)[1]
         if len(masses) > 1:
@@ -153,6 +161,11 @@ def _facts(result: "Result") -> dict[str, str]:
         facts["Search"] = (
             f"a further mode whose basin is {percentage}% of the prior would have been found with "
             "95% probability; search= looks for smaller ones"
+        )
+    if "surrogate_error" in details and "prior_scouts" in details:
+        facts["Search"] = (
+            f"only {details['climbs']:,.0f} climbs and {details['prior_scouts']:,.0f} draws from "
+            "the prior; without surrogate=True it goes much further"
         )
     facts["Cost"] = f"{result.n_evaluations:,} evaluations in {result.seconds:.3g} s"
     if (compiling := result.details.get("compile_seconds")) is not None:

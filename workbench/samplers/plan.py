@@ -73,7 +73,7 @@ class Memo:
 
 @dataclass(frozen=True)
 class Recorded:
-    """The plan is sent whether its checkpoint has a memo of this kind, here or further on."""
+    """The plan is sent whether its checkpoint has a memo of this kind further on."""
 
     kind: str
 

@@ -129,9 +129,9 @@ class Evaluator:
             self._checkpoint.add_note(self._position, kind, content)
 
     def has_note(self, kind: str) -> bool:
-        """Whether the checkpoint has such a note at this position or a later one."""
+        """Whether the checkpoint has such a note beyond this position."""
         notes = self._checkpoint.notes if self._checkpoint and not self._taken_over else []
-        return any(note.kind == kind and note.at >= self._position for note in notes)
+        return any(note.kind == kind and note.at > self._position for note in notes)
 
     def take_over(self) -> Stored:
         """Give up the replay. All that is stored counts as spent, and new evaluations follow it."""

@@ -45,7 +45,7 @@ def test_zero_density_stays_in_the_denominator(inside, prior, share):
 
 @pytest.mark.parametrize("where", [{"prior": box(2)}, {"x0": [1, 2]}, {"bounds": [HALF_LINE]}])
 def test_zero_density_everywhere_says_what_was_tried(where):
-    with pytest.raises(wb.ZeroDensityError, match=r"all 65,53\d points tried, with x0 from"):
+    with pytest.raises(wb.ZeroDensityError, match=r"all 65,\d+ points tried, with x0 from"):
         wb.sample(lambda x: -np.inf, **where)
 
 

@@ -73,7 +73,13 @@ def test_steps_lead_to_the_result_of_a_plain_run():
     target, automatic = wb.Target(bowl, box(2, -10, 10), vectorized=True), wb.Automatic(ess=1000)
     steps = list(automatic.steps(target, seed=0))
     stages = list(dict.fromkeys(step.stage for step in steps))
-    assert stages == ["scouting", "searching for modes", "fitting", "drawing"]
+    assert stages == [
+        "scouting",
+        "searching for modes",
+        "fitting a surrogate",
+        "fitting",
+        "drawing",
+    ]
     assert (np.diff([step.n_evaluations for step in steps]) >= 0).all()
     np.testing.assert_array_equal(steps[-1].result().draws, automatic.run(target, seed=0).draws)
     assert [step.result().reliable for step in steps] == [False] * (len(steps) - 1) + [True]

@@ -57,6 +57,11 @@ def _checked_run(index: int, result: Any) -> Result:
             f"Run {index} has no importance weights or evidence: its draws were never compared "
             "with the target. Leave it out, or run it for longer."
         )
+    if result.ess is None or "surrogate_error" in result.details:
+        raise ValueError(
+            f"The draws of run {index} come from a surrogate or a Laplace approximation, and have "
+            "no importance weights of their own. Leave it out, or resume it into an exact run."
+        )
     if result.mixture is None:
         raise ValueError(
             f"Run {index} has no mixture to show where it drew, as after mode() or reweighted(). "

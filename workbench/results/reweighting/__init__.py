@@ -15,7 +15,7 @@ from workbench.results.diagnostics import Importance, pareto_k
 from workbench.results.export import rows_of
 from workbench.results.kept_prior import KeptPrior
 from workbench.results.modes import labels_of
-from workbench.results.moments import error_after_reweighting
+from workbench.results.moments import error_after_reweighting, ess_share
 from workbench.results.reweighting.priors import (
     REMEDY,
     Aligned,
@@ -62,7 +62,7 @@ def reweighted(result: "Result", prior: Any, old_prior: Any) -> "Result":
     importance = Importance(
         log_evidence=result.log_evidence + log_gain,
         log_evidence_error=error_after_reweighting(result, weights),
-        ess=float(1 / (weights @ weights)),
+        ess=float(ess_share(result) / (weights @ weights)),
         pareto_k=pareto_k(weights),
         largest_share=float(weights.max()),
     )
@@ -97,7 +97,8 @@ def reweighted(result: "Result", prior: Any, old_prior: Any) -> "Result":
         mixture=None,
         kept_prior=KeptPrior(new.prior),
         history={},
-        details={"points_dropped": dropped, AMPLIFICATION: change.log_total_amplification},
+        details={"points_dropped": dropped, AMPLIFICATION: change.log_total_amplification}
+        | {name: value for name, value in result.details.items() if name.startswith("surrogate")},
         run_faults=(*result.run_faults, *result.weighting.faults, *faults),
         notes=(*(note for note in result.notes if "prior's edge" not in note), *notes),
     )

@@ -21,18 +21,20 @@ from workbench.samplers.search.peaks import Peak
 from workbench.samplers.surface import Evaluated
 
 _LAPLACE_DRAWS = 4000
+_MOST_ROUNDS = 10
 _USELESS = 0.5  # the share of the mass that a surrogate misplaces
-_FREE_ESS, _MOST_FREE_ESS = 4, 60_000  # as a multiple of the measured ESS, and in all
+_FREE_ESS, _MOST_FREE_ESS = 5, 40_000  # as a multiple of the measured ESS, and in all
 
 
 @dataclass(frozen=True)
 class Approximation:
-    """A surrogate with its measured error, and a fit to its posterior."""
+    """A surrogate with its measured error, and a fit to its posterior. `goal` is the run's ESS."""
 
     frame: Frame
     fit: Fit
     surrogate: Surrogate
     error: Error
+    goal: int
     seed: int
 
     @property
@@ -42,14 +44,22 @@ class Approximation:
     @cached_property
     def sample(self) -> tuple[Fit, Pool]:
         """Enough free draws that their own noise hardly counts."""
-        wanted = min(_FREE_ESS * max(self.error.ess, 1000), _MOST_FREE_ESS)
+        wanted = min(
+            _FREE_ESS * max(self.error.ess, 1000), max(_MOST_FREE_ESS, _FREE_ESS * self.goal)
+        )
         frame = SurrogateFrame(self.frame, self.surrogate, located=True)
-        return sampled(frame, self.fit, wanted, Tuning(), np.random.default_rng(self.seed))
+        return sampled(
+            frame, self.fit, wanted, _MOST_ROUNDS, Tuning(), np.random.default_rng(self.seed)
+        )
+
+    @property
+    def ess(self) -> float:
+        return max(1 / (1 / self.error.ess + 1 / self.sample[1].ess), 1.0)
 
     def with_measured_error(self, result: Result) -> Result:
         """The result for those draws, with the ESS and the errors that the fresh points support."""
         assert result.ess is not None and result.log_evidence_error is not None
-        ess = 1 / (1 / self.error.ess + 1 / result.ess) if self.error.ess else 1.0
+        ess = self.ess
         variance = result.log_evidence_error**2 + 1 / max(self.error.ess, 1e-2)
         faults = list(result.weighting.faults)
         if not result.finished:

@@ -5,7 +5,10 @@ from sampler_parts import Case, blobs, no_report, round_fit
 from scipy.special import ndtr
 
 from workbench.samplers.automatic.explore.climbs import Climbs
+from workbench.samplers.automatic.explore.first_climbs import FirstClimbs
+from workbench.samplers.automatic.explore.symmetries import Symmetries
 from workbench.samplers.automatic.fitting.fit import Fit
+from workbench.samplers.automatic.ledger import Points
 from workbench.samplers.search.scouting import scout
 from workbench.samplers.search.slopes import Noise
 
@@ -17,7 +20,10 @@ def climbs_in(case):
 
 
 def first_peaks(case, climbs, scouts):
-    return case.run(climbs.begin(scouts, scouts.take(slice(0)), 0))
+    first = FirstClimbs(case.frame, climbs, Symmetries(case.frame, Noise(), case.rng), case.rng)
+    first.add(Points(scouts.z, scouts.log_density))
+    case.run(first.climb_from(first.take_scouts(6)))
+    return climbs.climbers.heavy_peaks()
 
 
 def assert_is_mode(peak, index, mass):

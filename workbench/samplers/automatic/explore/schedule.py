@@ -131,6 +131,7 @@ class Schedule:
     def details(self) -> dict[str, float]:
         climbs = self.climbs
         details = {"search_evaluations": float(self.spent), "climbs": float(climbs.climbers.count)}
+        details["prior_scouts"] = float(climbs.prior_draws)
         if climbs.prior_draws and self._plain.prior.proper.all():
             details["zero_density_share"] = climbs.zero_draws / climbs.prior_draws
             # The share of the prior that n draws all miss with probability 0.05.

@@ -17,7 +17,7 @@ from workbench.samplers.search.slopes import Noise
 _NEARLY_SAME_HEIGHT, _POINTS_FOR_PROOF = 0.05, 4
 _MOST_IMAGES, _LEAST_SHARE = 200, 1e-3
 _LARGEST_GROUP, _MOST_TESTED = 8, 1000
-_IMAGES_PER_PARAMETER = 3
+_IMAGES_PER_PARAMETER = 2
 
 
 class Symmetries:

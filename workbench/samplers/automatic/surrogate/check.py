@@ -25,7 +25,7 @@ _SHARES = np.array([0.62, 0.28, 0.1])
 _FAR_TAIL, _BESIDE_WALL, _WALL_SHARE = 0.04, 0.06, 0.5
 # So few points may all have missed a region where the error is this large.
 _UNSEEN_ERROR = 0.5
-_LADDER_DRAWS, _LOG_LACKING = 24, 1.0
+_LADDER_DRAWS, _LOG_LACKING = 16, 1.0
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from workbench.kernels.threads import slices
 from workbench.samplers.automatic.surrogate.process import Kernel, Regression, squared_distances
 from workbench.samplers.automatic.surrogate.walls import Wall
 
-_MOST_POINTS, _MOST_FOR_TUNING, _MOST_DEEP = 2000, 450, 1000
+_MOST_POINTS, _MOST_FOR_TUNING, _MOST_DEEP = 2000, 300, 1000
 _LEAST_GAP = 0.02  # in posterior sds, which leaves one point of each finite difference
 # Beyond the posterior's tails, a value counts for less, and this much deeper it is only a bound.
 _FURTHER_DEPTH, _BOUND_SD = 15.0, 2.0

@@ -25,7 +25,7 @@ from workbench.samplers.surface import Evaluated
 _NO_MARGIN, _LAPLACE_DRAWS = 1e-12, 1000
 _SHARED = 1.5  # a point also trains a mode that is up to this many times as far as its nearest
 _TUNING_STEPS = 20
-_ROUND_SIZE, _MOST_ROUNDS = 1500, 8
+_ROUND_SIZE, _GOOD_EFFICIENCY = 1500, 0.8
 
 
 class Inputs:
@@ -144,15 +144,21 @@ class SurrogateFrame(Frame):
 
 
 def sampled(
-    frame: SurrogateFrame, fit: Fit, ess: float, tuning: Tuning, rng: np.random.Generator
+    frame: SurrogateFrame,
+    fit: Fit,
+    ess: float,
+    rounds: int,
+    tuning: Tuning,
+    rng: np.random.Generator,
 ) -> tuple[Fit, Pool]:
-    """Adaptive importance sampling from `fit`, until that ESS or a fixed number of rounds."""
+    """Adaptive importance sampling from `fit`, until that ESS or that many rounds."""
     adaptation = Adaptation(frame, fit, tuning, rng)
-    for _ in range(_MOST_ROUNDS):
-        size = max(_ROUND_SIZE, int(ess / 3 / max(adaptation.efficiency, 0.3)))
+    for _ in range(rounds):
+        size = max(int(min(_ROUND_SIZE, 3 * ess)), int(ess / 3 / max(adaptation.efficiency, 0.3)))
         _exhaust(adaptation.play(size))
         pool = Pool.of(adaptation.balance)
-        adaptation.refit(rival=pool.ess < ess)
+        if adaptation.efficiency < _GOOD_EFFICIENCY:
+            adaptation.refit(rival=pool.ess < ess and adaptation.count < rounds)
         if pool.ess >= ess:
             break
     return adaptation.fit, pool

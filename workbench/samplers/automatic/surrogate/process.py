@@ -67,7 +67,7 @@ class Kernel:
                 gradient + offsets / _LOG_PRIOR_SD
             ) / scale
 
-        options = {"maxiter": iterations, "maxfun": iterations + 10, "ftol": 1e-4}
+        options = {"maxiter": iterations, "maxfun": iterations + 10, "ftol": 3e-4}
         starts = [self.logs]
         if np.exp(self.logs[len(_SDS) :]).sum() > _SHORT_SCALES:
             # Short scales in many directions are a common local optimum.

@@ -19,9 +19,11 @@ from workbench.samplers.surface import Evaluated
 
 MEMO = "surrogate 1"
 
-_GROWTH, _POOL_ESS, _TRIALS_JUDGED = 0.25, 1000, 2
+_GROWTH, _TRIALS_JUDGED = 0.25, 2
+# The ESS and the most rounds of the free sample that a trial is taken from.
+_SAMPLE, _ROUGH_SAMPLE, _POOR = (1000, 5), (300, 2), 0.2
 _ESS, _LARGEST_MISPLACED, _LARGEST_SHIFT = 4000, 0.07, 0.04
-_MASS_BEYOND_TAILS, _MOST_FAILURES, _REPEATS = 0.005, 2, 12
+_MASS_BEYOND_TAILS, _MOST_FAILURES, _REPEATS = 0.005, 2, 8
 _REFITS_IF_RESTORED = 2
 _MOST_POINTS, _MOST_DIMENSIONS = 2400, 40
 # An exact run spends less on it: this many points per parameter and two more, and fewer dimensions.
@@ -44,7 +46,7 @@ class Stage:
         self._trials: list[Trial] = []
         self.confirmed = self._verified = False
         self._failures = 0
-        self._latest: Evaluated | None = None
+        self._fresh: Evaluated | None = None
 
     def restore(self, content: dict[str, Any]) -> None:
         self._trials = [Trial(*each) for each in content["trials"]]
@@ -88,15 +90,15 @@ class Stage:
             worthwhile = self._spent < _POINTS_IF_EXACT * (frame.dimension + 2)
             if self._trials:
                 error = Error.of(self._trials[-_TRIALS_JUDGED:])
-                approximation = Approximation(frame, fit, surrogate, error, run.state.seed)
-                yield self._step(approximation, pool)
-                if self._is_accurate(error, pool.log_evidence):
+                latest = Approximation(frame, fit, surrogate, error, run.ess, run.state.seed)
+                yield self._step(latest, pool)
+                if self._is_accurate(error, pool) and (yield from self._is_verified(latest, pool)):
+                    if run.surrogate and self._is_enough(latest):
+                        return True
                     if not (yield from self._goes_on(False)):
                         return False
-                    # Its large sample may reach a false peak that the small one has not.
-                    fit, pool = approximation.sample
-                    if error.ess >= run.ess and (yield from self._is_verified(approximation)):
-                        return True
+                    # Its large sample may have reached a false peak, which the next trial meets.
+                    fit, pool = latest.sample
                 lost = self._is_hopeless(error, _FIRST_TRIALS) or self._failures > _MOST_FAILURES
                 if lost or self._spent > _MOST_POINTS:
                     return False
@@ -104,16 +106,19 @@ class Stage:
             if not (yield from self._goes_on(worthwhile)):
                 return False
             size = max(16 + 2 * frame.dimension, int(_GROWTH * self._spent))
-            latest, self._latest = yield from trial(frame, surrogate, pool, size, run.rng)
-            self._trials.append(latest)
+            outcome, self._fresh = yield from trial(frame, surrogate, pool, size, run.rng)
+            self._trials.append(outcome)
             self._verified = False
             surrogate = surrogate.refitted(run.ledger.everything(), pool)
             fit, pool = self._sampled(frame, surrogate, fit)
         return False
 
     def _sampled(self, frame: Frame, surrogate: Surrogate, fit: Fit) -> tuple[Fit, Pool]:
+        """A surrogate that is still poor does not deserve a good sample."""
         run = self._run
-        return sampled(SurrogateFrame(frame, surrogate), fit, _POOL_ESS, run.tuning, run.rng)
+        poor = not self._trials or Error.of(self._trials[-1:]).total_variation > _POOR
+        ess, rounds = _ROUGH_SAMPLE if poor else _SAMPLE
+        return sampled(SurrogateFrame(frame, surrogate), fit, ess, rounds, run.tuning, run.rng)
 
     @property
     def _spent(self) -> int:
@@ -122,10 +127,10 @@ class Stage:
     def _is_hopeless(self, error: Error, patience: int) -> bool:
         return len(self._trials) > patience and error.total_variation > _HOPELESS
 
-    def _is_accurate(self, error: Error, log_evidence: float) -> bool:
-        """A surrogate that is still gaining mass has tails that the fresh points may have missed."""
+    def _is_accurate(self, error: Error, pool: Pool) -> bool:
+        """A surrogate that still gains mass has tails that the fresh points may have missed."""
         judged = self._trials[-_TRIALS_JUDGED:]
-        evidences = [log_evidence, error.log_evidence, *(each.log_evidence for each in judged)]
+        evidences = [pool.log_evidence, error.log_evidence, *(each.log_evidence for each in judged)]
         return (
             len(judged) == _TRIALS_JUDGED
             and error.ess >= _ESS
@@ -133,23 +138,27 @@ class Stage:
             and np.ptp(evidences) <= _LARGEST_SHIFT
         )
 
-    def _is_verified(self, approximation: Approximation) -> Plan[bool]:
+    def _is_verified(self, latest: Approximation, pool: Pool) -> Plan[bool]:
         """Look for what small residuals cannot show: a slab under the peak, and noise."""
-        run, (fit, pool) = self._run, approximation.sample
-        if not self._is_accurate(approximation.error, pool.log_evidence) or weight_faults(pool):
+        run, parts = self._run, (latest.frame, latest.fit, latest.surrogate, pool.log_evidence)
+        if self._verified:
+            return True
+        if (yield from beyond_the_tails(*parts, run.rng)) > _MASS_BEYOND_TAILS:
+            self._failures += 1
             return False
-        if not self._verified:
-            parts = approximation.frame, fit, approximation.surrogate
-            if (
-                yield from beyond_the_tails(*parts, pool.log_evidence, run.rng)
-            ) > _MASS_BEYOND_TAILS:
-                self._failures += 1
-                return False
-            if self._latest is not None:
-                run.note_noise((yield from noise_at(self._latest, _REPEATS, run.schedule.noise)))
-            self._verified = True
-            yield self._memo()
+        if self._fresh is not None:
+            run.note_noise((yield from noise_at(self._fresh, _REPEATS, run.schedule.noise)))
+        self._verified = True
+        yield self._memo()
         return True
+
+    def _is_enough(self, latest: Approximation) -> bool:
+        """Whether the sample that would be returned passes too, and has the ESS asked for."""
+        if latest.error.ess < self._run.ess:
+            return False
+        pool = latest.sample[1]
+        sound = self._is_accurate(latest.error, pool) and not weight_faults(pool)
+        return sound and latest.ess >= self._run.ess
 
     def _goes_on(self, worthwhile_if_exact: bool) -> Plan[bool]:
         """An exact run also follows a checkpoint that went on, so as to lose none of it."""
