@@ -93,18 +93,22 @@ def test_a_start_is_climbed_from_before_any_scout():
     assert max(map(len, seen[:8])) < 12
 
 
-@pytest.mark.parametrize(
-    ("function", "options", "log_evidence"),
-    [
-        (lambda x: bowl((x - 3) / 2), {"x0": [1.0, 1.0]}, np.log(8 * np.pi)),
-        (lambda x: bowl(x), {"prior": lambda u: 20 * u - 10, "names": ["a"]}, LOG_ROOT_2PI - np.log(20)),
-        (lambda x: 0 * x[:, 0], {"prior": {"a": stats.gamma(2), "b": 1.0, "c": stats.beta(2, 1)}}, 0),
-        (lambda x: -10 * x[:, 0], {"prior": box(2)}, np.log(-np.expm1(-10) / 10)),
-        (lambda x: 9 * np.cos(x[:, 0]), {"prior": box(1, 0, 2 * np.pi), "periodic": "x0"}, np.log(np.i0(9))),
-        (lambda x: bowl(x).astype(np.float32), {"prior": box(4, -10, 10)}, 4 * (LOG_ROOT_2PI - np.log(20))),
-    ],
-    ids=["no prior", "transform", "flat", "on an edge", "periodic", "single precision"],
-)  # fmt: skip
+LOG_AXIS = LOG_ROOT_2PI - np.log(20)
+KINDS = {
+    "no prior": (lambda x: bowl((x - 3) / 2), {"x0": [1.0, 1.0]}, np.log(8 * np.pi)),
+    "transform": (bowl, {"prior": lambda u: 20 * u - 10, "names": ["a"]}, LOG_AXIS),
+    "flat": (lambda x: 0 * x[:, 0], {"prior": [stats.gamma(2), 1.0, stats.beta(2, 1)]}, 0),
+    "on an edge": (lambda x: -10 * x[:, 0], {"prior": box(2)}, np.log(-np.expm1(-10) / 10)),
+    "periodic": (
+        lambda x: 9 * np.cos(x[:, 0]),
+        {"prior": box(1, 0, 2 * np.pi), "periodic": "x0"},
+        np.log(np.i0(9)),
+    ),
+    "32 bits": (lambda x: bowl(x).astype(np.float32), {"prior": box(4, -10, 10)}, 4 * LOG_AXIS),
+}
+
+
+@pytest.mark.parametrize(("function", "options", "log_evidence"), KINDS.values(), ids=KINDS)
 def test_other_kinds_of_target(function, options, log_evidence):
     result = frugal(function, **{"prior": None, **options})
     assert_right(result, log_evidence)
