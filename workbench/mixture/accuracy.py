@@ -16,6 +16,7 @@ REMEDY = (
 
 _NEIGHBOURS, _ROWS_AT_ONCE, _SPACING_PROBES = 4, 256, 500
 _PRIOR_DRAWS, _WINDOW_DRAWS, _LEAST_WEIGHT = 2000, 40_000, 0.02
+_SD_PER_MEDIAN = 1.48  # of the absolute value of a normal variable
 _MOST_FORBIDDEN, _MOST_UNKNOWN = 0.01, 0.03
 _LARGEST_MEAN_ERROR, _LARGEST_ERROR, _GROSS = 0.07, 0.25, 3.0
 
@@ -114,11 +115,22 @@ def evidence_error(posterior: Posterior, u: Array, accuracy: Accuracy) -> float:
     shift = (new.mean(0) - old.mean(0)) @ axes
     metric = np.column_stack([axes * np.sqrt(narrowing + _LEAST_WEIGHT), axes @ shift / 2])
     held = posterior.held_out
-    rows = _nearest(new @ metric, posterior.whitened(held.u) @ metric, _NEIGHBOURS)[0]
+    # They must not be far out in the other directions, where the errors have other causes.
+    depths, of_prior, of_draws = (
+        -posterior.gaussians.log_density(each) for each in (held.u, before, u[known])
+    )
+    deepest = max(np.quantile(each, 0.95) for each in (of_prior, of_draws))
+    usual = np.flatnonzero(depths <= max(deepest, np.sort(depths)[_NEIGHBOURS]))
+    rows = usual[_nearest(new @ metric, posterior.whitened(held.u[usual]) @ metric, _NEIGHBOURS)[0]]
     bias = max(abs(_log_mean(each)) for each in (accuracy.residuals[known], held.residuals[rows]))
-    own = np.sqrt(narrowing.mean()) * np.sqrt((accuracy.residuals[known] ** 2).mean(1)).mean()
+    # In many dimensions neighbours lie further in, where errors are smaller than at this depth.
+    alike = _nearest(of_draws[:, None], depths[:, None], _NEIGHBOURS)[0]
+    at_this_depth = _SD_PER_MEDIAN * np.median(np.abs(held.residuals[alike]))
+    nearby = np.sqrt((accuracy.residuals[known] ** 2).mean(1)).mean()
+    own = np.sqrt(narrowing.mean()) * max(nearby, at_this_depth)
     inherited = np.sqrt(narrowing.max()) * np.median(held.errors[rows].clip(0, _GROSS))
-    return float(np.linalg.norm([bias, own, inherited]))
+    # The bias and the scatter are two estimates of one error.
+    return float(np.hypot(max(bias, own), inherited))
 
 
 def _log_mean(residuals: Array) -> float:

@@ -17,13 +17,11 @@ from workbench.mixture.constraints import Constraints, fit_constraints
 from workbench.mixture.correction import LARGEST, Correction, Sample, fit_correction
 from workbench.mixture.covariances import Full
 from workbench.mixture.gaussians import Gaussians
-from workbench.mixture.survey import Origin, Survey, split
-
-# Where the true density is this many nats above the mixture's, the mixture has missed something.
-UNEXPLAINED = 2.0
+from workbench.mixture.light_peaks import with_light_peaks
+from workbench.mixture.survey import UNEXPLAINED, Origin, Survey, split
 
 _TAIL_PROBABILITY, _RESOLUTION = 1e-6, 0.02
-_LIGHT, _MOST_LANDMARKS, _HEAVIEST_PEAK = 0.02, 16, 1e-3
+_LIGHT, _MOST_LANDMARKS = 0.02, 16
 _CHUNK_ENTRIES = 200_000
 
 
@@ -73,7 +71,8 @@ class Posterior:
             self._centre, self._whitener = _pooled_whitening(gaussians)
             if self.survey is not None:
                 self._place(self.survey)
-                self.gaussians = _with_peaks(gaussians, self.survey, self.inner)
+                known = self.u[self._distinct], self._log_true[self._distinct]
+                self.gaussians = with_light_peaks(gaussians, self.survey, self.inner, *known)
                 self._fit(self.survey)
 
     def log_density(self, u: Array) -> Array:
@@ -181,25 +180,3 @@ def _pooled_whitening(gaussians: Gaussians) -> tuple[Array, Array]:
     scaled = np.sqrt(gaussians.weights)[:, None, None] * _roots(gaussians)
     root = triangular_root(np.concatenate(scaled, axis=1))
     return gaussians.weights @ gaussians.means, invert_triangular(root[None])[0]
-
-
-def _with_peaks(gaussians: Gaussians, survey: Survey, inner: Coordinates) -> Gaussians:
-    """Each peak is carried from z to u by the slopes of the map, unless it is there already."""
-    if not isinstance(gaussians.form, Full):
-        return gaussians
-    for z, root, log_mass in zip(
-        survey.peak_means, survey.peak_roots, survey.peak_log_masses, strict=True
-    ):
-        mean, step = inner.from_user(z[None]), 0.01
-        ahead, behind = (inner.from_user(z + side * step * root.T) for side in (1, -1))
-        slopes, weight = (ahead - behind).T / (2 * step), min(np.exp(log_mass), _HEAVIEST_PEAK)
-        if not (np.isfinite(slopes).all() and np.isfinite(np.linalg.slogdet(slopes)[1]) and weight):
-            continue
-        peak = Gaussians(mean, Full.from_roots(triangular_root(slopes)[None]), np.ones(1))
-        if np.log(weight) + peak.log_peaks[0] > gaussians.log_density(mean)[0] + UNEXPLAINED:
-            gaussians = Gaussians(
-                np.concatenate([gaussians.means, mean]),
-                Full.from_roots(np.concatenate([_roots(gaussians), _roots(peak)])),
-                np.append((1 - weight) * gaussians.weights, weight),
-            )
-    return gaussians

@@ -10,6 +10,8 @@ from workbench.coordinates import Chain, Coordinates, Identity, SideBySide
 from workbench.coordinates.unit_cube import UnitCube
 from workbench.kernels.logspace import log_standard_normal
 
+# Where the true density is this many nats above the mixture's, the mixture has missed something.
+UNEXPLAINED = 2.0
 MOST_POINTS = 6000
 PER_SURVEYED_POINT = ("points", "z", "log_likelihood", "log_density", "errors")
 PER_PEAK = ("peak_means", "peak_roots", "peak_log_masses")

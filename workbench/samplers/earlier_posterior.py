@@ -9,9 +9,9 @@ from workbench._typing import Array
 from workbench.coordinates import Identity
 from workbench.mixture import Mixture
 from workbench.mixture.accuracy import REMEDY, accuracy_at, evidence_error, prior_faults
-from workbench.mixture.posterior import UNEXPLAINED, Posterior
+from workbench.mixture.posterior import Posterior
 from workbench.mixture.priors import Earlier, earlier_posteriors
-from workbench.mixture.survey import Survey, split
+from workbench.mixture.survey import UNEXPLAINED, Survey, split
 from workbench.results import Result
 from workbench.samplers.plan import Batch, Plan
 from workbench.samplers.search.scouting import promising

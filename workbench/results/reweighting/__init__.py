@@ -76,16 +76,21 @@ def reweighted(result: "Result", prior: Any, old_prior: Any) -> "Result":
         f"sample size of {importance.ess:,.0f}, and one point holds "
         f"{importance.largest_share:.1%} of them. {REMEDY}"
     ]
+    limits = np.clip(new.limits, result.limits[:, :1], result.limits[:, 1:])
+    limits[new.circles] = new.own_limits[new.circles]
+    # A prior that keeps only an arc of the circle leaves a parameter with two ends.
+    whole = np.isclose(np.ptp(limits, axis=1), np.ptp(result.limits, axis=1), 1e-9, 0)
     return replace(
         result,
-        points=result.points[kept],
+        points=new.in_own_turn(result.points[kept]),
+        periodic=tuple(name for name in result.periodic if whole[result.names.index(name)]),
         weighting=replace(
             result.weighting,
             log_weights=log_weights - log_gain,
             draw_indices=draws,
             faults=tuple(thin if verdict.importance_faults(importance, REMEDY) else ()),
         ),
-        limits=np.clip(new.limits, result.limits[:, :1], result.limits[:, 1:]),
+        limits=limits,
         log_likelihood=result.log_likelihood[kept],
         log_prior=log_new[kept],
         extras=rows_of(result.extras, kept),

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.coordinates import Affine, Chain, Fixed, Prior, SideBySide, build_prior
-from workbench.coordinates.bounds import Bounded, Interval
+from workbench.coordinates.bounds import Bounded, Interval, strictly_inside
 from workbench.coordinates.description import MissingPriorError
 from workbench.coordinates.prior import Factor
 from workbench.coordinates.unit_cube import UnitCube
@@ -22,7 +22,17 @@ _PROBES = 100
 
 
 class Aligned:
-    """A prior that takes and gives points in the columns of a result."""
+    """A prior that takes and gives points in the columns of a result.
+
+    Attributes
+    ----------
+    own_limits
+        The prior's support.
+    circles
+        The result's periodic columns that this prior spans one period of, in any turn.
+    limits
+        The support, with those columns in the result's turn.
+    """
 
     def __init__(self, given: Any, result: "Result", rng: np.random.Generator) -> None:
         names = result.names
@@ -39,7 +49,14 @@ class Aligned:
             )
         self._to_result = [prior.names.index(name) for name in names]
         self._from_result = np.argsort(self._to_result)
-        self.limits = prior.coordinates.limits()[self._to_result]
+        self.own_limits = prior.coordinates.limits()[self._to_result]
+        self.circles = [
+            column
+            for column in map(names.index, result.periodic)
+            if np.isclose(np.ptp(self.own_limits[column]), np.ptp(result.limits[column]), 1e-9, 0)
+        ]
+        self.limits = self.own_limits.copy()
+        self.limits[self.circles] = result.limits[self.circles]
         for name, (low, high) in zip(names, self.limits, strict=True):
             if (low if low == high else None) != fixed.get(name):
                 raise ValueError(
@@ -49,7 +66,10 @@ class Aligned:
             self._require_one_to_one(rng)
 
     def in_own_order(self, x: Array) -> Array:
-        return x[:, self._from_result]
+        return self.in_own_turn(x)[:, self._from_result]
+
+    def in_own_turn(self, x: Array) -> Array:
+        return self._wrapped(x, self.own_limits)
 
     def log_density(self, x: Array) -> Array:
         return self.prior.log_density(self.in_own_order(x))
@@ -63,7 +83,16 @@ class Aligned:
         return self.prior.spread(rng.standard_normal((n, self.prior.dimension)), rng)
 
     def points_at(self, scores: Array) -> Array:
-        return self.prior.coordinates.to_user(scores)[:, self._to_result]
+        x = self.prior.coordinates.to_user(scores)[:, self._to_result]
+        return self._wrapped(x, self.limits)
+
+    def _wrapped(self, x: Array, limits: Array) -> Array:
+        x = x.copy()
+        for column in self.circles:
+            low, high = limits[column]
+            turns = np.floor((x[:, column] - low) / (high - low))
+            x[:, column] = strictly_inside(x[:, column] - turns * (high - low), low, high)
+        return x
 
     def _require_one_to_one(self, rng: np.random.Generator) -> None:
         """A transform that folds the cube, as sorting does, is denser than its Jacobian says."""

@@ -9,8 +9,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates.bounds import strictly_inside
 from workbench.coordinates.description import MissingPriorError
-from workbench.mixture.posterior import UNEXPLAINED
-from workbench.mixture.survey import Survey, split
+from workbench.mixture.survey import UNEXPLAINED, Survey, split
 from workbench.results.reweighting.priors import REMEDY, Aligned
 
 if TYPE_CHECKING:

@@ -7,8 +7,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.mixture import Mixture
-from workbench.mixture.posterior import UNEXPLAINED
-from workbench.mixture.survey import Survey, split
+from workbench.mixture.survey import UNEXPLAINED, Survey, split
 from workbench.samplers.automatic.frame import Frame
 from workbench.samplers.automatic.ledger import Points
 from workbench.samplers.automatic.pooling import Pool
