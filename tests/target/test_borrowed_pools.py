@@ -1,5 +1,6 @@
 """The caller's pool survives whatever the function does, and however the run ends."""
 
+import copyreg
 import multiprocessing
 import os
 import pickle
@@ -94,6 +95,17 @@ def test_a_vectorized_function_may_raise_such_an_exception_on_part_of_a_batch(fo
 def test_what_cannot_travel_is_named(forked, function, message):
     with pytest.raises(wb.EvaluationError, match=message):
         once(function, forked)
+
+
+def test_an_unpicklable_exception_is_named_after_dask_has_changed_how_all_are_pickled(forked):
+    support, before = pytest.importorskip("tblib.pickling_support"), dict(copyreg.dispatch_table)
+    support.install()
+    try:
+        with pytest.raises(wb.EvaluationError, match=r"raised OSError.*stuck"):
+            once(raising(lambda: OSError("stuck", threading.Lock())), forked)
+    finally:
+        copyreg.dispatch_table.clear()
+        copyreg.dispatch_table.update(before)
 
 
 def test_extras_travel_from_a_fork_as_from_any_worker(forked):

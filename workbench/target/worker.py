@@ -1,6 +1,6 @@
 """What runs inside a worker, and how the function and its outcomes travel."""
 
-import copy
+import copyreg
 import io
 import os
 import pickle
@@ -166,14 +166,22 @@ def _reply_pickler() -> type:
         """Unpickling calls an exception's class with its `args`, which many classes refuse."""
 
         def reducer_override(self, thing: Any) -> Any:
-            if isinstance(thing, BaseException):
-                try:
-                    copy.copy(thing)
-                except Exception:
-                    return _without_init, (type(thing), thing.args), vars(thing)
-            return super().reducer_override(thing)
+            if not isinstance(thing, BaseException) or _has_own_reducer(type(thing)):
+                return super().reducer_override(thing)
+            try:
+                reduced: Any = thing.__reduce_ex__(self.proto)
+                reduced[0](*reduced[1])
+            except Exception:
+                return _without_init, (type(thing), thing.args), vars(thing)
+            return reduced
 
     return Pickler
+
+
+def _has_own_reducer(kind: type) -> bool:
+    """Dask registers tblib's for all exceptions. It takes their causes along, picklable or not."""
+    reducer = copyreg.dispatch_table.get(kind)
+    return reducer is not None and not getattr(reducer, "__module__", "").startswith("tblib")
 
 
 def _without_init(kind: type[BaseException], args: tuple[Any, ...]) -> BaseException:
