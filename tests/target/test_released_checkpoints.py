@@ -5,9 +5,13 @@ import numpy as np
 import pytest
 from fixtures import make_checkpoints as made
 from right_answers import assert_mean, assert_right
+from scipy import special, stats
 from small_runs import Counted, unreliable_is_fine
 
+import workbench as wb
+from workbench.target.calls import Values
 from workbench.target.journal import Journal
+from workbench.target.records import Entry
 
 CHECKS = 6
 
@@ -73,3 +77,59 @@ def test_emgma_replays_its_values_extras_and_failures(copy_of, monkeypatch):
     stored = len(before.splitlines()) - 2
     assert function.count <= unbroken.n_evaluations - stored + CHECKS
     assert path.read_bytes().startswith(before)
+
+
+def angular(x):
+    return np.cos(x[:, 0] - 1) - x[:, 1] ** 2
+
+
+def written_before_circles(path, distribution, listed):
+    """The header as it was when each prior had its quantile map, and some draws from the prior."""
+    z = 1.5 * np.sin(np.arange(1.0, 9) ** 2).reshape(4, 2)
+    columns = [
+        [*map(float, distribution.support()), listed, *distribution.ppf(special.ndtr(z[:, 0]))],
+        [-np.inf, np.inf, 0.0, *z[:, 1]],
+    ]
+    prior = {"columns": columns, "log_density": stats.norm.logpdf(z).sum(1).tolist()}
+    u = np.random.default_rng(0).random((300, 2))
+    points = np.column_stack([distribution.ppf(u[:, 0]), special.ndtri(u[:, 1])])
+    with closing(Journal(path)) as journal:
+        journal.read()
+        journal.begin({"seed": 0, "names": ["a", "b"], "prior": prior})
+        journal.append(Entry(0, points, Values(angular(points), None)))
+    return path
+
+
+def on_a_circle(path, distribution, listed, b=None):
+    prior, periodic = {"a": distribution, "b": b or stats.norm()}, ["a"] if listed else None
+    return wb.sample(angular, prior, periodic=periodic, vectorized=True, ess=1000, checkpoint=path)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "listed"),
+    [
+        (stats.vonmises(2, 1), False),
+        (stats.wrapcauchy(0.4), False),
+        (stats.truncnorm(-10, 10, 3, 0.3), True),
+        (stats.beta(9, 9, scale=2 * np.pi), True),
+    ],
+)
+def test_a_circular_prior_resumes_from_before_it_had_its_own_map(tmp_path, distribution, listed):
+    path = written_before_circles(tmp_path / "old", distribution, listed)
+    mass = distribution.expect(lambda a: np.exp(np.cos(a - 1)))
+    for _ in range(2):
+        assert_right(on_a_circle(path, distribution, listed), np.log(mass / np.sqrt(3)))
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "b"),
+    [
+        (stats.vonmises(2, 1), stats.vonmises(3, 1), stats.norm()),
+        (stats.vonmises(2, 1), stats.vonmises(2, 1), stats.norm(0, 2)),
+        (stats.beta(9, 9), stats.beta(9, 9), stats.norm()),
+    ],
+)
+def test_such_a_file_is_still_refused_for_another_prior_or_period(tmp_path, then, now, b):
+    path = written_before_circles(tmp_path / "old", then, False)
+    with pytest.raises(wb.CheckpointError, match="another prior"):
+        on_a_circle(path, now, True, b)

@@ -74,8 +74,7 @@ def on_its_circle(factor: Factor, listed: bool) -> Factor:
     part = factor.coordinates
     if not isinstance(part, Quantile | TruncatedNormal) or not np.isfinite(part.limits()).all():
         return factor
-    family = scipy_family(part.distribution) if isinstance(part, Quantile) else None
-    name = family and family["name"]
+    name = family_name(part)
     if not (listed or name in ("vonmises", "wrapcauchy")):
         return factor
     # SciPy's von Mises quantiles take a root search each.
@@ -83,7 +82,18 @@ def on_its_circle(factor: Factor, listed: bool) -> Factor:
         return replace(factor, periodic=factor.names)
     circle = Circle(part.low, part.high)
     density = _Density(_distribution_of(part), circle)
-    return Factor(factor.names, circle, density.log_density, density.draw, periodic=factor.names)
+    names = factor.names
+    return Factor(names, circle, density.log_density, density.draw, periodic=names, source=factor)
+
+
+def off_its_circle(factor: Factor) -> Factor:
+    """The same prior in the coordinates in which it is standard normal, if it is on a `Circle`."""
+    return factor.source if isinstance(factor.source, Factor) else factor
+
+
+def family_name(part: Coordinates) -> str | None:
+    family = scipy_family(part.distribution) if isinstance(part, Quantile) else None
+    return None if family is None else family["name"]
 
 
 def _has_deep_seam(part: Quantile | TruncatedNormal) -> bool:

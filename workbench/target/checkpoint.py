@@ -19,7 +19,7 @@ from workbench.target.job import Piece
 from workbench.target.journal import Journal
 from workbench.target.records import Entry
 from workbench.target.replay import Replay
-from workbench.target.stored import CLOSING, FORKED, MENDED, Note, Stored
+from workbench.target.stored import CLOSING, FORKED, MENDED, TAKEN_OVER, Note, Stored
 from workbench.target.tally import Tally
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -55,7 +55,7 @@ class Checkpoint:
 
     def __init__(self, path: Path, prior: Prior, seed: int, seed_given: bool) -> None:
         self.journal, self._names = Journal(path), prior.names
-        self.seed, self.grown = seed, False
+        self.seed, self.grown, self._has_taken_over = seed, False, False
         self.replay: Replay | None = None
         self.gradient_replay: Replay | None = None
         self.notes: list[Note] = []
@@ -69,7 +69,7 @@ class Checkpoint:
                 self.journal.begin(identity.header_for(prior, seed))
                 return
             self.seed = seed if seed_given else stored["seed"]
-            self._refuse(identity.header_mismatch(stored, identity.header_for(prior, self.seed)))
+            self._refuse(identity.header_mismatch(stored, prior, self.seed))
             self._index(entries)
         except BaseException:
             self.journal.close()
@@ -88,6 +88,8 @@ class Checkpoint:
     def add(self, entry: Entry) -> None:
         self.grown |= len(entry.points) > 0
         self.journal.append(entry)
+        if self.replay is not None and entry.in_sequence and entry.at < self.replay.end:
+            self._entries.append(entry)  # it fills a gap, and a takeover may yet follow
 
     def add_outcome(self, position: int, piece: Piece, outcome: Outcome, caller: Caller) -> None:
         """The piece is from a batch that begins at this position of the run."""
@@ -113,13 +115,30 @@ class Checkpoint:
         if self.grown or self.replay is None or (at >= self.replay.end and at > noted_until):
             self.journal.append(Entry.of_note(at, {"kind": kind} | content()))
 
-    def stored(self, tally: Tally) -> Stored:
-        """The contents for a sampler, with the values as `tally` passes them."""
-        replay = self.replay
-        assert replay is not None
+    def take_over(self, tally: Tally) -> Stored:
+        """The contents for a sampler to go on from, with the values as `tally` passes them.
+
+        An earlier job's takeover is repeated first, so that what it then did can be replayed.
+        """
+        assert self.replay is not None
+        entries = self._entries
+        kinds = [(entry.note or {}).get("kind") for entry in entries]
+        marks = [index for index, kind in enumerate(kinds) if kind in (TAKEN_OVER, MENDED)]
+        if marks and kinds[marks[-1]] == TAKEN_OVER and not self._has_taken_over:
+            mark = marks[-1]
+        else:
+            mark = len(entries)
+            entries.append(Entry.of_note(self.replay.end, {"kind": TAKEN_OVER}))
+            self.journal.append(entries[-1])
+        self._has_taken_over = True
+        self._index(entries[:mark])
+        replay, notes, gradients = self.replay, self.notes, self.gradient_replay
+        self._index(entries)
+        self.replay.pass_over(len(replay))
+        self._closings = {note.at for note in notes if note.kind == CLOSING}
         rows, numbers = replay.current, replay.values.log_likelihood.copy()
         numbers[rows] = tally.check(replay.points[rows], replay.values.take(rows)).log_likelihood
-        return Stored(replay, Values(numbers, replay.values.extras), self.notes)
+        return Stored(replay, Values(numbers, replay.values.extras), notes, gradients)
 
     def diverges_at_a_loss(self) -> bool:
         """Call it once the replay has diverged. Passing by a shorter run's ending is no loss."""
@@ -168,8 +187,8 @@ class Checkpoint:
                 self.ahead.append(entry)
             rows += len(entry.points) * entry.in_sequence
         self.replay = Replay([e for e in entries if e.in_sequence], len(self._names))
-        if gradients := [e for e in entries if e.of_gradient and len(e.points)]:
-            self.gradient_replay = Replay(gradients, len(self._names))
+        gradients = [e for e in entries if e.of_gradient and len(e.points)]
+        self.gradient_replay = Replay(gradients, len(self._names)) if gradients else None
 
     def _forget_failures_ahead(self) -> None:
         self.ahead = [entry for entry in self.ahead if not _count_failures(entry.values)]

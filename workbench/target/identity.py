@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.coordinates import Prior
+from workbench.coordinates import Chain, Coordinates, Prior, SideBySide
+from workbench.coordinates.circular import family_name, off_its_circle
 from workbench.kernels.spread import representative_rows
 from workbench.target.calls import Values, describe_point
 from workbench.target.changed_extras import changed_extras, drop_extras_absent_from
@@ -16,6 +17,8 @@ from workbench.target.replay import Replay
 _PRIOR_PROBES = 4
 _NOISE_FACTOR = 8.0
 _SHARE_CHECKED, _CHECKS, _GRADIENT_CHECKS = 0.015, (4, 100), 3
+_SHARE_IF_SHORT, _CHECKS_IF_SHORT = 0.035, 20
+_LEAST_SHIFT, _SHIFT_SDS = 0.05, 6.0
 _DEPTH = 12.0  # nats below the best point, within which a light mode could come to matter
 _ABSOLUTE, _DOUBLE_RELATIVE, _SINGLE_RELATIVE = 1e-7, 1e-11, 1e-5
 
@@ -30,6 +33,7 @@ def header_for(prior: Prior, seed: int) -> dict[str, Any]:
     return {
         "seed": seed,
         "names": list(prior.names),
+        "corrected_mixtures": True,
         "prior": {
             "columns": np.column_stack(columns).tolist(),
             "log_density": log_density.tolist(),
@@ -37,7 +41,45 @@ def header_for(prior: Prior, seed: int) -> dict[str, Any]:
     }
 
 
-def header_mismatch(stored: dict[str, Any], present: dict[str, Any]) -> str | None:
+def header_mismatch(stored: dict[str, Any], prior: Prior, seed: int) -> str | None:
+    """Stored values hold in any coordinates, so a header from before `Circle` serves as well."""
+    mismatch = _difference(stored, header_for(prior, seed))
+    if mismatch is None or stored["names"] != list(prior.names):
+        return mismatch
+    earlier = _header_without_circles(prior, stored)
+    if not stored.get("corrected_mixtures") and any(factor.draw for factor in prior.factors):
+        # A fitted mixture was once a prior as it stood, so those parameters cannot be compared.
+        mixed = [name for factor in prior.factors if factor.draw for name in factor.names]
+        for column in map(prior.names.index, mixed):
+            earlier["prior"]["columns"][column] = stored["prior"]["columns"][column]
+        earlier["prior"]["log_density"] = stored["prior"]["log_density"]
+    return mismatch if _difference(stored, earlier) else _seed_difference(stored, seed)
+
+
+def _header_without_circles(prior: Prior, stored: dict[str, Any]) -> dict[str, Any]:
+    """Every prior had its quantile map, no family was periodic, and von Mises had no limits."""
+    periodic = [name for name, flag in zip(prior.names, prior.periodic, strict=True) if flag]
+    plain = Prior([off_its_circle(factor) for factor in prior.factors], periodic, prior.flat)
+    header = header_for(plain, stored["seed"])
+    columns = header["prior"]["columns"], stored["prior"]["columns"]
+    for family, column, old in zip(_families(plain.coordinates), *columns, strict=True):
+        if family == "vonmises":
+            column[:3] = -np.inf, np.inf, 0.0
+        elif family == "wrapcauchy" and not old[2]:
+            column[2] = 0.0
+    return header
+
+
+def _families(coordinates: Coordinates) -> list[str | None]:
+    """For each column, the SciPy family whose quantiles give it, if any."""
+    if isinstance(coordinates, Chain):
+        return _families(coordinates.outer)
+    if isinstance(coordinates, SideBySide):
+        return [family for part in coordinates.parts for family in _families(part)]
+    return [family_name(coordinates)] * coordinates.columns
+
+
+def _difference(stored: dict[str, Any], present: dict[str, Any]) -> str | None:
     if stored["names"] != present["names"]:
         old, new = (", ".join(header["names"]) for header in (stored, present))
         return f"another prior: its parameters are {old}, not {new}"
@@ -47,8 +89,12 @@ def header_mismatch(stored: dict[str, Any], present: dict[str, Any]) -> str | No
         return f"another prior, other bounds or another x0 for {', '.join(changed)}"
     if not _alike(before["log_density"], now["log_density"]):
         return "another prior: its density differs"
-    if stored["seed"] != present["seed"]:
-        return f"seed={stored['seed']}, not seed={present['seed']} (without a seed, it resumes)"
+    return _seed_difference(stored, present["seed"])
+
+
+def _seed_difference(stored: dict[str, Any], seed: int) -> str | None:
+    if stored["seed"] != seed:
+        return f"seed={stored['seed']}, not seed={seed} (without a seed, it resumes)"
     return None
 
 
@@ -64,6 +110,8 @@ def function_mismatch(
     if len(now.failures) >= max(len(rows) / 2, 2):
         return f"another function: this one raises {min(now.failures.values())} where that did not"
     gaps, changed = _gaps(then.log_likelihood, now), changed_extras(then, now)
+    if shift := _common_shift(then.log_likelihood, now.log_likelihood):
+        return f"another function or other data: this one's values are {shift:+.3g} from its own"
     if not gaps.any() and not changed:
         return None
     scatter = _without_rounding(replay.repeat_gaps(), then.log_likelihood[0])
@@ -108,7 +156,9 @@ def failed_rows(replay: Replay) -> Array:
 
 
 def check_count(replay: Replay) -> int:
-    return int(np.clip(_SHARE_CHECKED * len(replay), *_CHECKS))
+    """A short file gets a larger share, so that each of a few modes has a point."""
+    for_a_few_modes = min(_SHARE_IF_SHORT * len(replay), _CHECKS_IF_SHORT)
+    return int(np.clip(max(_SHARE_CHECKED * len(replay), for_a_few_modes), *_CHECKS))
 
 
 def _telling_rows(replay: Replay, count: int) -> Array:
@@ -123,6 +173,15 @@ def _telling_rows(replay: Replay, count: int) -> Array:
     groups = (rows[high], count - 2 * few - 1), (rows[~high & ~dead], few), (rows[dead], few)
     chosen = [group[representative_rows(replay.points[group], n)] for group, n in groups]
     return np.array(list(dict.fromkeys([rows[numbers.argmax()], *chain(*chosen)])), int)
+
+
+def _common_shift(then: Array, now: Array) -> float:
+    """A constant that each point alone would pass as noise or as single-precision rounding."""
+    shifts = now[both := np.isfinite(then) & np.isfinite(now)] - then[both]
+    if len(shifts) < _CHECKS[0] + 2:
+        return 0.0
+    error = shifts.std(ddof=1) / np.sqrt(len(shifts))
+    return float(shifts.mean()) * bool(abs(shifts.mean()) > max(_LEAST_SHIFT, _SHIFT_SDS * error))
 
 
 def _gaps(then: Array, now: Values) -> Array:
