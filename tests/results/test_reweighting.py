@@ -195,3 +195,45 @@ def test_the_errors_are_calibrated():
             ]
         )
     assert ((np.abs(scores) < 2).mean(0) >= 0.9).all()
+
+
+def angular(x):
+    return 2 * np.cos(x[:, 0] - 3) + stats.norm.logpdf(1.0, x[:, 1], 0.5)
+
+
+def assert_right_on_the_circle(result, kappa, loc, sd):
+    """A product of von Mises densities is another."""
+    pull = 2 * np.exp(3j) + kappa * np.exp(1j * loc)
+    exact = np.log(special.i0(abs(pull)) / special.i0(kappa)) + exact_evidence(0, sd) / 2
+    assert result.reliable, result.warnings
+    assert abs(result.log_evidence - exact) < 4 * result.log_evidence_error < 0.1
+    mean = pull / abs(pull) * special.i1(abs(pull)) / special.i0(abs(pull))
+    assert abs(result.weights @ np.exp(1j * result.points[:, 0]) - mean) < 0.05
+
+
+@pytest.mark.parametrize("first", [stats.vonmises(0.5, 0), stats.uniform(-1, 2 * np.pi)])
+def test_an_angle_is_wrapped_into_the_turn_of_its_new_prior(first, tmp_path):
+    prior = {"a": first, "b": stats.norm(0, 3)}
+    result = wb.sample(angular, prior, periodic=["a"], vectorized=True, seed=0)
+    moved = result.reweighted({"a": stats.vonmises(1, 4)})
+    assert_right_on_the_circle(moved, 1, 4, 3)
+    assert len(moved.points) == len(result.points) and moved.periodic == ("a",)
+    assert moved.limits[0] == pytest.approx([4 - np.pi, 4 + np.pi])
+    assert (np.abs(moved["a"] - 4) < np.pi).all()
+    again = reloaded(moved, tmp_path).reweighted({"b": stats.norm(0, 2)})
+    assert_right_on_the_circle(again, 1, 4, 2)
+
+
+def test_a_file_keeps_a_circular_prior(tmp_path):
+    prior = {"a": stats.vonmises(1, 2), "b": stats.norm(0, 3)}
+    result = reloaded(wb.sample(angular, prior, vectorized=True, seed=0), tmp_path)
+    assert_right_on_the_circle(result.reweighted({"b": stats.norm(0, 2)}), 1, 2, 2)
+
+
+def test_an_arc_of_a_circle_is_not_periodic():
+    prior = {"a": stats.uniform(0, 2 * np.pi), "b": stats.norm(0, 3)}
+    result = wb.sample(angular, prior, periodic=["a"], vectorized=True, seed=0)
+    arc, a = result.reweighted({"a": stats.uniform(0, 3)}), np.linspace(0, 3, 3001)
+    mean = np.average(a, weights=np.exp(2 * np.cos(a - 3)))
+    assert arc.periodic == ()
+    assert arc.summary().table.loc["a", "mean"] == pytest.approx(mean, abs=0.05)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from workbench.coordinates import Prior
+from workbench.coordinates.circular import off_its_circle, on_its_circle
 from workbench.coordinates.description import describe, rebuild, user_code
 from workbench.coordinates.prior import Factor
 
@@ -24,7 +25,8 @@ class KeptPrior:
 
     @cached_property
     def description(self) -> list[dict[str, Any]] | None:
-        factors = () if self.prior is None else self.prior.factors
+        given = () if self.prior is None else self.prior.factors
+        factors = [off_its_circle(factor) for factor in given]
         if not factors or any(each.draw or user_code(each.coordinates) for each in factors):
             return None
         return [
@@ -33,8 +35,9 @@ class KeptPrior:
                 "coordinates": describe(factor.coordinates),
                 "flat": factor.log_density is not None,
                 **{key: getattr(factor, key) for key in ("centre", "scale", "proper")},
+                **({"periodic": True} if original.periodic else {}),
             }
-            for factor in factors
+            for factor, original in zip(factors, given, strict=True)
         ]
 
     def __eq__(self, other: object) -> bool:
@@ -44,14 +47,15 @@ class KeptPrior:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A result must stay picklable when its prior is a local function."""
-        if self.prior is not None and any(user_code(f.coordinates) for f in self.prior.factors):
+        factors = () if self.prior is None else self.prior.factors
+        if any(user_code(off_its_circle(factor).coordinates) for factor in factors):
             return KeptPrior, (None,)
         return KeptPrior, (self.prior,)
 
 
 def _factor(entry: Mapping[str, Any]) -> Factor:
     coordinates = rebuild(entry["coordinates"])
-    return Factor(
+    factor = Factor(
         tuple(entry["names"]),
         coordinates,
         coordinates.log_jacobian if entry["flat"] else None,
@@ -59,3 +63,4 @@ def _factor(entry: Mapping[str, Any]) -> Factor:
         scale=float(entry["scale"]),
         proper=bool(entry["proper"]),
     )
+    return on_its_circle(factor, listed=True) if entry.get("periodic") else factor
