@@ -46,3 +46,18 @@ def test_an_angle_across_the_seam_is_one_mode_with_a_circular_summary(peak):
     assert abs(table.loc["angle", "mean"] - peak) < 4 * table.loc["angle", "mc error"]
     assert table.loc["angle", "sd"] == pytest.approx(stats.vonmises(10).std(), rel=0.05)
     assert (table.loc["fixed", "mean"], table.loc["fixed", "sd"]) == (0.1, 0)
+
+
+def test_an_extended_result_keeps_its_modes_whole_across_the_seams():
+    def two_rings(x):
+        return 20 * np.cos(2 * (x[:, 0] - x[:, 1])) + np.cos(x[:, 0])
+
+    prior = dict.fromkeys("ab", stats.uniform(0, 2 * np.pi))
+    options = {"periodic": ["a", "b"], "vectorized": True}
+    first = wb.sample(two_rings, prior, ess=2000, seed=0, **options)
+    longer = wb.sample(two_rings, prior, ess=6000, seed=10, start=first, **options)
+    assert np.array_equal(longer.points[0], first.points[0])
+    table = longer.modes()
+    np.testing.assert_allclose(table["mass"], [0.5, 0.5], atol=0.03)
+    np.testing.assert_allclose(table["a mean"], [0, 0], atol=0.12)
+    np.testing.assert_allclose(np.sort(table["b mean"]), [0, np.pi], atol=0.12)

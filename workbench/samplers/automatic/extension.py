@@ -10,12 +10,14 @@ from workbench.results import Result
 from workbench.results.diagnostics import effective_size, pareto_k
 from workbench.results.export import named_extras, rows_of
 from workbench.results.extras import stack_extras
+from workbench.results.modes import labels_of
 from workbench.samplers.assembly import weighting
 from workbench.samplers.plan import Batch, Plan
 from workbench.target import Target
 from workbench.target.changed_extras import alike
 
 _POINTS_CHECKED = 64
+_LEAST_SEEN = 0.25
 
 
 def can_extend(earlier: Result, target: Target) -> Plan[bool]:
@@ -60,7 +62,7 @@ def merged(earlier: Result, later: Result, seed: int) -> Result:
     errors = np.array([result.log_evidence_error for result in both], float)
     log_weights = np.concatenate([r.log_weights + p for r, p in zip(both, log_parts, strict=True)])
     ess = effective_size(log_weights)
-    return replace(
+    result = replace(
         later,
         points=np.concatenate([earlier.points, later.points]),
         weighting=weighting(log_weights, int(np.ceil(ess)), seed, list(later.weighting.faults)),
@@ -73,6 +75,21 @@ def merged(earlier: Result, later: Result, seed: int) -> Result:
         ess=ess,
         pareto_k=pareto_k(np.exp(log_weights - log_weights.max())),
     )
+    if not later.periodic:
+        return result
+    return replace(result, mode_labels=_joined_across_seams(result, later))
+
+
+def _joined_across_seams(both: Result, later: Result) -> Array:
+    """The mixture is cut open, which can part a mode. The later run's own labels wrap round."""
+    parts, own = labels_of(both), labels_of(later)
+    masses = np.bincount(parts, both.weights)
+    votes = np.zeros((len(masses), own.max() + 1))
+    np.add.at(votes, (parts[-len(own) :], own), later.weights)
+    # A part in which the later run hardly drew stays a mode of its own.
+    seen = votes.sum(1) > _LEAST_SEEN * masses
+    groups = np.where(seen, votes.argmax(1), votes.shape[1] + np.arange(len(masses)))[parts]
+    return np.argsort(np.argsort(-np.bincount(groups, both.weights), kind="stable"))[groups]
 
 
 def disagree(earlier: Result, log_evidence: float, error: float) -> bool:
