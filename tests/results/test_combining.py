@@ -81,10 +81,11 @@ def test_runs_that_missed_modes_give_the_whole_target(partial, pooled):
     assert np.mean(pooled["a"] < 0) == pytest.approx(MASSES[0] / MASSES[:2].sum(), abs=0.03)
 
 
-def test_runs_on_separate_modes_are_pooled_with_a_caveat(partial):
+def test_runs_on_separate_modes_are_reliable_only_with_one_that_joins_them(partial):
     result = wb.combine([*partial[:2], run([2], 3)])
     assert_right(result, [0, 1, 2])
-    assert said(result, "nothing confirms")
+    assert not result.reliable and said(result, "nothing confirms")
+    assert wb.combine([*partial[:2], run([2], 3), run([0, 1, 2], 4)]).reliable
     draws = result.mixture.sample(4000, seed=0)
     assert np.mean(draws[:, 1] > 5) == pytest.approx(MASSES[2] / MASSES.sum(), abs=0.02)
 
@@ -220,7 +221,8 @@ def test_faults_of_the_target_carry_over(partial):
 
 def test_searches_that_each_found_something_else_are_not_reliable():
     def search(modes, seed):
-        return replace(run(modes, seed), settings={"sampler": "Automatic", "seed": seed})
+        settings = {"sampler": "Automatic", "seed": seed}
+        return replace(run(modes, seed), settings=settings, details={"fingerprint_0": -80.0})
 
     runs = [search([0], 0), search([1], 1)]
     assert said(wb.combine(runs), "Every search")
@@ -257,6 +259,21 @@ def test_another_likelihood_is_refused(partial, function):
         wb.combine([partial[2], run([0], 5, function, sweeps=2)])
 
 
+@pytest.mark.parametrize("gap", [3, 5, 7, 12])
+@pytest.mark.parametrize("sampler", [wb.sample, wb.LMA().run])
+def test_other_data_without_a_fingerprint_never_give_a_reliable_pool(sampler, gap):
+    def fit(centre, seed):
+        target = wb.Target(lambda x: -0.5 * ((x - centre) ** 2).sum(1), x0=[1, 1], vectorized=True)
+        return sampler(target, seed=seed)
+
+    first = fit([0, 0], 0)
+    assert wb.combine([first, fit([0, 0], 1)]).reliable
+    try:
+        assert not wb.combine([first, fit([gap, 0], 1)]).reliable
+    except ValueError as error:
+        assert "different targets" in str(error)
+
+
 def test_other_data_are_refused_by_stray_draws_in_a_distant_posterior():
     def fit(centre, variance, seed):
         target = wb.Target(
@@ -274,7 +291,8 @@ def test_other_data_are_refused_by_stray_draws_in_a_distant_posterior():
     [
         ({"a": stats.norm(0, 5), "c": stats.norm(0, 5)}, [0], False, "names"),
         ({"a": stats.norm(0, 5), "b": stats.uniform(-5, 10)}, [0], False, "priors give 'b'"),
-        ({"a": stats.norm(0, 5), "b": stats.norm(0, 6)}, [0], False, "priors differ"),
+        ({"a": stats.norm(0, 5), "b": stats.norm(0, 6)}, [0], False, "priors have different"),
+        ({"a": stats.norm(0, 5), "b": stats.norm(0, 6)}, [1], False, "priors have different"),
         ({"a": stats.norm(0, 5), "b": stats.norm(0, 6)}, [1], True, "priors have different"),
     ],
 )

@@ -10,7 +10,7 @@ from workbench._typing import Array
 from workbench.coordinates.description import UserCode, user_code
 from workbench.results.combining.coverage import prior_transform
 from workbench.results.result import Result
-from workbench.results.reweighting.priors import recovered_prior
+from workbench.results.reweighting.priors import known_prior
 
 _PROBES, _PRIOR_TOLERANCE = 100, 1e-3
 # Draws pressed against a limit can coincide by rounding.
@@ -91,7 +91,7 @@ def _parameter_difference(first: Result, second: Result) -> str | None:
 
 
 def _require_one_prior(runs: Sequence[Result]) -> None:
-    """A run in its prior's own coordinates holds that prior, and so can test every other run."""
+    """A run that holds its prior can test every other run."""
     if runs[0].log_prior is None:
         held = {i: t for i, r in enumerate(runs) if r.mixture and (t := prior_transform(r.mixture))}
         for first, second in pairwise(held):
@@ -99,7 +99,7 @@ def _require_one_prior(runs: Sequence[Result]) -> None:
                 raise different_targets(first, second, "their priors are different transforms")
         return
     for first, run in enumerate(runs):
-        if (prior := recovered_prior(run)) is None:
+        if (prior := known_prior(run)) is None:
             continue
         gaps = []
         for other in runs:

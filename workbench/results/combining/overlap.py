@@ -16,6 +16,7 @@ from workbench.results.combining.coverage import Coverage
 
 _REFUSAL_SCORE, _FAULT_SCORE = 6.0, 5.0
 _LEAST_COMMON_DRAWS = 30
+_DRAWS_PER_TERM, _AT_FRINGES, _MOSTLY_COMMON = 15, 200, 0.85
 _MOST_FITTED, _POINTS_PER_TERM, _MOST_CLUSTERS, _MOST_TERMS = 3000, 6, 8, 250
 # Two machines may round a log density differently.
 _ROUNDING, _RELATIVE_ROUNDING = 1e-3, 1e-6
@@ -24,12 +25,16 @@ _LEAST_STRAYS, _STRAY_MARGIN, _FAITHFUL_SPREAD = 3, 10.0, 1.0
 
 @dataclass(frozen=True)
 class Overlap:
-    """The share of mass that two runs have in common, and whether they differ on its amount."""
+    """The share of mass that two runs have in common, and whether they differ on its amount.
+
+    `compared` says whether that is enough for different targets to have shown.
+    """
 
     first: int
     second: int
     mass: float
     inconsistent: bool
+    compared: bool
 
 
 def checked_overlap(
@@ -63,7 +68,11 @@ def checked_overlap(
         raise different_targets(
             first, second, f"their {cause} differ, since they found other values where both drew"
         )
-    return Overlap(first, second, float(masses.min()), score > _FAULT_SCORE)
+    # Fewer draws tell where one run lies within the other than where two fringes meet.
+    within = masses.min() > _MOSTLY_COMMON * np.exp(-np.ptp(coverage.log_evidences[pair]))
+    needed = max(_DRAWS_PER_TERM * (coverage.points.shape[1] + 2), 0 if within else _AT_FRINGES)
+    compared = bool((masses * sizes).min() >= needed)
+    return Overlap(first, second, float(masses.min()), score > _FAULT_SCORE, compared)
 
 
 def _score(cells: Array, terms: Array, is_first: Array, sizes: Array) -> float:

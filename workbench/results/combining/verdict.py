@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from workbench._typing import Array
+from workbench.results.combining.checks import fingerprint_of
 from workbench.results.combining.coverage import Coverage
 from workbench.results.combining.overlap import Overlap
 from workbench.results.result import Result
@@ -41,12 +42,7 @@ def messages(
             f"The runs disagree: of the pooled mass, {listed}. The pooled result holds all that "
             "any run found, but further mass may be missing from all of them. Add more runs."
         )
-    if apart := _apart_from_first(len(runs), overlaps):
-        notes.append(
-            f"{_named(apart)} hardly drew where run 0 did, so nothing confirms that they had "
-            "the same likelihood and data. Runs on different data can look like separate modes."
-        )
-    return faults, notes + _carried(run.notes for run in runs)
+    return faults + _unconfirmed_faults(coverage, overlaps), notes + _carried(r.notes for r in runs)
 
 
 def _unreliable_messages(coverage: Coverage) -> tuple[list[str], list[str]]:
@@ -118,13 +114,22 @@ def _search_faults(coverage: Coverage, missed: Array) -> list[str]:
     ]
 
 
-def _apart_from_first(count: int, overlaps: Sequence[Overlap]) -> list[int]:
-    """The runs that no chain of overlapping runs joins to run 0."""
-    groups = np.arange(count)
+def _unconfirmed_faults(coverage: Coverage, overlaps: Sequence[Overlap]) -> list[str]:
+    """A chain of overlaps and shared fingerprints must join all the runs that count."""
+    prints = [fingerprint_of(run).keys() for run in coverage.runs]
+    groups = np.arange(len(prints))
     for pair in overlaps:
-        if pair.mass > _NOTABLE_OVERLAP:
+        if pair.compared or prints[pair.first] & prints[pair.second]:
             groups[groups == groups[pair.second]] = groups[pair.first]
-    return np.flatnonzero(groups != groups[0]).tolist()
+    shares = np.bincount(coverage.owners, coverage.weights)
+    first, *others = np.flatnonzero(coverage.sound | (shares > _NOTABLE_MASS)).tolist() or [0]
+    if not (apart := [index for index in others if groups[index] != groups[first]]):
+        return []
+    return [
+        f"{_named(apart)} hardly drew where run {first} did, so nothing confirms that they had the "
+        "same likelihood and data. Runs on different data can look like separate modes. Add a run "
+        "that covers them all, such as wb.sample with start= set to this result and a high ess."
+    ]
 
 
 def _carried(texts_by_run: Iterable[Iterable[str]]) -> list[str]:
