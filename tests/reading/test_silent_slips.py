@@ -25,6 +25,8 @@ def timings(folder, text):
         (TIMINGS + '0.6,1.6,"\n0.8,1.8,"\n', "row 4: a quote is left open"),
         (TIMINGS + "0.3,1.1,Mean\n0.1,0.3,SD\n", "row 4: 'Mean' looks like a summary"),
         (TIMINGS + "0.6,2.2,Total (all)\n", "row 4: .* looks like a summary"),
+        (TIMINGS + 2 * "0.6,2.2,Subtotal\n0.2,0.9,a\n0.4,1.3,b\n", r"skip_rows=\[4, 7\]"),
+        (TIMINGS + "0.6,2.2,Ann Total\n" + 5 * "0.2,0.9,c\n", "row 4: 'Ann Total' looks like"),
         (TIMINGS + "\nlength,period,note,who\n0.6,1.6,c,me\n", "row 5"),
         ("Length (cm),Period (s)\n20,0.9\n", r"length='Length \(cm\)'"),
     ],

@@ -23,6 +23,7 @@ from workbench.reading.options import FileOptions, Source
 from workbench.reading.sheets import MAX_ROWS, Row, Sheet, first_filled, sheets_of
 
 _SUMMARY = re.compile(r"\W*(((grand|sub)\W*)?totals?\b.*|(sum|mean|average)\W*)", re.IGNORECASE)
+_SUBTOTAL = re.compile(r"\W*(sub\W*totals?\b.*|(.*\s)?totals?\W*)", re.IGNORECASE)
 _SUMMARY_ROWS = 4
 
 
@@ -174,6 +175,7 @@ def _refuse_misshapen_rows(header: Header) -> None:
         ):
             if sum(cell in other.cells for other in header.body) == 1:
                 raise error(row, f"{cell.strip()!r} looks like a summary of the rows above.")
+    _refuse_subtotals(header)
     if (separator := header.sheet.separator) is None:
         return
     named = header.width
@@ -190,6 +192,22 @@ def _refuse_misshapen_rows(header: Header) -> None:
         if len(row.cells) < min(usual, named):
             absent = header.names[len(row.cells)]
             raise error(row, f"{counts} A value is missing, in column {absent!r} or before it.")
+
+
+def _refuse_subtotals(header: Header) -> None:
+    """A label that most rows of its column bear names a kind of data, and is no subtotal."""
+    labelled: dict[int, list[Row]] = {}
+    for row in header.body:
+        for place, cell in row.filled():
+            if isinstance(cell, str) and "total" in cell.lower() and _SUBTOTAL.fullmatch(cell):
+                labelled.setdefault(place, []).append(row)
+    for place, rows in labelled.items():
+        if 2 * len(rows) <= len(header.body):
+            raise DataError(
+                f"{header.sheet.origin}, row {rows[0].number}: {rows[0].at(place).strip()!r} looks "
+                "like a summary of other rows. If it is data, change that label. If not, leave "
+                f"such rows out with skip_rows={[row.number for row in rows]!r:.400}."
+            )
 
 
 def _holds_a_row(cell: str, separator: str, width: int) -> bool:
