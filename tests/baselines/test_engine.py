@@ -102,6 +102,21 @@ def test_nan_counts_as_zero_density(library):
     assert library is jnp or any("NaN" in warning for warning in result.warnings)
 
 
+@pytest.mark.parametrize("library", [np, jnp])
+@pytest.mark.parametrize(("beyond", "reliable"), [(np.nan, False), (-np.inf, True)])
+def test_nan_that_cuts_out_mass_fails_the_verdict(library, beyond, reliable):
+    target = wb.Target(lambda x: library.where(x[0] < 1.5, -0.5 * x @ x, beyond), bounds=PLANE)
+    result = MH(draws=4000).run(target, seed=0)
+    assert result.reliable == reliable
+    assert reliable or "NaN where the posterior would have mass" in result.warnings[0]
+
+
+def test_nan_beyond_where_the_density_fades_does_no_harm():
+    target = wb.Target(lambda x: 4 * jnp.log(x[0]) - x[0] - 0.5 * x[1] ** 2, x0=[5, 0])
+    result = MH(draws=6000).run(target, seed=0)
+    assert result.reliable and result["x0"].mean() == pytest.approx(5, abs=0.25)
+
+
 @pytest.mark.parametrize(
     ("sampler", "budget"),
     [

@@ -31,12 +31,13 @@ from typing import ClassVar, Unpack
 import jax
 import numpy as np
 
+from workbench.baselines import undefined
 from workbench.baselines.density import Density
 from workbench.baselines.engine import Engine
 from workbench.results import Result
 from workbench.samplers.base import Sampler
 from workbench.samplers.driver import RunOptions
-from workbench.samplers.plan import Plan, Step
+from workbench.samplers.plan import Plan, Reserve, Step
 from workbench.target import Target
 
 _NOT_OFFERED = {
@@ -78,18 +79,33 @@ class Baseline(Sampler):
         with jax.enable_x64(True):
             engine = Engine(target, type(self).__name__, self._needs_gradient)
         with closing(self._iterate(engine.density, engine, rng)) as plan:
-            reply = None
+            reply = last = None
             while True:
                 try:
                     with jax.enable_x64(True):
                         event = plan.send(reply)
                 except StopIteration:
-                    return
+                    break
                 yield engine.take_spent()
                 if isinstance(event, Step):
                     finish = partial(_finished, event.result, engine.details, *engine.warnings)
-                    event = replace(event, result=finish)
+                    event = last = replace(event, result=finish)
                 reply = yield event
+        if last is not None and undefined.may_be_cut(engine.density):
+            yield from _checked_for_nan(engine, last, rng)
+
+
+def _checked_for_nan(engine: Engine, last: Step, rng: np.random.Generator) -> Plan[None]:
+    """One more step, if NaN lies where the posterior would have mass."""
+    if (yield Reserve(0)) < undefined.MOST_EVALUATIONS:
+        return
+    result = last.result()
+    with jax.enable_x64(True):
+        faults = undefined.cut_faults(engine, result.corrected(), rng)
+    yield engine.take_spent()
+    if faults:
+        flagged = replace(result, run_faults=(*faults, *result.run_faults))
+        yield replace(last, result=lambda: flagged)
 
 
 def _finished(

@@ -32,6 +32,10 @@ class Density:
         Gaussian in z takes it as its `coordinates`.
     log_density
         `log_density(z)` for one point, in compiled code. `jax.vmap` and `jax.grad` apply to it.
+    unmasked
+        The same, with NaN left as it is.
+    hides_nan
+        Whether the function is the user's and compiled, so that `host` never sees its values.
     fingerprint
         Identifies the compiled code and its data. None if that code must not be shared.
     """
@@ -41,7 +45,7 @@ class Density:
         self._support = Support(target.prior)
         self.coordinates = self._support.coordinates
         self.host = Host(target)
-        self._needs_gradient = needs_gradient
+        self._needs_gradient, self.hides_nan = needs_gradient, False
         if (formula := target.formula) is not None:
             self._adopt(lambda x: formula(x, jnp))
             return
@@ -49,6 +53,7 @@ class Density:
         if not (needs_gradient and target.has_gradient):
             try:
                 self._adopt(lambda x: _traced_call(target, x) + log_prior(x))
+                self.hides_nan = True
                 return
             except Exception as error:
                 if needs_gradient:
@@ -82,13 +87,16 @@ class Density:
         )
 
     def _adopt(self, in_user_coordinates: Callable[[Any], Any]) -> None:
-        def value(z: Any) -> Any:
+        def unmasked(z: Any) -> Any:
             x, log_jacobian = self._support.to_user(z)
-            total = in_user_coordinates(x) + log_jacobian
+            return in_user_coordinates(x) + log_jacobian
+
+        def value(z: Any) -> Any:
+            total = self.unmasked(z)
             return jnp.where(jnp.isfinite(total), total, -jnp.inf)
 
         # Jitted, so that the function is traced once however often a kernel uses it.
-        self._value = jax.jit(value)
+        self.unmasked, self._value = jax.jit(unmasked), jax.jit(value)
         self.log_density = with_gradient(self._value, self.value_and_gradient)
         used = self.value_and_gradient if self._needs_gradient else self._value
         self.fingerprint = fingerprint(used, np.zeros(self.dimension))
