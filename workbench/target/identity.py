@@ -47,9 +47,9 @@ def header_mismatch(stored: dict[str, Any], prior: Prior, seed: int) -> str | No
     if mismatch is None or stored["names"] != list(prior.names):
         return mismatch
     earlier = _header_without_circles(prior, stored)
-    if not stored.get("corrected_mixtures") and any(factor.draw for factor in prior.factors):
+    mixed = [name for f in map(off_its_circle, prior.factors) if f.draw for name in f.names]
+    if mixed and not stored.get("corrected_mixtures"):
         # A fitted mixture was once a prior as it stood, so those parameters cannot be compared.
-        mixed = [name for factor in prior.factors if factor.draw for name in factor.names]
         for column in map(prior.names.index, mixed):
             earlier["prior"]["columns"][column] = stored["prior"]["columns"][column]
         earlier["prior"]["log_density"] = stored["prior"]["log_density"]
