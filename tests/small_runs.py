@@ -56,7 +56,7 @@ class Heavy:
 
 def most_checks(stored):
     """The calls by which a resumed run may check its function."""
-    return max(4, 0.015 * stored)
+    return max(4, min(0.035 * stored, 20), 0.015 * stored)
 
 
 def interrupt():

@@ -5,6 +5,7 @@ from scipy import stats
 from small_runs import Counted, most_checks
 
 import workbench as wb
+from workbench.target.records import from_line, to_line
 
 PRIOR = {"a": stats.norm(0, 3), "b": stats.norm(0, 3)}
 LOG_EVIDENCE = np.log(0.1)  # of the bowl
@@ -25,6 +26,22 @@ def test_a_change_in_one_mode_alone_is_refused(path, before, after):
     sampled(two_modes(before), PRIOR, checkpoint=path)
     with pytest.raises(wb.CheckpointError, match="another function"):
         sampled(two_modes(after), PRIOR, checkpoint=path)
+
+
+def test_a_constant_within_single_precision_rounding_is_refused(path):
+    sampled(lambda x: np.float32(bowl(x) - 5e4), PRIOR, checkpoint=path)
+    with pytest.raises(wb.CheckpointError, match=r"\+0\.4"):
+        sampled(lambda x: np.float32(bowl(x) - 5e4 + 0.403), PRIOR, checkpoint=path)
+
+
+def test_a_mixture_prior_in_a_file_from_before_its_correction_is_accepted(path):
+    fitted = sampled(bowl, PRIOR).mixture
+    first = sampled(bowl, fitted.with_weights(fitted.weights), checkpoint=path)
+    title, header, *rest = path.read_bytes().splitlines(keepends=True)
+    older = {key: value for key, value in from_line(header).items() if key != "corrected_mixtures"}
+    path.write_bytes(b"".join([title, to_line(older), *rest]))
+    assert_right(sampled(bowl, fitted, checkpoint=path), np.log(1 / 1.9))
+    assert first.reliable
 
 
 def raising(x):

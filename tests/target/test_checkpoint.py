@@ -29,7 +29,7 @@ from workbench.target.calls import Values
 from workbench.target.journal import Journal
 
 pytestmark = unreliable_is_fine
-CHECKS = 4
+CHECKS = most_checks(300)
 
 
 def plain(function=bowl):

@@ -15,5 +15,5 @@ def closing_faults(target: Target, result: Result, tally: Tally) -> Plan[list[st
     posterior, rng = result.corrected(), np.random.default_rng(0)
     faults: list[str] = []
     if posterior.log_likelihood is not None:
-        faults += yield from undefined_faults(target, posterior, tally.nan_points(), rng)
+        faults += yield from undefined_faults(target, posterior, tally, rng)
     return faults + (yield from earlier_posterior_faults(target, result))

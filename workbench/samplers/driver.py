@@ -125,17 +125,17 @@ class _Run:
     ) -> Generator[Step, None, None]:
         evaluator, target = self._evaluator, self._target
         evaluator.can_take_over = take_over is not None
-        try:
-            rng = np.random.default_rng(evaluator.seed)
-            with closing(self._checked(make_plan(target, rng))) as plan:
-                yield from self._follow(plan)
-            return
-        except Diverged:
-            stored = evaluator.take_over()
-        assert take_over is not None
-        rng = np.random.default_rng([evaluator.seed, evaluator.count])
-        with closing(self._checked(take_over(target, rng, stored))) as plan:
-            yield from self._follow(plan)
+        plan = make_plan(target, np.random.default_rng(evaluator.seed))
+        while True:
+            try:
+                with closing(self._checked(plan)) as checked:
+                    return (yield from self._follow(checked))
+            except Diverged:
+                stored = evaluator.take_over()
+            assert take_over is not None
+            plan = take_over(
+                target, np.random.default_rng([evaluator.seed, evaluator.count]), stored
+            )
 
     def _checked(self, plan: Plan[None]) -> Plan[None]:
         """The plan and then the closing checks, with one more step if those fail."""

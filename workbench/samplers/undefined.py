@@ -11,6 +11,7 @@ from workbench.results import Result
 from workbench.samplers.plan import Batch, Plan
 from workbench.target import Target
 from workbench.target.calls import describe_point
+from workbench.target.tally import Tally
 
 _PROBES, _BISECTIONS, _MOST_POINTS = 20, 6, 2000
 _OUTERMOST_SHARE, _LARGEST_SHARE = 0.005, 0.005
@@ -18,9 +19,9 @@ _NEAR = 2.0
 
 
 def undefined_faults(
-    target: Target, posterior: Result, nan_points: Array, rng: np.random.Generator
+    target: Target, posterior: Result, tally: Tally, rng: np.random.Generator
 ) -> Plan[list[str]]:
-    if not len(nan_points):
+    if not len(nan_points := tally.nan_points()):
         return []
     assert posterior.log_likelihood is not None
     rows = np.unique(posterior.weighting.draw_indices)
@@ -32,8 +33,8 @@ def undefined_faults(
         return []
     seen = rng.permutation(nan_points)[:_MOST_POINTS]
     nearest, near = _neighbours(seen[:, target.prior.free], draws[:, target.prior.free])
-    # Samplers evaluate the posterior's region about in proportion to its mass.
-    share_if_all_near = near.mean() * len(nan_points) / len(posterior.points)
+    # Draws are evaluated about in proportion to the mass, unless they are a surrogate's.
+    share_if_all_near = near.mean() * len(nan_points) / min(len(posterior.points), tally.seen)
     if share_if_all_near <= _LARGEST_SHARE:
         return []
     ends, starts = seen[near][:_PROBES], nearest[near][:_PROBES]

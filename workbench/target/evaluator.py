@@ -80,7 +80,7 @@ class Evaluator:
         self.count = self._position = 0
         self.gradient_count = self._gradient_position = 0
         self._called = self._answered = self._out_of_budget = False
-        self.can_take_over = self._taken_over = self._diverged = False
+        self.can_take_over = self._diverged = False
         self.stopped: str | None = None
         self.error: EvaluationError | None = None
 
@@ -130,20 +130,21 @@ class Evaluator:
 
     def has_note(self, kind: str) -> bool:
         """Whether the checkpoint has such a note beyond this position."""
-        notes = self._checkpoint.notes if self._checkpoint and not self._taken_over else []
+        notes = self._checkpoint.notes if self._checkpoint else []
         return any(note.kind == kind and note.at > self._position for note in notes)
 
     def take_over(self) -> Stored:
-        """Give up the replay. All that is stored counts as spent, and new evaluations follow it."""
-        checkpoint = self._checkpoint
-        assert checkpoint is not None and checkpoint.replay is not None
-        replay, self.tally = checkpoint.replay, Tally(self._target.names)
-        self.count, self._position = len(replay.current), replay.end
-        if (gradients := checkpoint.gradient_replay) is not None:
+        """Give up this replay. What is returned counts as spent, and the run goes on after it."""
+        assert self._checkpoint is not None
+        self.tally, self._diverged = Tally(self._target.names), False
+        stored = self._checkpoint.take_over(self.tally)
+        self.count, self._position = len(stored.replay.current), stored.replay.end
+        self.gradient_count = self._gradient_position = 0
+        if (gradients := stored.gradient_replay) is not None:
             self.gradient_count, self._gradient_position = len(gradients), gradients.end
-        self.can_take_over, self._taken_over = False, True
         self._lookahead.clear()
-        return checkpoint.stored(self.tally)
+        self._lookahead.restore(self._checkpoint.ahead)
+        return stored
 
     @property
     def allowance(self) -> float:
@@ -266,7 +267,7 @@ class Evaluator:
         """Fill in what the checkpoint knows. Returns the rows at which earlier calls were cut."""
         checkpoint, cuts = self._checkpoint, list[int]()
         self._lookahead.paused = False
-        if checkpoint is not None and (replay := checkpoint.replay) and not self._taken_over:
+        if checkpoint is not None and (replay := checkpoint.replay):
             job.recall(replay, self._position)
             # The announced points may be stored further on.
             self._lookahead.paused = self._position + len(job.points) < replay.end

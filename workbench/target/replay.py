@@ -51,6 +51,10 @@ class Replay:
     def unused(self) -> int:
         return int((~self._used).sum())
 
+    def pass_over(self, rows: int) -> None:
+        """That many of the first rows are in use by other means."""
+        self._used[:rows] = True
+
     @cached_property
     def current(self) -> Array:
         """The rows that no later evaluation of the same point at the same position has replaced."""

@@ -13,6 +13,7 @@ from workbench.target.replay import Replay
 # The kinds of note that a checkpoint itself reads or writes.
 CLOSING = "closing"  # the run had reached its goal, so what follows depends on that goal
 FORKED = "forked"  # a longer run passed by a shorter one's ending, which is now of no use
+TAKEN_OVER = "taken over"  # what follows comes from a plan that began with all that precedes
 MENDED = "mended"  # points that had failed now have values
 
 
@@ -36,6 +37,7 @@ class Stored:
     replay: Replay
     values: Values
     notes: Sequence[Note]
+    gradient_replay: Replay | None
 
     def since(self, first_row: int) -> Values:
         """The evaluations that were written from that row on."""

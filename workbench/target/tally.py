@@ -11,7 +11,7 @@ _ENOUGH_TO_TELL = 100
 _MANY_ZEROS = 0.05
 _NEARLY_ZERO = 1e-20  # far below what rounding leaves of a difference of logarithms
 _HIGHEST_STAND_IN = -1e9
-_HIGHEST_FLOOR, _FLOOR_DEPTH, _FLOOR_REPEATS = -1e5, 1e4, 3
+_HIGHEST_FLOOR, _FLOOR_DEPTH, _FLOOR_REPEATS = -500.0, 300.0, 3
 _LARGEST_FLOATS = float(np.finfo(np.float32).max), float(np.finfo(float).max)
 
 
@@ -37,7 +37,7 @@ class Tally:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
-        self._seen = self._nans = self._failures = self._zeros = self._negatives = 0
+        self.seen = self._nans = self._failures = self._zeros = self._negatives = 0
         self._first_nan = self._first_failure = ""
         self._varied = False
         self._nan_points = [np.empty((0, len(names)))]
@@ -57,7 +57,7 @@ class Tally:
             self._first_failure = f"{values.failures[row]} at {where}"
         positive = numbers[numbers > 0]
         self._varied |= len(positive) > 1 and bool(np.ptp(positive))
-        self._seen += len(numbers)
+        self.seen += len(numbers)
         self._nans += int(nans.sum())
         self._failures += len(values.failures)
         self._zeros += int((np.abs(numbers) < _NEARLY_ZERO).sum())
@@ -85,13 +85,13 @@ class Tally:
         notes = []
         if self._nans:
             notes.append(
-                f"The function returned NaN at {self._nans:,} of {self._seen:,} points, such as "
+                f"The function returned NaN at {self._nans:,} of {self.seen:,} points, such as "
                 f"{self._first_nan}. They count as zero density. If that is what you mean, return "
                 "-inf there; if not, mend the function."
             )
         if self._failures:
             notes.append(
-                f"The function raised an error at {self._failures:,} of {self._seen:,} points, "
+                f"The function raised an error at {self._failures:,} of {self.seen:,} points, "
                 f"such as {self._first_failure}. They count as zero density: check that the "
                 "posterior has no mass there."
             )
@@ -99,11 +99,11 @@ class Tally:
 
     def faults(self) -> list[str]:
         """What makes the answer untrustworthy."""
-        enough_zeros = self._seen >= _ENOUGH_TO_TELL and self._zeros >= _MANY_ZEROS * self._seen
+        enough_zeros = self.seen >= _ENOUGH_TO_TELL and self._zeros >= _MANY_ZEROS * self.seen
         if self._negatives or not self._varied or not enough_zeros:
             return []
         return [
             f"The function was never negative, and below {_NEARLY_ZERO:g} at {self._zeros:,} of "
-            f"{self._seen:,} points: it looks like a density, not a log density. Return its "
+            f"{self.seen:,} points: it looks like a density, not a log density. Return its "
             "logarithm."
         ]

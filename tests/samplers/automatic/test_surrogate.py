@@ -129,6 +129,21 @@ def test_a_noisy_function_is_flagged(where):
     assert any("not deterministic" in each for each in result.warnings)
 
 
+@pytest.mark.filterwarnings("ignore:The function returned NaN")
+def test_nan_that_cuts_out_mass_is_flagged():
+    result = flagged(lambda x: np.where(x[:, 0] > 1, np.nan, bowl(x)), BOX, surrogate=True)
+    assert "NaN where the posterior would have mass" in result.warnings[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_mass_behind_a_forbidden_band_is_not_lost(seed):
+    def banded(x):
+        return np.where((x[:, 0] > 0.6) & (x[:, 0] < 1.4), -np.inf, bowl(x))
+
+    kept = 1 - stats.norm.cdf(1.4) + stats.norm.cdf(0.6)
+    assert_right(frugal(banded, seed=seed), 3 * LOG_AXIS + np.log(kept), known_to=0.005)
+
+
 def stopped(model, **options):
     values = []
 

@@ -68,6 +68,18 @@ def test_draws_from_another_version_of_the_proposal_are_not_weighed_as_its_own(p
     assert not np.isin(result.log_likelihood, first.log_likelihood).any() and calls < paid
 
 
+def test_short_jobs_after_a_takeover_add_up_to_one_long_job(path, tmp_path):
+    options, other = {"start": [1.0, 1.0, 1.0]}, tmp_path / "other"
+    for each in (path, other):
+        new_calls(each, max_evaluations=150)
+    whole, paid = new_calls(other, **options)
+    for budget in range(210, 500, 60):
+        new_calls(path, **options, max_evaluations=budget)
+    result, calls = new_calls(path, **options)
+    assert calls < paid - 200
+    np.testing.assert_array_equal(result.draws, whole.draws)
+
+
 def needle_on_a_plain(x):
     return np.logaddexp(bowl((x - 0.5) / 0.1), bowl((x - 0.05) / 1e-5) + 2 * np.log(1e4))
 

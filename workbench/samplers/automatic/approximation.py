@@ -54,18 +54,25 @@ class Approximation:
 
     @property
     def ess(self) -> float:
-        return max(1 / (1 / self.error.ess + 1 / self.sample[1].ess), 1.0)
+        variance = 1 / max(self.error.ess, 1e-2) + 1 / self.sample[1].ess + self._untested_mass**2
+        return max(1 / variance, 1.0)
+
+    @property
+    def _untested_mass(self) -> float:
+        """The share by which the surrogate's mass has changed since its trials, beyond noise."""
+        gap = abs(self.sample[1].log_evidence - self.error.log_evidence)
+        return float(-np.expm1(-max(gap - 2 / np.sqrt(max(self.error.ess, 1e-2)) - 0.01, 0.0)))
 
     def with_measured_error(self, result: Result) -> Result:
         """The result for those draws, with the ESS and the errors that the fresh points support."""
-        assert result.ess is not None and result.log_evidence_error is not None
+        assert result.ess is not None
         ess = self.ess
-        variance = result.log_evidence_error**2 + 1 / max(self.error.ess, 1e-2)
+        misplaced = max(self.error.total_variation, self._untested_mass)
         faults = list(result.weighting.faults)
         if not result.finished:
             faults.append(
                 "These draws come from a surrogate of the function, which misplaced "
-                f"{self.error.total_variation:.1%} of the mass, as measured on "
+                f"{misplaced:.1%} of the mass, as measured on "
                 f"{self.error.count:,} fresh points."
             )
         return replace(
@@ -74,10 +81,11 @@ class Approximation:
                 result.log_weights, max(int(np.ceil(ess)), 1000), self.seed, faults
             ),
             ess=ess,
-            log_evidence_error=float(np.sqrt(variance)),
+            log_evidence_error=ess**-0.5,
+            pareto_k=None,
             details=result.details
             | {
-                "surrogate_error": self.error.total_variation,
+                "surrogate_error": misplaced,
                 "surrogate_checks": float(self.error.count),
                 "surrogate_ess_share": ess / result.ess,
             },

@@ -51,7 +51,7 @@ def _begin(run: Run, start: Any, stored: Stored | None) -> Plan[bool]:
     """Find a first peak, and a first answer. Returns False if the run ends there."""
     yield run.step("scouting" if start is None else "fitting")
     stage = Stage(run)
-    if stored is None or not takeover.restore_stage(run, stage, stored):
+    if stored is None or not (yield from takeover.restore_stage(run, stage, start, stored)):
         if stored is None:
             peak = yield from first_peak(run, start)
         else:

@@ -35,7 +35,7 @@ def largest_noise(balance: Balance, noise: Noise) -> Plan[float]:
 
 
 def noise_at(evaluated: Evaluated, count: int, noise: Noise) -> Plan[float]:
-    """Likewise for some of these points."""
+    """The scatter of repeated calls at `count` of these points, where there is any."""
     if not len(alive := evaluated.take(evaluated.alive)):
         return 0.0
     gaps = yield from _repeat_gaps(alive.take(representative_rows(alive.z, count)), noise)

@@ -32,7 +32,8 @@ from workbench.target.stored import CLOSING, FORKED, MENDED, Note, Stored
 logger = logging.getLogger("workbench")
 
 _MOST_INVERTED, _BEST_POINTS, _SAMPLE_SIZE = 2000, 2, 4000
-_LEAST_DRAWS = 20
+_LEAST_DRAWS, _STARTS_ADDED = 20, 8
+_MUCH_MENDED = 0.005  # a share of the stored points
 # In prior sds per coordinate. Consecutive points of a climb lie closer, and scouts further apart.
 _LEAST_STRIDE = 0.3
 _LOG_CONCENTRATED = np.log(10)
@@ -44,6 +45,10 @@ def restore(run: Run, start: Any, stored: Stored) -> tuple[bool, OpenRound | Non
     if not noted:
         return False, None
     progress, before = noted[-1], dict(vars(run))
+    mended = [note for note in stored.notes if note.kind == MENDED and note.rows >= progress.rows]
+    if mended and len(stored.since(mended[0].rows)) > _MUCH_MENDED * len(stored.replay):
+        # The fit and its draws are those of another target.
+        return False, None
     try:
         last_round, next_row = _restore_fit(run, progress, stored)
         _restore_search(run, progress.content)
@@ -52,12 +57,11 @@ def restore(run: Run, start: Any, stored: Stored) -> tuple[bool, OpenRound | Non
         vars(run).update(before)
         return False, None
 
-    mended = any(note.kind == MENDED and note.rows >= progress.rows for note in stored.notes)
     same_start = progress.content["start"] == run.start_checksum
     if same_start and progress.content["extends"] and isinstance(start, Result):
         run.update(earlier=start)
     if mended or not same_start or progress.content["search"] != run.tuning.search:
-        _search_again(run, None if same_start else start, stored, mended)
+        _search_again(run, None if same_start else start, stored, bool(mended))
         return True, None
     later = stored.since(max(progress.rows, next_row))
     if stored.notes[-1].kind not in (CLOSING, FORKED) and len(later):
@@ -67,23 +71,30 @@ def restore(run: Run, start: Any, stored: Stored) -> tuple[bool, OpenRound | Non
     return True, last_round if progress.content["drawing"] else None
 
 
-def restore_stage(run: Run, stage: Stage, stored: Stored) -> bool:
+def restore_stage(run: Run, stage: Stage, start: Any, stored: Stored) -> Plan[bool]:
     """Whether the run had reached its surrogate, which the stored points can then train again."""
     noted = [note for note in stored.notes if note.kind in (SURROGATE, MENDED)]
-    if not noted or noted[-1].kind == MENDED or noted[-1].content["start"] != run.start_checksum:
+    if not noted or noted[-1].kind == MENDED:
         return False
     _restore_search(run, noted[-1].content)
     stage.restore(noted[-1].content)
     scouts = _into_ledger(run, stored.since(0))
     run.use_peaks()
-    run.schedule.first.scouts = _scouts_among(scouts, run)
-    run.started_cold = True
+    run.schedule.first.scouts, run.started_cold = _scouts_among(scouts, run), True
+    yield run.step("fitting")
+    if start is not None and noted[-1].content["start"] != run.start_checksum:
+        z = warm_start.starting_points(run.target, start, run.rng)[:_STARTS_ADDED]
+        yield from run.schedule.first.climb_from(
+            Points(z, (yield from run.plain.evaluate(z)).log_density)
+        )
+        stage.reopen()
     return True
 
 
 def first_peak_from(run: Run, start: Any, stored: Stored) -> Plan[Peak]:
     """Set up the fit and the finders from the stored points alone."""
     points = _into_ledger(run, stored.since(0))
+    yield run.step("fitting")
     guesses = points.z[np.argsort(-points.heights)[:_BEST_POINTS]]
     given = np.empty((0, run.target.dimension))
     if start is not None:

@@ -17,7 +17,7 @@ from workbench.samplers.automatic.ledger import Points
 from workbench.samplers.plan import Plan
 from workbench.samplers.search.scouting import FIRST_SCOUTS, promising, surprises
 
-# Scouts are counted per parameter and two more. They tell more where parabolas predict them.
+# The numbers of scouts are multiples of d + 2. They tell more where parabolas predict them.
 _SCOUTS, _SCOUTS_IF_PARABOLIC, _PARABOLIC, _SURPRISING = 12, 30, 0.15, 0.05
 # The valley test is made for the highest scouts, and for the most surprising after a step uphill.
 _VALLEY_TESTS, _LIFTED = 4, 3
@@ -56,6 +56,7 @@ class FirstClimbs:
             self.add((yield from self._climbs.prior_scouts.evaluate(n)))
 
     def climb_from(self, starts: Points) -> Plan[None]:
+        starts = starts.take(starts.heights > -np.inf)
         v = self._frame.straightening.from_user(starts.z)
         if len(v):
             yield from self._climbers.climb_from(v, starts.heights, None)

@@ -16,6 +16,7 @@ _MOST_KNOTS = 32
 # A column gets a spline if each knot gains this many nats on the effective sample.
 _EVIDENCE_PER_KNOT = 1.5
 _TAIL_FLATTENING = 0.8
+_BROAD, _STEEPEST_BROAD_TAIL = 0.05, 1.5  # where the prior's sd is about 1
 
 
 def normalising_splines(v: Array, weights: Array) -> dict[int, Spline]:
@@ -42,6 +43,9 @@ def _through_quantiles(values: Array, weights: Array, scores: Array) -> Spline |
     chords = np.diff(scores[rows]) / np.diff(knots)
     inner = np.sqrt(chords[:-1] * chords[1:])
     slopes = np.concatenate([_TAIL_FLATTENING * chords[:1], inner, _TAIL_FLATTENING * chords[-1:]])
+    if knots[-1] - knots[0] > _BROAD:
+        # A shelf too light for the knots may reach right across the prior.
+        slopes[[0, -1]] = np.minimum(slopes[[0, -1]], _STEEPEST_BROAD_TAIL)
     return Spline(knots, scores[rows], slopes) if np.isfinite(slopes).all() else None
 
 

@@ -22,7 +22,7 @@ from workbench.samplers.surface import Evaluated
 
 # Of the points: those from the surrogate's posterior, a tempered one, and the proposal's far tails.
 _SHARES = np.array([0.62, 0.28, 0.1])
-_FAR_TAIL, _BESIDE_WALL, _WALL_SHARE = 0.04, 0.06, 0.5
+_FAR_TAIL, _BESIDE_WALL, _WALL_SHARE = 0.04, 0.06, 0.4
 # So few points may all have missed a region where the error is this large.
 _UNSEEN_ERROR = 0.5
 _LADDER_DRAWS, _LOG_LACKING = 16, 1.0
@@ -71,8 +71,11 @@ def _chances(pool: Pool, surrogate: Surrogate) -> Array:
     if (walled := np.isfinite(log_odds)).any():
         # Only points beside a wall can place it, or show that it is misplaced.
         beside = np.abs(log_odds) <= np.quantile(np.abs(log_odds[walled]), _BESIDE_WALL)
-        unwalled = np.where(beside, log_weights + np.logaddexp(0, -log_odds), -np.inf)
-        chances[alive] += _WALL_SHARE * clip_largest(unwalled, 5)
+        unwalled = log_weights + np.logaddexp(0, -log_odds)
+        # And only points well behind it can show that it is a band, with more mass beyond.
+        for chosen in (beside, ~beside & (log_odds < 0)):
+            if chosen.any():
+                chances[alive] += _WALL_SHARE * clip_largest(np.where(chosen, unwalled, -np.inf), 5)
     return chances / chances.sum()
 
 

@@ -26,31 +26,29 @@ _ESS, _LARGEST_MISPLACED, _LARGEST_SHIFT = 4000, 0.07, 0.04
 _MASS_BEYOND_TAILS, _MOST_FAILURES, _REPEATS = 0.005, 2, 8
 _REFITS_IF_RESTORED = 2
 _MOST_POINTS, _MOST_DIMENSIONS = 2400, 40
-# An exact run spends less on it: this many points per parameter and two more, and fewer dimensions.
+# An exact run spends less on it: this multiple of d + 2 points, and in fewer dimensions.
 _POINTS_IF_EXACT, _DIMENSIONS_IF_EXACT = 25, 25
 _HOPELESS = 0.6  # the misplaced share, after the first few trials
 _FIRST_TRIALS, _FIRST_TRIALS_IF_EXACT = 8, 2
 
 
 class Stage:
-    """A run with `surrogate=True` may end here. Any other leaves it early, with a better first fit.
-
-    Attributes
-    ----------
-    confirmed
-        Whether the first climbs have settled on a few modes.
-    """
+    """A run with `surrogate=True` may end here. Any other gains a better first fit."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
         self._trials: list[Trial] = []
-        self.confirmed = self._verified = False
+        self._climbs_agree = self._tails_checked = False
         self._failures = 0
         self._fresh: Evaluated | None = None
 
     def restore(self, content: dict[str, Any]) -> None:
         self._trials = [Trial(*each) for each in content["trials"]]
-        self.confirmed, self._verified = content["confirmed"], content["verified"]
+        self._climbs_agree, self._tails_checked = content["climbs_agree"], content["tails_checked"]
+
+    def reopen(self) -> None:
+        """There have been further climbs."""
+        self._climbs_agree = self._tails_checked = False
 
     def passes(self) -> Plan[bool]:
         """Whether a surrogate has passed every check."""
@@ -63,13 +61,13 @@ class Stage:
             return False
         if not (yield from self._goes_on(dimension <= _DIMENSIONS_IF_EXACT)):
             return False
-        if not self.confirmed:
+        if not self._climbs_agree:
             limit = run.tuning.first_climbs(dimension)
             with run.ledger.spending_on(run.schedule.climbs.name):
                 confirm = run.schedule.first.confirm(lambda count: self._goes_on(count < limit))
-                self.confirmed = yield from confirm
+                self._climbs_agree = yield from confirm
             run.use_peaks()
-        if not self.confirmed:
+        if not self._climbs_agree:
             return False
         try:
             with run.ledger.spending_on("surrogate"):
@@ -92,23 +90,26 @@ class Stage:
                 error = Error.of(self._trials[-_TRIALS_JUDGED:])
                 latest = Approximation(frame, fit, surrogate, error, run.ess, run.state.seed)
                 yield self._step(latest, pool)
-                if self._is_accurate(error, pool) and (yield from self._is_verified(latest, pool)):
+                if self._is_accurate(error, pool) and (
+                    yield from self._passes_last_checks(latest, pool)
+                ):
                     if run.surrogate and self._is_enough(latest):
+                        run.update(approximation=latest)
                         return True
                     if not (yield from self._goes_on(False)):
                         return False
                     # Its large sample may have reached a false peak, which the next trial meets.
                     fit, pool = latest.sample
-                lost = self._is_hopeless(error, _FIRST_TRIALS) or self._failures > _MOST_FAILURES
+                lost = self._is_hopeless(_FIRST_TRIALS) or self._failures > _MOST_FAILURES
                 if lost or self._spent > _MOST_POINTS:
                     return False
-                worthwhile &= not self._is_hopeless(error, _FIRST_TRIALS_IF_EXACT)
+                worthwhile &= not self._is_hopeless(_FIRST_TRIALS_IF_EXACT)
             if not (yield from self._goes_on(worthwhile)):
                 return False
             size = max(16 + 2 * frame.dimension, int(_GROWTH * self._spent))
             outcome, self._fresh = yield from trial(frame, surrogate, pool, size, run.rng)
             self._trials.append(outcome)
-            self._verified = False
+            self._tails_checked = False
             surrogate = surrogate.refitted(run.ledger.everything(), pool)
             fit, pool = self._sampled(frame, surrogate, fit)
         return False
@@ -124,8 +125,11 @@ class Stage:
     def _spent(self) -> int:
         return sum(len(each.found) for each in self._trials)
 
-    def _is_hopeless(self, error: Error, patience: int) -> bool:
-        return len(self._trials) > patience and error.total_variation > _HOPELESS
+    def _is_hopeless(self, patience: int) -> bool:
+        """A false peak spoils a trial or two, and is then unlearnt."""
+        ends = range(_TRIALS_JUDGED, len(self._trials) + 1)
+        windows = (Error.of(self._trials[end - _TRIALS_JUDGED : end]) for end in ends)
+        return len(self._trials) > patience and all(e.total_variation > _HOPELESS for e in windows)
 
     def _is_accurate(self, error: Error, pool: Pool) -> bool:
         """A surrogate that still gains mass has tails that the fresh points may have missed."""
@@ -138,17 +142,17 @@ class Stage:
             and np.ptp(evidences) <= _LARGEST_SHIFT
         )
 
-    def _is_verified(self, latest: Approximation, pool: Pool) -> Plan[bool]:
+    def _passes_last_checks(self, latest: Approximation, pool: Pool) -> Plan[bool]:
         """Look for what small residuals cannot show: a slab under the peak, and noise."""
         run, parts = self._run, (latest.frame, latest.fit, latest.surrogate, pool.log_evidence)
-        if self._verified:
+        if self._tails_checked:
             return True
         if (yield from beyond_the_tails(*parts, run.rng)) > _MASS_BEYOND_TAILS:
             self._failures += 1
             return False
         if self._fresh is not None:
             run.note_noise((yield from noise_at(self._fresh, _REPEATS, run.schedule.noise)))
-        self._verified = True
+        self._tails_checked = True
         yield self._memo()
         return True
 
@@ -169,7 +173,11 @@ class Stage:
     def _memo(self) -> Memo:
         def content() -> dict[str, Any]:
             trials = [(each.predicted, each.found, each.log_evidence) for each in self._trials]
-            own = {"trials": trials, "confirmed": self.confirmed, "verified": self._verified}
+            own = {
+                "trials": trials,
+                "climbs_agree": self._climbs_agree,
+                "tails_checked": self._tails_checked,
+            }
             return own | self._run.search_progress()
 
         return Memo(MEMO, content)
@@ -178,6 +186,13 @@ class Stage:
         run, error = self._run, approximation.error
         row = {"components": len(approximation.fit), "ess": error.ess}
         row |= {"log_evidence": pool.log_evidence, "log_evidence_error": max(error.ess, 1) ** -0.5}
+        before = run.state.approximation
+        # A refit may have grown a false peak. Until a trial has met that, the older one is offered.
+        jumped = (
+            abs(pool.log_evidence - error.log_evidence) > _LARGEST_SHIFT + error.total_variation
+        )
+        if before is not None and (jumped or error.ess < before.error.ess / 10):
+            approximation = before
         run.update(
             frame=approximation.frame,
             fit=approximation.fit,
