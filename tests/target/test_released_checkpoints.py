@@ -6,14 +6,12 @@ import pytest
 from fixtures import make_checkpoints as made
 from right_answers import assert_mean, assert_right
 from scipy import special, stats
-from small_runs import Counted, unreliable_is_fine
+from small_runs import Counted, most_checks, unreliable_is_fine
 
 import workbench as wb
 from workbench.target.calls import Values
 from workbench.target.journal import Journal
 from workbench.target.records import Entry
-
-CHECKS = 6
 
 
 @pytest.fixture
@@ -75,7 +73,7 @@ def test_emgma_replays_its_values_extras_and_failures(copy_of, monkeypatch):
     np.testing.assert_allclose(resumed["gap"], unbroken["gap"], atol=1e-9)
     assert resumed.n_evaluations == unbroken.n_evaluations
     stored = len(before.splitlines()) - 2
-    assert function.count <= unbroken.n_evaluations - stored + CHECKS
+    assert function.count <= unbroken.n_evaluations - stored + 1.5 * most_checks(stored)
     assert path.read_bytes().startswith(before)
 
 

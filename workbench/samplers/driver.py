@@ -157,10 +157,10 @@ class _Run:
             except StopIteration:
                 return
             if isinstance(event, Memo):
-                evaluator.add_note(event.kind, event.content)
+                evaluator.add_memo(event.kind, event.content)
                 continue
             if isinstance(event, Recorded):
-                reply = evaluator.has_note(event.kind)
+                reply = evaluator.has_memo(event.kind)
                 continue
             if isinstance(event, Announcement):
                 evaluator.announce(event.points)

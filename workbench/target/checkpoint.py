@@ -19,7 +19,7 @@ from workbench.target.job import Piece
 from workbench.target.journal import Journal
 from workbench.target.records import Entry
 from workbench.target.replay import Replay
-from workbench.target.stored import CLOSING, FORKED, MENDED, TAKEN_OVER, Note, Stored
+from workbench.target.stored import CLOSING, FORKED, MENDED, TAKEN_OVER, Stored, StoredMemo
 from workbench.target.tally import Tally
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -47,7 +47,7 @@ class Checkpoint:
         The stored evaluations of the function and of its gradient, or None if there are none.
     ahead
         Stored evaluations that were made before the run asked for them.
-    notes
+    memos
         What the sampler had noted between those evaluations.
     grown
         Whether this run has added an evaluation.
@@ -58,7 +58,7 @@ class Checkpoint:
         self.seed, self.grown, self._has_taken_over = seed, False, False
         self.replay: Replay | None = None
         self.gradient_replay: Replay | None = None
-        self.notes: list[Note] = []
+        self.memos: list[StoredMemo] = []
         self.ahead: list[Entry] = []
         self._entries: list[Entry] = []
         self._closings: set[int] = set()
@@ -107,13 +107,13 @@ class Checkpoint:
             at = position + piece.start
             self.add(Entry(at, piece.points[:n], outcome.values, of_gradient=True))
 
-    def add_note(self, at: int, kind: str, content: Callable[[], dict[str, Any]]) -> None:
-        """A run that is still repeating the stored one has nothing new to note."""
+    def add_memo(self, at: int, kind: str, content: Callable[[], dict[str, Any]]) -> None:
+        """A run that is still repeating the stored one has nothing new to record."""
         if kind == CLOSING:
             self._closings.add(at)
-        noted_until = self.notes[-1].at if self.notes else -1
+        noted_until = self.memos[-1].at if self.memos else -1
         if self.grown or self.replay is None or (at >= self.replay.end and at > noted_until):
-            self.journal.append(Entry.of_note(at, {"kind": kind} | content()))
+            self.journal.append(Entry.of_memo(at, {"kind": kind} | content()))
 
     def take_over(self, tally: Tally) -> Stored:
         """The contents for a sampler to go on from, with the values as `tally` passes them.
@@ -122,34 +122,34 @@ class Checkpoint:
         """
         assert self.replay is not None
         entries = self._entries
-        kinds = [(entry.note or {}).get("kind") for entry in entries]
+        kinds = [(entry.memo or {}).get("kind") for entry in entries]
         marks = [index for index, kind in enumerate(kinds) if kind in (TAKEN_OVER, MENDED)]
         if marks and kinds[marks[-1]] == TAKEN_OVER and not self._has_taken_over:
             mark = marks[-1]
         else:
             mark = len(entries)
-            entries.append(Entry.of_note(self.replay.end, {"kind": TAKEN_OVER}))
+            entries.append(Entry.of_memo(self.replay.end, {"kind": TAKEN_OVER}))
             self.journal.append(entries[-1])
         self._has_taken_over = True
         self._index(entries[:mark])
-        replay, notes, gradients = self.replay, self.notes, self.gradient_replay
+        replay, memos, gradients = self.replay, self.memos, self.gradient_replay
         self._index(entries)
         self.replay.pass_over(len(replay))
-        self._closings = {note.at for note in notes if note.kind == CLOSING}
+        self._closings = {memo.at for memo in memos if memo.kind == CLOSING}
         rows, numbers = replay.current, replay.values.log_likelihood.copy()
         numbers[rows] = tally.check(replay.points[rows], replay.values.take(rows)).log_likelihood
-        return Stored(replay, Values(numbers, replay.values.extras), notes, gradients)
+        return Stored(replay, Values(numbers, replay.values.extras), memos, gradients)
 
     def diverges_at_a_loss(self) -> bool:
         """Call it once the replay has diverged. Passing by a shorter run's ending is no loss."""
         assert self.replay is not None and self.replay.diverged_at is not None
         at = self.replay.diverged_at
         row = np.flatnonzero(self.replay.positions == at)[-1]
-        if any(note.kind == FORKED and note.at <= at and row < note.rows for note in self.notes):
+        if any(memo.kind == FORKED and memo.at <= at and row < memo.rows for memo in self.memos):
             return False
-        closings = {note.at for note in self.notes if note.kind == CLOSING and note.at <= at}
+        closings = {memo.at for memo in self.memos if memo.kind == CLOSING and memo.at <= at}
         if closings - self._closings:
-            self.journal.append(Entry.of_note(at, {"kind": FORKED}))
+            self.journal.append(Entry.of_memo(at, {"kind": FORKED}))
             return False
         return self.replay.unused > _NOTABLE_LOSS * len(self.replay)
 
@@ -174,15 +174,15 @@ class Checkpoint:
         return remarks
 
     def _index(self, entries: list[Entry]) -> None:
-        self._entries, self.notes, self.ahead, rows = entries, [], [], 0
+        self._entries, self.memos, self.ahead, rows = entries, [], [], 0
         for entry in entries:
-            if entry.note is not None:
-                note = Note(entry.at, rows, entry.note)
-                if note.kind == FORKED:
-                    self.notes = [each for each in self.notes if each.at < note.at]
-                elif note.kind == MENDED:
+            if entry.memo is not None:
+                memo = StoredMemo(entry.at, rows, entry.memo)
+                if memo.kind == FORKED:
+                    self.memos = [each for each in self.memos if each.at < memo.at]
+                elif memo.kind == MENDED:
                     self._forget_failures_ahead()
-                self.notes.append(note)
+                self.memos.append(memo)
             elif entry.ahead:
                 self.ahead.append(entry)
             rows += len(entry.points) * entry.in_sequence
@@ -208,7 +208,7 @@ class Checkpoint:
             return
         if _count_failures(trial) == len(trial):
             return
-        mended = [Entry.of_note(replay.end, {"kind": MENDED})]
+        mended = [Entry.of_memo(replay.end, {"kind": MENDED})]
         self.journal.append(mended[0])
         for rows in np.array_split(failed, 1 + len(failed) // _REPEATED_AT_ONCE):
             values = evaluate(replay.points[rows])

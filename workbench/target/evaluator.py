@@ -124,14 +124,14 @@ class Evaluator:
         if self._checkpoint is not None:
             self._checkpoint.journal.sync()
 
-    def add_note(self, kind: str, content: Callable[[], dict[str, Any]]) -> None:
+    def add_memo(self, kind: str, content: Callable[[], dict[str, Any]]) -> None:
         if self._checkpoint is not None:
-            self._checkpoint.add_note(self._position, kind, content)
+            self._checkpoint.add_memo(self._position, kind, content)
 
-    def has_note(self, kind: str) -> bool:
-        """Whether the checkpoint has such a note beyond this position."""
-        notes = self._checkpoint.notes if self._checkpoint else []
-        return any(note.kind == kind and note.at > self._position for note in notes)
+    def has_memo(self, kind: str) -> bool:
+        """Whether the checkpoint has such a memo beyond this position."""
+        memos = self._checkpoint.memos if self._checkpoint else []
+        return any(memo.kind == kind and memo.at > self._position for memo in memos)
 
     def take_over(self) -> Stored:
         """Give up this replay. What is returned counts as spent, and the run goes on after it."""

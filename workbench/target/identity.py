@@ -10,6 +10,7 @@ from workbench._typing import Array
 from workbench.coordinates import Chain, Coordinates, Prior, SideBySide
 from workbench.coordinates.circular import family_name, off_its_circle
 from workbench.kernels.spread import representative_rows
+from workbench.mixture.priors import earlier_posteriors
 from workbench.target.calls import Values, describe_point
 from workbench.target.changed_extras import changed_extras, drop_extras_absent_from
 from workbench.target.replay import Replay
@@ -47,11 +48,9 @@ def header_mismatch(stored: dict[str, Any], prior: Prior, seed: int) -> str | No
     if mismatch is None or stored["names"] != list(prior.names):
         return mismatch
     earlier = _header_without_circles(prior, stored)
-    mixed = [name for f in map(off_its_circle, prior.factors) if f.draw for name in f.names]
-    if mixed and not stored.get("corrected_mixtures"):
-        # A fitted mixture was once a prior as it stood, so those parameters cannot be compared.
-        for column in map(prior.names.index, mixed):
-            earlier["prior"]["columns"][column] = stored["prior"]["columns"][column]
+    for fitted in [] if stored.get("corrected_mixtures") else earlier_posteriors(prior):
+        # A fitted mixture was once a prior as it stood, so its parameters cannot be compared.
+        earlier["prior"]["columns"][fitted.columns] = stored["prior"]["columns"][fitted.columns]
         earlier["prior"]["log_density"] = stored["prior"]["log_density"]
     return mismatch if _difference(stored, earlier) else _seed_difference(stored, seed)
 

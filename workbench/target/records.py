@@ -24,7 +24,7 @@ class Entry:
 
     `wasted` counts calls that gave no value. If `raised` is not 0, a vectorized function raised
     on that many points from `at`, and they were tried again in halves. The calls of a gradient
-    form a sequence of their own. An entry with a sampler's `note` has no points. `unstored` names
+    form a sequence of their own. An entry with a sampler's `memo` has no points. `unstored` names
     the types of extras that the file holds as None. An entry that is `ahead` has one point, which
     the run had not yet asked for, and so no position.
     """
@@ -35,18 +35,18 @@ class Entry:
     wasted: int = 0
     raised: int = 0
     of_gradient: bool = False
-    note: dict[str, Any] | None = None
+    memo: dict[str, Any] | None = None
     unstored: tuple[str, ...] = ()
     ahead: bool = False
 
     @property
     def in_sequence(self) -> bool:
         """Whether these are calls of the function that the run has asked for."""
-        return self.note is None and not self.of_gradient and not self.ahead
+        return self.memo is None and not self.of_gradient and not self.ahead
 
     @classmethod
-    def of_note(cls, at: int, note: dict[str, Any]) -> "Entry":
-        return cls(at, np.empty((0, 0)), Values(np.empty(0)), note=note)
+    def of_memo(cls, at: int, memo: dict[str, Any]) -> "Entry":
+        return cls(at, np.empty((0, 0)), Values(np.empty(0)), memo=memo)
 
 
 def to_line(record: dict[str, Any]) -> bytes:
@@ -83,8 +83,8 @@ def _part(entry: Entry, rows: Array) -> Entry:
 
 def to_record(entry: Entry) -> dict[str, Any]:
     values = entry.values
-    if entry.note is not None:
-        return {"at": entry.at, "points": "", "values": "", "note": _plain(entry.note)}
+    if entry.memo is not None:
+        return {"at": entry.at, "points": "", "values": "", "memo": _plain(entry.memo)}
     if entry.ahead:
         inner = to_record(replace(entry, ahead=False))
         return {"at": inner.pop("at"), "points": "", "values": "", "ahead": inner}
@@ -117,8 +117,8 @@ def to_record(entry: Entry) -> dict[str, Any]:
 def from_record(record: dict[str, Any], columns: int) -> Entry | None:
     """None if the record is no entry for points with this many columns."""
     try:
-        if "note" in record:
-            return Entry.of_note(int(record["at"]), dict(_restored(record["note"])))
+        if "memo" in record:
+            return Entry.of_memo(int(record["at"]), dict(_restored(record["memo"])))
         if "ahead" in record:
             entry = from_record({"at": record["at"], **record["ahead"]}, columns)
             return entry and replace(entry, ahead=True)

@@ -10,7 +10,7 @@ from workbench._typing import Array
 from workbench.target.calls import Values
 from workbench.target.replay import Replay
 
-# The kinds of note that a checkpoint itself reads or writes.
+# The kinds of memo that a checkpoint itself reads or writes.
 CLOSING = "closing"  # the run had reached its goal, so what follows depends on that goal
 FORKED = "forked"  # a longer run passed by a shorter one's ending, which is now of no use
 TAKEN_OVER = "taken over"  # what follows comes from a plan that began with all that precedes
@@ -18,7 +18,7 @@ MENDED = "mended"  # points that had failed now have values
 
 
 @dataclass(frozen=True)
-class Note:
+class StoredMemo:
     """What a sampler wrote at position `at`, when the file held `rows` evaluations."""
 
     at: int
@@ -36,7 +36,7 @@ class Stored:
 
     replay: Replay
     values: Values
-    notes: Sequence[Note]
+    memos: Sequence[StoredMemo]
     gradient_replay: Replay | None
 
     def since(self, first_row: int) -> Values:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from workbench._typing import Array
+from workbench.coordinates.circular import off_its_circle
 from workbench.kernels.spread import representative_rows
 from workbench.samplers.automatic.balance import Balance
 from workbench.samplers.plan import Batch, Plan
@@ -51,7 +52,9 @@ def _repeat_gaps(evaluated: Evaluated, noise: Noise) -> Plan[Array]:
 
 def fingerprint(surface: Surface) -> Plan[dict[str, float]]:
     """The log-likelihood at points that depend only on the prior, for `combine` to compare."""
-    if not surface.prior.proper.all() or any(factor.draw for factor in surface.prior.factors):
+    if not surface.prior.proper.all() or any(
+        f.draw for f in map(off_its_circle, surface.prior.factors)
+    ):
         return {}
     z = np.sin(np.outer(1 + np.arange(_FINGERPRINTS), 1 + np.arange(surface.dimension))) / 2
     values = (yield from surface.evaluate(z)).log_likelihood

@@ -27,7 +27,7 @@ from workbench.samplers.search.peaks import Peak
 from workbench.samplers.search.slopes import Noise
 from workbench.samplers.surface import Evaluated
 from workbench.target.calls import Values
-from workbench.target.stored import CLOSING, FORKED, MENDED, Note, Stored
+from workbench.target.stored import CLOSING, FORKED, MENDED, Stored, StoredMemo
 
 logger = logging.getLogger("workbench")
 
@@ -41,11 +41,11 @@ _LOG_CONCENTRATED = np.log(10)
 
 def restore(run: Run, start: Any, stored: Stored) -> tuple[bool, OpenRound | None]:
     """Whether the memos could be used, and the round that was under way if it may go on."""
-    noted = [note for note in stored.notes if note.kind == memos.PROGRESS]
+    noted = [memo for memo in stored.memos if memo.kind == memos.PROGRESS]
     if not noted:
         return False, None
     progress, before = noted[-1], dict(vars(run))
-    mended = [note for note in stored.notes if note.kind == MENDED and note.rows >= progress.rows]
+    mended = [memo for memo in stored.memos if memo.kind == MENDED and memo.rows >= progress.rows]
     if mended and len(stored.since(mended[0].rows)) > _MUCH_MENDED * len(stored.replay):
         # The fit and its draws are those of another target.
         return False, None
@@ -64,7 +64,7 @@ def restore(run: Run, start: Any, stored: Stored) -> tuple[bool, OpenRound | Non
         _search_again(run, None if same_start else start, stored, bool(mended))
         return True, None
     later = stored.since(max(progress.rows, next_row))
-    if stored.notes[-1].kind not in (CLOSING, FORKED) and len(later):
+    if stored.memos[-1].kind not in (CLOSING, FORKED) and len(later):
         searching = run.state.search_settled is None
         run.schedule.climbs.adopt(_into_ledger(run, later), credit=len(later) * searching)
         return True, None
@@ -73,7 +73,7 @@ def restore(run: Run, start: Any, stored: Stored) -> tuple[bool, OpenRound | Non
 
 def restore_stage(run: Run, stage: Stage, start: Any, stored: Stored) -> Plan[bool]:
     """Whether the run had reached its surrogate, which the stored points can then train again."""
-    noted = [note for note in stored.notes if note.kind in (SURROGATE, MENDED)]
+    noted = [memo for memo in stored.memos if memo.kind in (SURROGATE, MENDED)]
     if not noted or noted[-1].kind == MENDED:
         return False
     _restore_search(run, noted[-1].content)
@@ -106,26 +106,26 @@ def first_peak_from(run: Run, start: Any, stored: Stored) -> Plan[Peak]:
     return peak
 
 
-def _restore_fit(run: Run, progress: Note, stored: Stored) -> tuple[OpenRound | None, int]:
+def _restore_fit(run: Run, progress: StoredMemo, stored: Stored) -> tuple[OpenRound | None, int]:
     """Returns the last round, if it followed `progress`, and the row after its stored points."""
     content = progress.content
     frame, group = memos.restored_frame(content["frame"], run.plain)
     image = memos.restored_fit(content["image"])
     run.adaptation = adaptation = Adaptation(frame, image, run.tuning, run.rng, group)
     adaptation.troubled, adaptation.rugged = content["troubled"], content["run"]["many_modes"]
-    rounds = [note for note in stored.notes if note.kind == memos.ROUND]
-    firsts = [index for index, note in enumerate(rounds) if note.content["first"]]
+    rounds = [memo for memo in stored.memos if memo.kind == memos.ROUND]
+    firsts = [index for index, memo in enumerate(rounds) if memo.content["first"]]
     first = max(index for index in firsts if rounds[index].rows < progress.rows)
     rounds = rounds[first : min((index for index in firsts if index > first), default=None)]
     last_round, next_row = None, 0
-    for note in {note.at: note for note in rounds}.values():
-        proposals, points = _drawn_again(note.content, adaptation)
-        draws, end = _stored_draws(frame, points, note.at, stored)
-        if len(draws) < min(len(points), stored.replay.end - note.at, 10) and not end:
+    for memo in {memo.at: memo for memo in rounds}.values():
+        proposals, points = _drawn_again(memo.content, adaptation)
+        draws, end = _stored_draws(frame, points, memo.at, stored)
+        if len(draws) < min(len(points), stored.replay.end - memo.at, 10) and not end:
             # Another version draws otherwise, and would take these for draws from its own density.
             raise ValueError("the stored draws are not those of their fit")
         last_round, next_row = None, max(next_row, end)
-        if len(proposals) == 1 and note is rounds[-1] and note.at == progress.at:
+        if len(proposals) == 1 and memo is rounds[-1] and memo.at == progress.at:
             last_round = OpenRound(adaptation, proposals[0], points)
             last_round.add(draws)
         else:
