@@ -65,7 +65,7 @@ class Spent:
 
 @dataclass(frozen=True)
 class Memo:
-    """Part of a sampler's state, for the checkpoint. `content` is called only if the run has one."""
+    """State for the checkpoint. `content` is called only if the run has one."""
 
     kind: str
     content: Callable[[], dict[str, Any]] = dict
