@@ -118,7 +118,10 @@ def test_other_kinds_of_target(function, options, log_evidence):
 @pytest.mark.parametrize("trap", TRAPS)
 def test_a_trap_is_survived_or_makes_the_run_go_on(trap):
     function, prior, log_evidence = trap(3, np.random.default_rng(0))
-    assert_right(frugal(function, prior), log_evidence, known_to=0.005)
+    result = frugal(function, prior)
+    assert_right(result, log_evidence, known_to=0.005)
+    went_on = any("No surrogate served" in each for each in result.warnings)
+    assert went_on != ("surrogate_error" in result.details)
 
 
 @pytest.mark.parametrize("where", [lambda x: x[:, 0] < np.inf, lambda x: x[:, 0] > 0.5])

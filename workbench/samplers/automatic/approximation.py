@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from workbench.kernels.logspace import log_sum
+from workbench.kernels.resampling import stratified
 from workbench.results import Result
 from workbench.results.diagnostics import Importance
 from workbench.samplers.assembly import evaluated_result, weighting
@@ -21,18 +22,23 @@ from workbench.samplers.search.peaks import Peak
 from workbench.samplers.surface import Evaluated
 
 _LAPLACE_DRAWS = 4000
-_MOST_ROUNDS = 10
+_MOST_ROUNDS, _DRAWS_COMPARED, _LOG_RISE = 10, 2000, 1.0
 _USELESS = 0.5  # the share of the mass that a surrogate misplaces
 _FREE_ESS, _MOST_FREE_ESS = 5, 40_000  # as a multiple of the measured ESS, and in all
 
 
 @dataclass(frozen=True)
 class Approximation:
-    """A surrogate with its measured error, and a fit to its posterior. `goal` is the run's ESS."""
+    """A surrogate, and a fit to its posterior.
+
+    The `error` was measured on `tested`, which is the surrogate before its last refit. `goal` is
+    the run's ESS.
+    """
 
     frame: Frame
     fit: Fit
     surrogate: Surrogate
+    tested: Surrogate
     error: Error
     goal: int
     seed: int
@@ -54,20 +60,22 @@ class Approximation:
 
     @property
     def ess(self) -> float:
-        variance = 1 / max(self.error.ess, 1e-2) + 1 / self.sample[1].ess + self._untested_mass**2
+        variance = 1 / max(self.error.ess, 1e-2) + 1 / self.sample[1].ess + self.untested_mass**2
         return max(1 / variance, 1.0)
 
-    @property
-    def _untested_mass(self) -> float:
-        """The share by which the surrogate's mass has changed since its trials, beyond noise."""
-        gap = abs(self.sample[1].log_evidence - self.error.log_evidence)
-        return float(-np.expm1(-max(gap - 2 / np.sqrt(max(self.error.ess, 1e-2)) - 0.01, 0.0)))
+    @cached_property
+    def untested_mass(self) -> float:
+        """The share of the mass that the last refit has added, or that lies far from all data."""
+        pool, rng = self.sample[1], np.random.default_rng(self.seed)
+        draws = pool.draws.take(stratified(pool.weights, _DRAWS_COMPARED, rng))
+        risen = draws.log_density > self.tested.log_density(draws.z) + _LOG_RISE
+        return float(np.mean(risen | self.surrogate.is_extrapolated(draws.z)))
 
     def with_measured_error(self, result: Result) -> Result:
         """The result for those draws, with the ESS and the errors that the fresh points support."""
         assert result.ess is not None
         ess = self.ess
-        misplaced = max(self.error.total_variation, self._untested_mass)
+        misplaced = max(self.error.total_variation, self.untested_mass)
         faults = list(result.weighting.faults)
         if not result.finished:
             faults.append(

@@ -24,6 +24,7 @@ MAX_ESS = 2_000_000
 MAX_DIMENSION = 200
 MAX_SEARCH = 1000
 
+_WENT_ON = "No surrogate served for this target, so the run went on, and these draws are exact."
 _TARGET_OPTIONS = [name for name in signature(Target).parameters if name not in ("fn", "prior")]
 
 
@@ -159,6 +160,8 @@ def sample(
     result = Automatic(ess=ess, start=start, search=search, surrogate=surrogate).run(
         target, **options
     )
+    if surrogate and result.finished and "surrogate_error" not in result.details:
+        result = replace(result, notes=(*result.notes, _WENT_ON))
     if not result.reliable:
         warn(f"The result is not reliable. {result.warnings[0]}")
     return result

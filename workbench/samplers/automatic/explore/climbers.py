@@ -10,6 +10,7 @@ from workbench._typing import Array
 from workbench.kernels.logspace import log_sum
 from workbench.kernels.moments import triangular_root
 from workbench.samplers.automatic.coverage import Coverage
+from workbench.samplers.automatic.explore.paths import Paths
 from workbench.samplers.automatic.frame import SearchFrame
 from workbench.samplers.automatic.ledger import Points
 from workbench.samplers.plan import Plan, Step
@@ -26,6 +27,7 @@ _LEVEL = 0.1
 _HESSIAN_STEP, _TAIL_STEP = 0.1, 1.7
 _LOG_NOTABLE, LOG_WORTH_KEEPING = np.log(2e-3), np.log(1e-6)
 _MAX_PEAKS_KEPT, _EDGE = 400, 5.0
+_MOST_DIMENSIONS_FOR_PATHS = 40
 _PEAKS_NOTED, _ENTRIES_NOTED = 100, 20_000
 _DEEPEST_FOREST, _GAIN_OF_A_CLIFF = 1e8, 1e18
 # Among many peaks a climb may start under a broad component, and needs some steps to rise above it.
@@ -55,6 +57,7 @@ class Climbers:
         self._abandoned_at: list[float] = []
         self._log_masses: list[float] = []
         self._latest: list[Climb] = []
+        self._paths = Paths()
         self._moving: set[Climb] = set()
         self._stopped: set[Climb] = set()
         self._crossings: dict[Climb, Peak] = {}
@@ -138,6 +141,8 @@ class Climbers:
         self._moving, self._stopped, self._crossings = set(climbs), set(), {}
         self._stop_those_covered(climbs)
         yield from in_lockstep(self._frame, [self._until_stopped(c) for c in climbs], report)
+        for index in self._paths.peaks_of_followers():
+            self.peaks[index].hits += 1
         self.lonely_ends = self._earlier_lonely_ends + self._count_lonely_ends()
         order = self._first_new + np.argsort(-np.array(self._log_masses[self._first_new :]))
         least = max(self._log_evidence + LOG_WORTH_KEEPING, -np.finfo(float).max)
@@ -232,17 +237,18 @@ class Climbers:
 
     def _explore(self, climb: Climb) -> Probe[None]:
         iterations = 60 + 6 * self._frame.dimension
-        arrived = yield from climb.ascend(self._slopes, _TOLERANCE, iterations, self._pointless)
+        arrived = yield from climb.ascend(self._slopes, _TOLERANCE, iterations, self._gives_up)
         if arrived and sum(climb.gains) > _GAIN_OF_A_CLIFF:
             # The curvature learnt on a cliff makes any gentler slope beyond it look like a peak.
             climb.root, climb.gains = np.diag(self._frame.prior.scale), [_GAIN_OF_A_CLIFF]
-            arrived = yield from climb.ascend(self._slopes, _TOLERANCE, iterations, self._pointless)
+            arrived = yield from climb.ascend(self._slopes, _TOLERANCE, iterations, self._gives_up)
         self._moving.discard(climb)
         if not arrived or self._pointless(climb) or self._covered([climb])[0]:
             return
         # Registered at once, though narrow, so that other climbs stop here during the Hessian.
         index = self.peaks.add(climb.z, climb.height, climb.root * 0.1)
         self._log_masses.append(-np.inf)
+        self._paths.note_end(climb, index)
         root, z, height = climb.root, climb.z, climb.height
         if not self.rugged:
             self._crossings.pop(climb, None)
@@ -273,6 +279,13 @@ class Climbers:
         widest = np.log(prior.scale * np.where(prior.proper, 2.5, 100.0)).sum()
         return bool(height + widest >= self._log_evidence + LOG_WORTH_KEEPING)
 
+    def _gives_up(self, climb: Climb) -> bool:
+        """Paths are kept only for the first climbs, which are few."""
+        if self._pointless(climb):
+            return True
+        first = self._known is None and self._frame.dimension <= _MOST_DIMENSIONS_FOR_PATHS
+        return first and self._paths.joins_another(climb)
+
     def _pointless(self, climb: Climb) -> bool:
         """Whether a climb has entered a known peak, or is levelling off far too low."""
         peaks, dimension = self.peaks, self._frame.dimension
@@ -282,7 +295,9 @@ class Climbers:
         errors = np.abs(peaks.heights - climb.height - distances / 2)
         near = (distances < 4 + 2 * dimension) & (errors < 0.3 + 0.25 * distances)
         if near.any():
-            peaks[int(np.where(near, distances, np.inf).argmin())].hits += 1
+            index = int(np.where(near, distances, np.inf).argmin())
+            peaks[index].hits += 1
+            self._paths.note_end(climb, index)
             return True
         hope = climb.height + 10 * sum(climb.gains[-dimension - 2 :])
         hopeless = len(climb.gains) > dimension + 2 and not self._may_matter(hope)

@@ -126,10 +126,17 @@ class LocalModel:
             [[], *(self._chunk(features[rows], log_jacobian[rows]) for rows in chunks)]
         )
 
+    def is_extrapolated(self, u: Array) -> Array:
+        """Whether each point lies outside the trust region."""
+        return self._beyond(self.whitening(u)).min(1) > 0
+
+    def _beyond(self, w: Array) -> Array:
+        return np.sqrt(squared_distances(w, self.anchors)) - (1 + np.sqrt(w.shape[1]))
+
     def _chunk(self, features: Array, log_jacobian: Array) -> Array:
         dimension = self.anchors.shape[1]
         w = features[:, :dimension]
-        beyond = np.sqrt(squared_distances(w, self.anchors)) - (1 + np.sqrt(dimension))
+        beyond = self._beyond(w)
         ceiling = (self.anchor_heights - np.maximum(beyond, 0) ** 2 / 2).max(1) + 2 + dimension / 4
         values = self.level - (w**2).sum(1) / 2 + self.regression.mean(features)
         values = np.minimum(values, ceiling - log_jacobian)

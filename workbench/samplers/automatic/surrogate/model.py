@@ -110,6 +110,10 @@ class Surrogate:
             values[rows] = model.log_density(u[rows], log_jacobian[rows]) + log_jacobian[rows]
         return values
 
+    def is_extrapolated(self, v: Array) -> Array:
+        u = self.inputs.at(v)[0]
+        return np.all([model.is_extrapolated(u) for model in self.models], axis=0)
+
     def wall_log_odds(self, v: Array) -> Array:
         """That the likelihood is positive at each point. Infinite where no wall is known."""
         u, log_odds = self.inputs.at(v)[0], np.full(len(v), np.inf)

@@ -24,7 +24,7 @@ _GROWTH, _TRIALS_JUDGED = 0.25, 2
 _SAMPLE, _ROUGH_SAMPLE, _POOR = (1000, 5), (300, 2), 0.2
 _ESS, _LARGEST_MISPLACED, _LARGEST_SHIFT = 4000, 0.07, 0.04
 _MASS_BEYOND_TAILS, _MOST_FAILURES, _REPEATS = 0.005, 2, 8
-_REFITS_IF_RESTORED = 2
+_MOST_UNTESTED, _REFITS_IF_RESTORED = 0.01, 3
 _MOST_POINTS, _MOST_DIMENSIONS = 2400, 40
 # An exact run spends less on it: this multiple of d + 2 points, and in fewer dimensions.
 _POINTS_IF_EXACT, _DIMENSIONS_IF_EXACT = 25, 25
@@ -53,11 +53,8 @@ class Stage:
     def passes(self) -> Plan[bool]:
         """Whether a surrogate has passed every check."""
         run, dimension = self._run, self._run.target.dimension
-        if (
-            dimension > _MOST_DIMENSIONS
-            or run.tuning.search > 1
-            or not run.tuning.uses("surrogate")
-        ):
+        wanted = run.tuning.uses("surrogate") and run.tuning.search == 1
+        if not wanted or dimension > _MOST_DIMENSIONS:
             return False
         if not (yield from self._goes_on(dimension <= _DIMENSIONS_IF_EXACT)):
             return False
@@ -79,20 +76,21 @@ class Stage:
         run, peaks = self._run, self._run.schedule.climbs.climbers.heavy_peaks()
         frame = run.plain.suited_to(peaks)
         surrogate = Surrogate.around(peaks, frame, run.ledger.everything())
-        fit = Fit.of(frame.gaussians_on(peaks))
+        tested, fit = surrogate, Fit.of(frame.gaussians_on(peaks))
         fit, pool = self._sampled(frame, surrogate, fit)
         for _ in range(_REFITS_IF_RESTORED if self._trials else 0):
-            surrogate = surrogate.refitted(run.ledger.everything(), pool)
+            tested, surrogate = surrogate, surrogate.refitted(run.ledger.everything(), pool)
             fit, pool = self._sampled(frame, surrogate, fit)
         while pool.ess:
             worthwhile = self._spent < _POINTS_IF_EXACT * (frame.dimension + 2)
             if self._trials:
                 error = Error.of(self._trials[-_TRIALS_JUDGED:])
-                latest = Approximation(frame, fit, surrogate, error, run.ess, run.state.seed)
+                latest = Approximation(
+                    frame, fit, surrogate, tested, error, run.ess, run.state.seed
+                )
                 yield self._step(latest, pool)
-                if self._is_accurate(error, pool) and (
-                    yield from self._passes_last_checks(latest, pool)
-                ):
+                accurate = self._is_accurate(error, pool)
+                if accurate and (yield from self._passes_last_checks(latest, pool)):
                     if run.surrogate and self._is_enough(latest):
                         run.update(approximation=latest)
                         return True
@@ -110,7 +108,7 @@ class Stage:
             outcome, self._fresh = yield from trial(frame, surrogate, pool, size, run.rng)
             self._trials.append(outcome)
             self._tails_checked = False
-            surrogate = surrogate.refitted(run.ledger.everything(), pool)
+            tested, surrogate = surrogate, surrogate.refitted(run.ledger.everything(), pool)
             fit, pool = self._sampled(frame, surrogate, fit)
         return False
 
@@ -162,7 +160,7 @@ class Stage:
             return False
         pool = latest.sample[1]
         sound = self._is_accurate(latest.error, pool) and not weight_faults(pool)
-        return sound and latest.ess >= self._run.ess
+        return sound and latest.untested_mass <= _MOST_UNTESTED and latest.ess >= self._run.ess
 
     def _goes_on(self, worthwhile_if_exact: bool) -> Plan[bool]:
         """An exact run also follows a checkpoint that went on, so as to lose none of it."""
@@ -188,10 +186,8 @@ class Stage:
         row |= {"log_evidence": pool.log_evidence, "log_evidence_error": max(error.ess, 1) ** -0.5}
         before = run.state.approximation
         # A refit may have grown a false peak. Until a trial has met that, the older one is offered.
-        jumped = (
-            abs(pool.log_evidence - error.log_evidence) > _LARGEST_SHIFT + error.total_variation
-        )
-        if before is not None and (jumped or error.ess < before.error.ess / 10):
+        jump = abs(pool.log_evidence - error.log_evidence) - error.total_variation
+        if before is not None and (jump > _LARGEST_SHIFT or error.ess < before.error.ess / 10):
             approximation = before
         run.update(
             frame=approximation.frame,
