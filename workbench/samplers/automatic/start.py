@@ -28,7 +28,7 @@ from workbench.samplers.search.scouting import FIRST_SCOUTS, guessed_points, pri
 from workbench.samplers.surface import Evaluated
 
 _WARM_ROUNDS, _BEST_DRAWS = 4, 4
-_FIRST_PAIR, _DRAWS_TRIED = 2, 16
+_FIRST_CLIMBS, _FROM_A_SAMPLE, _DRAWS_TRIED = 3, 2, 16
 _USEFUL_SURROGATE = 0.25  # the share of the mass that it misplaces
 
 
@@ -148,7 +148,9 @@ def _start_cold(run: Run, guesses: Array) -> Plan[Peak]:
         yield from _prepare_search(run, given)
         first, points = run.schedule.first, Points(given.z, given.log_density)
         with run.ledger.spending_on(run.schedule.climbs.name):
-            yield from first.climb_from(first.best(points, _FIRST_PAIR if sampled else len(points)))
+            yield from first.climb_from(
+                first.best(points, _FROM_A_SAMPLE if sampled else len(points))
+            )
         run.schedule.climbs.given = guesses if sampled else guesses[:0]
         yield from first.scout_up_to(count)
     else:
@@ -161,7 +163,8 @@ def _start_cold(run: Run, guesses: Array) -> Plan[Peak]:
         first = run.schedule.first
         first.add(Points(scouts.z, scouts.log_density), fair=count)
     with run.ledger.spending_on(run.schedule.climbs.name):
-        yield from first.climb_from(first.take_scouts(_FIRST_PAIR - bool(given.alive.any())))
+        climbs = min(_FIRST_CLIMBS, run.tuning.first_climbs(plain.dimension))
+        yield from first.climb_from(first.take_scouts(climbs - bool(given.alive.any())))
     run.started_cold = True
     return run.use_peaks()
 

@@ -1,6 +1,6 @@
 """The first climbs of a run: as few as give some confidence that no heavy mode is missing.
 
-Two climbs from distant scouts must agree. More follow for scouts that lie above the known peaks'
+Three climbs from distant scouts must agree. More follow for scouts that lie above the known peaks'
 parabolas, for scouts that a valley parts from them, and for mirror images of the highest peak.
 """
 
@@ -21,7 +21,7 @@ from workbench.samplers.search.scouting import FIRST_SCOUTS, promising, surprise
 _SCOUTS, _SCOUTS_IF_PARABOLIC, _PARABOLIC, _SURPRISING = 12, 30, 0.15, 0.05
 # The valley test is made for the highest scouts, and for the most surprising after a step uphill.
 _VALLEY_TESTS, _LIFTED = 4, 3
-_AT_ONCE, _CLIMBS_AMONG_FALSE_PEAKS, _MOST_CLIMBS = 2, 6, 12
+_AT_ONCE, CLIMBS_IF_DOUBTFUL, _MOST_CLIMBS = 2, 6, 12
 MOST_MODES = 4
 
 
@@ -43,7 +43,8 @@ class FirstClimbs:
     ) -> None:
         self._plain, self._frame = plain, SearchFrame(plain.target, plain.ledger)
         self._climbs, self._climbers = climbs, climbs.climbers
-        self._symmetries, self._rng = symmetries, rng
+        self._symmetries, self._rng, self._required = symmetries, rng, 0
+        self._examined: list[int] = []
         self.scouts = Points(np.empty((0, plain.dimension)), np.empty(0))
 
     def add(self, scouts: Points, fair: int | None = None) -> None:
@@ -70,20 +71,18 @@ class FirstClimbs:
 
     def confirm(self, goes_on: Callable[[int], Plan[bool]]) -> Plan[bool]:
         """Whether the climbs have settled on a few modes. `goes_on` is told their number so far."""
-        climbers, examined, valleys = self._climbers, [-1], self.scouts.take(slice(0))
+        climbers, valleys = self._climbers, self.scouts.take(slice(0))
         while 0 < len(notable := climbers.notable()) <= MOST_MODES:
             starts = yield from self._surprising_scouts()
-            if notable != examined:
-                examined = notable
+            if notable != self._examined:
+                self._examined = notable
                 valleys = yield from self._beyond_valleys_and_mirrors()
                 starts = Points.join([starts, valleys.take(slice(_AT_ONCE))])
                 valleys = valleys.take(slice(_AT_ONCE, None))
             if not len(starts):
                 if self._is_confirmed(notable):
                     return True
-                wanted = max(
-                    _AT_ONCE, _CLIMBS_AMONG_FALSE_PEAKS * self._strayed(notable) - climbers.count
-                )
+                wanted = max(_AT_ONCE, self._required - climbers.count)
                 starts, valleys = valleys.take(slice(1)), valleys.take(slice(1, None))
                 starts = Points.join([starts, self.take_scouts(wanted - len(starts))])
             if not len(starts) or climbers.count >= _MOST_CLIMBS:
@@ -93,14 +92,16 @@ class FirstClimbs:
             yield from self.climb_from(starts)
         return False
 
-    def _is_confirmed(self, notable: list[int]) -> bool:
-        if self._strayed(notable) and self._climbers.count < _CLIMBS_AMONG_FALSE_PEAKS:
-            return False
-        return self._arrivals(notable) >= 2 * len(notable)
+    def require(self, climbs: int) -> bool:
+        """Ask for that many in all. Returns whether some are still to be made."""
+        self._required = max(self._required, climbs)
+        return self._climbers.count < self._required
 
-    def _strayed(self, notable: list[int]) -> bool:
-        """A climb that ended elsewhere shows that the peaks reached may all be false optima."""
-        return self._arrivals(notable) < self._climbers.count
+    def _is_confirmed(self, notable: list[int]) -> bool:
+        arrivals = self._arrivals(notable)
+        # A climb that ended elsewhere shows that the peaks reached may all be false optima.
+        wanting = self.require(CLIMBS_IF_DOUBTFUL * (arrivals < self._climbers.count))
+        return not wanting and arrivals >= 2 * len(notable)
 
     def _arrivals(self, notable: list[int]) -> int:
         peaks = self._climbers.peaks
@@ -145,6 +146,7 @@ class FirstClimbs:
         top, near = peaks[int(peaks.heights.argmax())], 5 + frame.dimension
         apart, v, heights = yield from parted(frame, v, heights, ends, top.height)
         self._taken(rows[apart])
+        self.require(CLIMBS_IF_DOUBTFUL * (len(apart) > 0))
 
         images = self._symmetries.images_of(frame.straightening.to_user(top.z[None]))
         images = frame.straightening.from_user(images)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.samplers.automatic.approximation import Approximation
+from workbench.samplers.automatic.explore.first_climbs import CLIMBS_IF_DOUBTFUL
 from workbench.samplers.automatic.fitting.fit import Fit
 from workbench.samplers.automatic.frame import Frame
 from workbench.samplers.automatic.noise import noise_at
@@ -28,6 +29,7 @@ _MOST_UNTESTED, _REFITS_IF_RESTORED = 0.01, 3
 _MOST_POINTS, _MOST_DIMENSIONS = 2400, 40
 # An exact run spends less on it: this multiple of d + 2 points, and in fewer dimensions.
 _POINTS_IF_EXACT, _DIMENSIONS_IF_EXACT = 25, 25
+_TRIALS_IF_ORDINARY, _TRIALS_IF_AWKWARD = 3, 11
 _HOPELESS = 0.6  # the misplaced share, after the first few trials
 _FIRST_TRIALS, _FIRST_TRIALS_IF_EXACT = 8, 2
 
@@ -58,19 +60,28 @@ class Stage:
             return False
         if not (yield from self._goes_on(dimension <= _DIMENSIONS_IF_EXACT)):
             return False
-        if not self._climbs_agree:
-            limit = run.tuning.first_climbs(dimension)
-            with run.ledger.spending_on(run.schedule.climbs.name):
-                confirm = run.schedule.first.confirm(lambda count: self._goes_on(count < limit))
-                self._climbs_agree = yield from confirm
-            run.use_peaks()
-        if not self._climbs_agree:
-            return False
         try:
-            with run.ledger.spending_on("surrogate"):
-                return (yield from self._improve())
+            while self._climbs_agree or (yield from self._confirm()):
+                with run.ledger.spending_on("surrogate"):
+                    passed = yield from self._improve()
+                if self._climbs_agree:
+                    return passed
         except np.linalg.LinAlgError:
-            return False
+            pass  # The exact run needs no surrogate.
+        return False
+
+    def _confirm(self) -> Plan[bool]:
+        """Climb until the modes are agreed on. If they change, the surrogate starts afresh."""
+        run, climbs = self._run, self._run.schedule.climbs
+        limit, before = run.tuning.first_climbs(run.target.dimension), climbs.climbers.notable()
+        with run.ledger.spending_on(climbs.name):
+            confirm = run.schedule.first.confirm(lambda count: self._goes_on(count < limit))
+            self._climbs_agree = yield from confirm
+        run.use_peaks()
+        if climbs.climbers.notable() != before:
+            self._trials = []
+            run.update(approximation=None)
+        return self._climbs_agree
 
     def _improve(self) -> Plan[bool]:
         run, peaks = self._run, self._run.schedule.climbs.climbers.heavy_peaks()
@@ -98,6 +109,9 @@ class Stage:
                         return False
                     # Its large sample may have reached a false peak, which the next trial meets.
                     fit, pool = latest.sample
+                if run.schedule.first.require(self._climbs_due):
+                    self._climbs_agree = False
+                    return False
                 lost = self._is_hopeless(_FIRST_TRIALS) or self._failures > _MOST_FAILURES
                 if lost or self._spent > _MOST_POINTS:
                     return False
@@ -115,9 +129,19 @@ class Stage:
     def _sampled(self, frame: Frame, surrogate: Surrogate, fit: Fit) -> tuple[Fit, Pool]:
         """A surrogate that is still poor does not deserve a good sample."""
         run = self._run
-        poor = not self._trials or Error.of(self._trials[-1:]).total_variation > _POOR
-        ess, rounds = _ROUGH_SAMPLE if poor else _SAMPLE
+        ess, rounds = _ROUGH_SAMPLE if self._is_poor else _SAMPLE
         return sampled(SurrogateFrame(frame, surrogate), fit, ess, rounds, run.tuning, run.rng)
+
+    @property
+    def _is_poor(self) -> bool:
+        return not self._trials or Error.of(self._trials[-1:]).total_variation > _POOR
+
+    @property
+    def _climbs_due(self) -> int:
+        """A false optimum fits the data badly, and is seldom Gaussian enough to be learnt soon."""
+        if len(self._trials) >= _TRIALS_IF_AWKWARD:
+            return 2 * CLIMBS_IF_DOUBTFUL - 1
+        return CLIMBS_IF_DOUBTFUL * (len(self._trials) == _TRIALS_IF_ORDINARY and self._is_poor)
 
     @property
     def _spent(self) -> int:
