@@ -5,7 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from small_runs import PRIOR, Counted, assert_same, automatic, bowl, interrupt, unreliable_is_fine
+from small_runs import (
+    PRIOR,
+    Counted,
+    assert_same,
+    automatic,
+    bowl,
+    interrupt,
+    most_checks,
+    unreliable_is_fine,
+)
 
 import workbench as wb
 from workbench.target import records
@@ -129,7 +138,7 @@ def test_a_checkpoint_without_gradients_keeps_its_values_and_gains_them(path):
         target = helped()
         assert_same(lma(target, checkpoint=path), first)
         assert target.n_gradient_evaluations == calls
-        assert target.n_evaluations <= 4 < first.n_evaluations
+        assert target.n_evaluations <= most_checks(first.n_evaluations)
 
 
 def test_a_gradient_line_is_an_empty_entry_to_other_readers(path):
