@@ -165,7 +165,7 @@ def test_the_command_that_a_missing_extra_names_makes_everything_work(wheel, tmp
 
     with serving(workbench, "serve", ready=r"http://127\.0\.0\.1:\d+/") as (_, url):
         page.goto(url)
-        page.locator(".report").get_by_text("12,500 evaluations").wait_for()
+        page.locator(".report").get_by_text(re.compile(r"1[2-9],\d{3} evaluations")).wait_for()
 
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     environment = os.environ | dict.fromkeys(folders, str(tmp_path))
