@@ -28,6 +28,7 @@ _HESSIAN_STEP, _TAIL_STEP = 0.1, 1.7
 _LOG_NOTABLE, LOG_WORTH_KEEPING = np.log(2e-3), np.log(1e-6)
 _MAX_PEAKS_KEPT, _EDGE = 400, 5.0
 _MOST_DIMENSIONS_FOR_PATHS = 40
+_WITHIN_A_PEAK = 16.0  # a squared distance in its sds
 _PEAKS_NOTED, _ENTRIES_NOTED = 100, 20_000
 _DEEPEST_FOREST, _GAIN_OF_A_CLIFF = 1e8, 1e18
 # Among many peaks a climb may start under a broad component, and needs some steps to rise above it.
@@ -88,7 +89,16 @@ class Climbers:
         masses = np.array([-np.inf, *self._log_masses])
         order = np.argsort(-masses[1:])[:_MAX_PEAKS_KEPT]
         heavy = order[masses[1:][order] > log_sum(masses) + log_least]
+        heavy = heavy[~self._stalled()[heavy]]
         return [self._frame.peak_to_z(self.peaks[index]) for index in heavy]
+
+    def _stalled(self) -> Array:
+        """A light peak whose Gaussian holds the heaviest is a climb that stalled on its slope."""
+        masses = np.array(self._log_masses)
+        if not np.isfinite(masses).any():
+            return np.zeros(len(masses), bool)
+        holds = self.peaks.distances(self.peaks[int(masses.argmax())].z) < _WITHIN_A_PEAK
+        return holds & np.isfinite(masses) & (masses < log_sum(masses) + _LOG_NOTABLE)
 
     def highest_climb(self) -> Peak | None:
         """The latest climbs' best point in z, with the shape that its climb has learnt."""
@@ -177,6 +187,7 @@ class Climbers:
             return 0
         peaks, floor = self.peaks, self._log_evidence - _DEEPEST_FOREST
         lonely = np.array([peak.hits < 2 for peak in peaks], bool) & (peaks.heights > floor)
+        lonely &= ~self._stalled()
         # An end far above the draws lies down a funnel's neck.
         lonely &= peaks.heights < self._known.usual_height + 5 + 2 * self._frame.dimension
         z = self._frame.straightening.to_user(peaks.positions)
