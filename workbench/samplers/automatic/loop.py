@@ -42,8 +42,7 @@ def plan(run: Run, start: Any, stored: Stored | None = None) -> Plan[None]:
             break
         under_way = None
         run.adaptation.refit()
-    run.update(approximation=None)
-    run.update(finished=True, peaks=run.schedule.climbs.climbers.peaks_in_z())
+    run.update(finished=True, approximation=None, peaks=run.schedule.climbs.climbers.peaks_in_z())
     yield run.step("drawing")
 
 
