@@ -69,7 +69,13 @@ nav:
   - install.md
   - Your model:
       - sampling.md
+      - parameters.md
       - results.md
+      - publishing.md
+      - best-fit.md
+      - integrations.md
+      - bilby.md
+      - cobaya.md
       - warnings.md
       - slow-likelihoods.md
       - clusters.md

@@ -79,6 +79,7 @@ class Density:
             fields = {"log_likelihood": values, "log_prior": log_prior} | fields
         fields.setdefault("weighting", equal_weighting(len(points)))
         return Result(
+            variables=prior.variables,
             names=prior.names,
             points=points,
             limits=np.column_stack([prior.low, prior.high]),

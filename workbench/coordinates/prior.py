@@ -10,6 +10,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates.base import Coordinates, Fixed, Identity, SideBySide
 from workbench.coordinates.unit_cube import UnitCube
+from workbench.coordinates.variables import Variable, discrete_columns, scalars
 from workbench.kernels.logspace import log_standard_normal
 
 
@@ -33,6 +34,8 @@ class Factor:
         Points in z at light modes, which a search should visit though draws seldom do.
     source
         What the factor was built from, for a check that needs more than its density.
+    variables
+        What its columns belong to. By default each is a continuous parameter of its own.
     """
 
     names: tuple[str, ...]
@@ -46,6 +49,7 @@ class Factor:
     periodic: tuple[str, ...] = ()
     landmarks: Array | None = None
     source: Any = None
+    variables: tuple[Variable, ...] = ()
 
 
 class Prior:
@@ -53,8 +57,10 @@ class Prior:
 
     Attributes
     ----------
-    names, low, high, free, periodic
+    names, low, high, free, periodic, discrete
         One entry per column of the user's points x, fixed parameters included.
+    variables
+        The parameters as the user named them. An array is one variable with several columns.
     centre, scale, proper
         One entry per unconstrained coordinate z.
     flat
@@ -64,6 +70,9 @@ class Prior:
     def __init__(self, factors: Sequence[Factor], periodic: Sequence[str], flat: bool) -> None:
         self.factors, self.flat = tuple(factors), flat
         self.names = tuple(name for factor in factors for name in factor.names)
+        listed = (v for factor in factors for v in factor.variables or scalars(factor.names))
+        self.variables = tuple({variable.name: variable for variable in listed}.values())
+        self.discrete = discrete_columns(self.variables)
         self._parts = SideBySide([factor.coordinates for factor in factors])
         self.dimension = self._parts.dimension
         plain = all(isinstance(part, Identity) for part in self._parts.parts)

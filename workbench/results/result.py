@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from workbench._typing import Array
+from workbench.coordinates.variables import Variable, scalars
 from workbench.kernels.logspace import normalise
 from workbench.mixture import Mixture
 from workbench.mixture.survey import Origin
@@ -51,6 +52,8 @@ class Result:
     ----------
     names
         The columns of `points` and `draws`, as the function sees them.
+    variables
+        The parameters as they were named in the prior, with their shapes and any options.
     points
         The weighted sample, as (n, d). Points of zero density are left out.
     log_likelihood, log_prior
@@ -88,6 +91,7 @@ class Result:
     points: Array
     weighting: Weighting
     limits: Array
+    variables: tuple[Variable, ...] = ()
     correction: Weighting | None = None
     log_likelihood: Array | None = None
     log_prior: Array | None = None
@@ -112,6 +116,8 @@ class Result:
     kept_prior: KeptPrior | None = None
 
     def __post_init__(self) -> None:
+        if not self.variables:
+            object.__setattr__(self, "variables", scalars(self.names))
         # As a later run's prior, the mixture must bring this result's verdict and sample along.
         if self.mixture is not None:
             mixture, fault = copy.copy(self.mixture), None

@@ -107,6 +107,7 @@ def _parameters(surface: Surface) -> dict[str, Any]:
     prior = surface.prior
     return {
         "names": prior.names,
+        "variables": prior.variables,
         "kept_prior": KeptPrior(prior),
         "limits": np.column_stack([prior.low, prior.high]),
         "periodic": tuple(np.array(prior.names)[prior.periodic].tolist()),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
+from workbench.coordinates.variables import Variable, by_name
 from workbench.errors import EvaluationError, OutOfMemoryError
 from workbench.target.compilation import compilations, is_jax_array
 from workbench.target.signatures import (
@@ -121,15 +122,18 @@ class Caller:
     def __init__(
         self,
         function: Callable[..., Any],
-        names: tuple[str, ...],
+        variables: tuple[Variable, ...],
         vectorized: bool,
         by_name: bool,
         tolerate_errors: bool,
         gradient: "GradientCaller | None" = None,
     ) -> None:
-        self.function, self.names, self.vectorized = function, names, vectorized
+        self.function, self.variables, self.vectorized = function, variables, vectorized
+        self.names = tuple(column for variable in variables for column in variable.columns)
+        self._keywords = tuple(variable.name for variable in variables)
+        self._all_scalars = not any(v.shape or v.discrete for v in variables)
         self._by_name, self.tolerate_errors = by_name, tolerate_errors
-        self._as_dict = by_name and takes_one_dict(function, names)
+        self._as_dict = by_name and takes_one_dict(function, self._keywords)
         self.gradient = gradient
         self.value_shape: tuple[int, ...] = ()
 
@@ -156,7 +160,10 @@ class Caller:
         """The function gets a copy, which it may overwrite."""
         if not self._by_name:
             return self.function(argument.copy())
-        named = dict(zip(self.names, argument.T.copy(), strict=True))
+        if self._all_scalars:  # ten times as quick
+            named = dict(zip(self.names, argument.T.copy(), strict=True))
+        else:
+            named = by_name(self.variables, argument)
         return self.function(named) if self._as_dict else self.function(**named)
 
     def _call_on_each(self, points: Array, outcome: Outcome, until: float, probe: bool) -> None:
@@ -265,13 +272,14 @@ class Caller:
     def _tolerated(self, point: Array, error: Exception) -> str:
         if isinstance(error, MemoryError):
             raise OutOfMemoryError.caused_by(error)
-        keywords = self.names if self._by_name and not self._as_dict else ()
+        keywords = self._keywords if self._by_name and not self._as_dict else ()
         hopeless = refused_its_arguments(self.function, keywords, error)
         if self.tolerate_errors and not hopeless:
             return repr(error)
         parts = [f"The function raised {error!r} at {describe_point(self.names, point)}."]
         if may_be_miscalled(error):
-            parts.append(calling_advice(self.names, self._by_name, self._as_dict))
+            given = self._keywords if self._by_name else self.names
+            parts.append(calling_advice(given, self._by_name, self._as_dict))
         if not hopeless:
             parts.append('To count such points as zero density, set on_error="zero".')
         raise EvaluationError(" ".join(parts), point) from error
@@ -302,16 +310,20 @@ class GradientCaller(Caller):
     """The user's gradient. It gets one point a call, as a single row if it is `vectorized`."""
 
     def __init__(
-        self, function: Callable[..., Any], names: tuple[str, ...], vectorized: bool, by_name: bool
+        self,
+        function: Callable[..., Any],
+        variables: tuple[Variable, ...],
+        vectorized: bool,
+        by_name: bool,
     ) -> None:
-        super().__init__(function, names, vectorized=False, by_name=by_name, tolerate_errors=False)
-        self._takes_rows, self.value_shape = vectorized, (len(names),)
+        super().__init__(function, variables, False, by_name, tolerate_errors=False)
+        self._takes_rows, self.value_shape = vectorized, (len(self.names),)
 
     def at(self, point: Array) -> Array:
         try:
             returned = self.invoke(point[None] if self._takes_rows else point)
             if isinstance(returned, Mapping):
-                returned = [returned[name] for name in self.names]
+                returned = np.concatenate([np.ravel(returned[name]) for name in self._keywords])
             # A copy, because a function may reuse its buffers.
             slopes = np.asarray(returned, float).flatten()
         except Exception as error:

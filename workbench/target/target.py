@@ -81,10 +81,10 @@ class Target:
         self.prior = build_prior(prior, bounds, x0, names, periodic)
         self.x0 = None if x0 is None else self._checked_start(x0)
         tolerant = check_choice("on_error", on_error, ("raise", "zero")) == "zero"
-        slopes = (
-            None if gradient is None else GradientCaller(gradient, self.names, vectorized, by_name)
-        )
-        self.caller = Caller(fn, self.names, vectorized, by_name, tolerant, slopes)
+        variables, slopes = self.prior.variables, None
+        if gradient is not None:
+            slopes = GradientCaller(gradient, variables, vectorized, by_name)
+        self.caller = Caller(fn, variables, vectorized, by_name, tolerant, slopes)
         self.max_batch = None if max_batch is None else check_count("max_batch", max_batch)
         self.n_evaluations = self.n_gradient_evaluations = 0
         self.formula: Callable[[Any, ModuleType], Any] | None = None

@@ -1,0 +1,82 @@
+"""What the columns of a point stand for: numbers, arrays, integers and categories."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench._typing import Array
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A parameter as the user named it. It takes up consecutive columns of a point.
+
+    Attributes
+    ----------
+    shape
+        Empty for a single number. An array's columns are in row-major order.
+    discrete
+        Whether its columns hold whole numbers.
+    options
+        For a category, what each whole number from 0 stands for.
+    """
+
+    name: str
+    shape: tuple[int, ...] = ()
+    discrete: bool = False
+    options: tuple[Any, ...] | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of its columns: "a" for a number, and "a[0]", "a[1]", ... for a vector."""
+        if not self.shape:
+            return (self.name,)
+        return tuple(f"{self.name}[{', '.join(map(str, i))}]" for i in np.ndindex(self.shape))
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Each option as text."""
+        return tuple(getattr(option, "__name__", str(option)) for option in self.options or ())
+
+    def values(self, columns: Array) -> Any:
+        """Its values, from its columns of one point or of each row. A category gives options."""
+        values = columns.reshape((*columns.shape[:-1], *self.shape)).copy()
+        if self.discrete:
+            values = values.astype(np.int64)
+        if self.options is None:
+            return values[()]
+        return self.options[values] if values.ndim == 0 else _as_array(self.options)[values]
+
+
+def _as_array(options: tuple[Any, ...]) -> Array:
+    kinds = {type(option) for option in options}
+    if len(kinds) == 1 and np.isscalar(options[0]):
+        return np.array(options)
+    return np.fromiter(options, object, len(options))
+
+
+def scalars(names: Sequence[str]) -> tuple[Variable, ...]:
+    return tuple(map(Variable, names))
+
+
+def spans(variables: Sequence[Variable]) -> Iterator[tuple[Variable, slice]]:
+    """Each variable, with its columns of a point."""
+    start = 0
+    for variable in variables:
+        stop = start + math.prod(variable.shape)
+        yield variable, slice(start, stop)
+        start = stop
+
+
+def by_name(variables: Sequence[Variable], points: Array) -> dict[str, Any]:
+    """One point, or one in each row, as the values of each variable."""
+    return {
+        variable.name: variable.values(points[..., span]) for variable, span in spans(variables)
+    }
+
+
+def discrete_columns(variables: Sequence[Variable]) -> Array:
+    return np.array([v.discrete for v in variables for _ in v.columns], bool)

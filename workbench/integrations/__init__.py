@@ -1,0 +1,1 @@
+"""Adapters for the packages in which users write and run their models."""
