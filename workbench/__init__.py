@@ -3,7 +3,7 @@
 import importlib as _importlib
 import types as _types
 
-from workbench.coordinates import Ordered
+from workbench.coordinates import Choice, Ordered
 from workbench.errors import (
     CheckpointError,
     DataError,
@@ -12,6 +12,7 @@ from workbench.errors import (
     ZeroDensityError,
 )
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
+from workbench.optimising import maximise, profile
 from workbench.results import Result
 from workbench.results.combining import combine
 from workbench.results.comparison import compare
@@ -31,6 +32,7 @@ __all__ = [
     "WGMA",
     "Automatic",
     "CheckpointError",
+    "Choice",
     "DataError",
     "Diagonal",
     "EvaluationError",
@@ -47,6 +49,8 @@ __all__ = [
     "combine",
     "compare",
     "load",
+    "maximise",
+    "profile",
     "sample",
     "schedules",
     "sweep",

@@ -23,11 +23,13 @@ class Coordinates(ABC):
         The length of x, which is larger where parameters are fixed.
     fills_space
         Whether every x is reached by some z.
+    has_cells
+        Whether some parameter is discrete, so that a whole cell of z gives the same x.
     """
 
     dimension: int
     columns: int
-    fills_space = False
+    fills_space = has_cells = False
 
     @abstractmethod
     def to_user(self, z: Array) -> Array: ...
@@ -47,6 +49,13 @@ class Coordinates(ABC):
     def push_forward(self, z: Array) -> tuple[Array, Array]:
         """`to_user` and `log_jacobian`, which some maps find in one pass."""
         return self.to_user(z), self.log_jacobian(z)
+
+    def within_cells(self, x: Array, positions: Array) -> Array:
+        """`from_user`, at `positions` from 0 to 1 in the cells of any discrete parameters.
+
+        Uniform positions turn draws of x into draws of z.
+        """
+        return self.from_user(x)
 
     def limits(self) -> Array:
         """A (columns, 2) box that holds every x. A fixed parameter's two limits are equal."""
@@ -158,12 +167,16 @@ class Chain(Coordinates):
         self.inner, self.outer = inner, outer
         self.dimension, self.columns = inner.dimension, outer.columns
         self.fills_space = inner.fills_space and outer.fills_space
+        self.has_cells = outer.has_cells
 
     def to_user(self, z: Array) -> Array:
         return self.outer.to_user(self.inner.to_user(z))
 
     def from_user(self, x: Array) -> Array:
         return self.inner.from_user(self.outer.from_user(x))
+
+    def within_cells(self, x: Array, positions: Array) -> Array:
+        return self.inner.from_user(self.outer.within_cells(x, positions))
 
     def log_jacobian(self, z: Array) -> Array:
         return self.inner.log_jacobian(z) + self.outer.log_jacobian(self.inner.to_user(z))
@@ -183,6 +196,7 @@ class SideBySide(Coordinates):
         self.dimension = sum(part.dimension for part in parts)
         self.columns = sum(part.columns for part in parts)
         self.fills_space = all(part.fills_space for part in parts)
+        self.has_cells = any(part.has_cells for part in parts)
 
     def layout(self) -> Iterator[tuple[Coordinates, slice, slice]]:
         """Each part, with its slice of z and its slice of x."""
@@ -197,6 +211,10 @@ class SideBySide(Coordinates):
 
     def from_user(self, x: Array) -> Array:
         return np.hstack([part.from_user(x[:, outer]) for part, _, outer in self.layout()])
+
+    def within_cells(self, x: Array, positions: Array) -> Array:
+        parts = [part.within_cells(x[:, a], positions[:, b]) for part, b, a in self.layout()]
+        return np.hstack(parts)
 
     def log_jacobian(self, z: Array) -> Array:
         return np.sum([part.log_jacobian(z[:, inner]) for part, inner, _ in self.layout()], 0)

@@ -83,7 +83,8 @@ def on_its_circle(factor: Factor, listed: bool) -> Factor:
     circle = Circle(part.low, part.high)
     density = _Density(_distribution_of(part), circle)
     names = factor.names
-    return Factor(names, circle, density.log_density, density.draw, periodic=names, source=factor)
+    on_circle = Factor(names, circle, density.log_density, density.draw, periodic=names)
+    return replace(on_circle, source=factor, variables=factor.variables)
 
 
 def off_its_circle(factor: Factor) -> Factor:

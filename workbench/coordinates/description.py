@@ -10,7 +10,9 @@ from workbench.coordinates import distributions
 from workbench.coordinates.base import Affine, Chain, Coordinates, Fixed, Identity, SideBySide
 from workbench.coordinates.bounds import HalfLine, Interval, Logit
 from workbench.coordinates.circular import Circle
+from workbench.coordinates.discrete import Integers, SortedDiscrete, Tabulated
 from workbench.coordinates.quantiles import Ascending, Quantile, TruncatedNormal
+from workbench.coordinates.simplex import Dirichlet
 from workbench.coordinates.straightening import Straightening
 from workbench.coordinates.warp import Warp
 
@@ -19,14 +21,18 @@ CLASSES: dict[str, type[Coordinates]] = {
     "Ascending": Ascending,
     "Chain": Chain,
     "Circle": Circle,
+    "Dirichlet": Dirichlet,
     "Fixed": Fixed,
     "HalfLine": HalfLine,
     "Identity": Identity,
+    "Integers": Integers,
     "Interval": Interval,
     "Logit": Logit,
     "Quantile": Quantile,
     "SideBySide": SideBySide,
+    "SortedDiscrete": SortedDiscrete,
     "Straightening": Straightening,
+    "Tabulated": Tabulated,
     "TruncatedNormal": TruncatedNormal,
     "Warp": Warp,
 }
@@ -86,7 +92,9 @@ def describe(coordinates: Coordinates) -> dict[str, Any]:
         arguments = {key: describe(part) for key, part in arguments.items()}
     elif isinstance(coordinates, SideBySide):
         arguments = {"parts": [describe(part) for part in coordinates.parts]}
-    elif isinstance(coordinates, Quantile):
+    elif isinstance(coordinates, SortedDiscrete):
+        arguments["single"] = describe(coordinates.single)
+    elif isinstance(coordinates, Quantile | Integers):
         arguments = {"distribution": distributions.describe(coordinates.distribution)}
     return {"class": type(coordinates).__name__, "arguments": arguments}
 
@@ -102,7 +110,9 @@ def rebuild(description: Mapping[str, Any]) -> Coordinates:
         arguments = {key: rebuild(part) for key, part in arguments.items()}
     elif name == "SideBySide":
         arguments = {"parts": [rebuild(part) for part in arguments["parts"]]}
-    elif name == "Quantile":
+    elif name == "SortedDiscrete":
+        arguments = {**arguments, "single": rebuild(arguments["single"])}
+    elif name in ("Quantile", "Integers"):
         arguments = {"distribution": distributions.rebuild(arguments["distribution"])}
     return CLASSES[name](**arguments)
 
@@ -146,11 +156,14 @@ def _parts(coordinates: Coordinates) -> list[Coordinates]:
 def _is_user_code(coordinates: Coordinates) -> bool:
     if type(coordinates) not in CLASSES.values():
         return True
-    if not isinstance(coordinates, Quantile):
+    if isinstance(coordinates, SortedDiscrete):
+        return _is_user_code(coordinates.single)
+    if not isinstance(coordinates, Quantile | Integers):
         return False
     # A description is trusted only once it has been seen to give the same map.
     try:
-        copy = Quantile(distributions.rebuild(distributions.describe(coordinates.distribution)))
+        rebuilt = distributions.rebuild(distributions.describe(coordinates.distribution))
+        copy = type(coordinates)(rebuilt)
     except (AttributeError, KeyError, TypeError, ValueError):
         return True
     return not UserCode.standing_for(coordinates).matches(copy)

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.coordinates.quantiles import scipy_family
 
-_CLASSES = ("Normal", "Uniform", "Logistic")
+_CLASSES = ("Normal", "Uniform", "Logistic", "Binomial")
 _OPERATIONS = {
     "TruncatedDistribution": "truncate",
     "ShiftedScaledDistribution": "shift_and_scale",
@@ -21,8 +21,8 @@ class _Rebuilt:
 
     def __init__(self, distribution: Any, description: Mapping[str, Any]) -> None:
         self.description = dict(description)
-        for method in ("support", "logpdf", "cdf", "ccdf", "icdf", "iccdf"):
-            setattr(self, method, getattr(distribution, method))
+        for method in ("support", "median", "logpdf", "logpmf", "cdf", "ccdf", "icdf", "iccdf"):
+            setattr(self, method, getattr(distribution, method, None))
 
     def __eq__(self, other: object) -> bool:
         try:
@@ -94,6 +94,6 @@ def _family(name: str) -> Any:
     from scipy import stats
 
     family = vars(stats).get(name)
-    if not isinstance(family, stats.rv_continuous):
-        raise ValueError(f"{name!r} is not a continuous family of scipy.stats")
+    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+        raise ValueError(f"{name!r} is not a family of scipy.stats")
     return family

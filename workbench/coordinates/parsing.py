@@ -2,32 +2,17 @@
 
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from workbench._typing import Array
-from workbench.coordinates.base import Affine, Chain, Fixed, Identity, SideBySide
+from workbench.coordinates.base import Identity
 from workbench.coordinates.bounds import HalfLine, Interval
 from workbench.coordinates.circular import on_its_circle
+from workbench.coordinates.entries import Names, factors_of, size_of
 from workbench.coordinates.prior import Factor, Prior
-from workbench.coordinates.quantiles import Ascending, quantile_map
 from workbench.coordinates.unit_cube import UnitCube
-
-Names = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Ordered:
-    """The prior of parameters in ascending order: sorted independent draws from `distribution`.
-
-    It is normalised, so evidences stay comparable::
-
-        prior = {("low", "middle", "high"): wb.Ordered(stats.norm(0, 1))}
-    """
-
-    distribution: Any
 
 
 def build_prior(prior: Any, bounds: Any, x0: Any, names: Any, periodic: Any) -> Prior:
@@ -38,13 +23,16 @@ def build_prior(prior: Any, bounds: Any, x0: Any, names: Any, periodic: Any) -> 
     if isinstance(prior, Prior):
         return prior
     factors = _flat_factors(bounds, x0, names) if prior is None else _factors(prior, names)
-    periodic = () if periodic is None else _as_names(periodic)
+    arrays = {v.name: v.columns for factor in factors for v in factor.variables if v.shape}
+    listed = () if periodic is None else _as_names(periodic)
+    periodic = tuple(column for name in listed for column in arrays.get(name, (name,)))
     factors = [on_its_circle(factor, factor.names[0] in periodic) for factor in factors]
     built = Prior(factors, periodic, flat=prior is None)
-    if len(set(built.names)) < len(built.names):
-        twice = next(name for name in built.names if built.names.count(name) > 1)
+    used = [*built.names, *arrays]
+    if len(set(used)) < len(used):
+        twice = next(name for name in used if used.count(name) > 1)
         raise ValueError(f"The parameter name {twice!r} appears twice.")
-    if names is not None and names != built.names:
+    if names not in (None, built.names, tuple(variable.name for variable in built.variables)):
         raise ValueError(f"names is {names}, but the parameters are {built.names}. Leave it out.")
     if not built.dimension:
         raise ValueError("There is no free parameter to sample: give at least one a distribution.")
@@ -134,14 +122,16 @@ def _flat_factor(name: str, low: float, high: float, guess: float) -> Factor:
 
 def _factors(prior: Any, names: Names | None) -> list[Factor]:
     if isinstance(prior, Mapping):
-        return [_factor(_as_names(key), value) for key, value in prior.items()]
+        return [each for key, value in prior.items() for each in factors_of(_as_names(key), value)]
     if isinstance(prior, Sequence) and not isinstance(prior, str):
         names = _named(names, len(prior), "prior")
-        return [_factor((name,), value) for name, value in zip(names, prior, strict=True)]
+        pairs = zip(names, prior, strict=True)
+        return [each for name, value in pairs for each in factors_of((name,), value)]
     if hasattr(prior, "as_prior_factor"):
         return [prior.as_prior_factor(names)]
-    if hasattr(prior, "logpdf"):
-        return [_factor(_named(names, getattr(prior, "dim", 1), "prior"), prior)]
+    if hasattr(prior, "logpdf") or hasattr(prior, "logpmf"):
+        one_vector = names is not None and len(names) == 1
+        return factors_of(_named(names, 1 if one_vector else size_of(prior), "prior"), prior)
     if not callable(prior):
         raise TypeError(
             "prior must be a dict of scipy.stats distributions, a list of them, a Mixture or a "
@@ -150,85 +140,3 @@ def _factors(prior: Any, names: Names | None) -> list[Factor]:
     if names is None:
         raise ValueError("A prior transform does not tell its dimension: also give names=[...].")
     return [Factor(names, UnitCube(prior, len(names)))]
-
-
-def _factor(names: Names, value: Any) -> Factor:
-    if hasattr(value, "as_prior_factor"):
-        return value.as_prior_factor(names)
-    if isinstance(value, Ordered):
-        single = _single_factor(names[0], value.distribution)
-        each = SideBySide([single.coordinates] * len(names))
-        return Factor(names, Chain(Ascending(len(names)), each))
-    if len(names) > 1 or hasattr(value, "dim"):
-        return _joint_factor(names, value)
-    if isinstance(value, numbers.Real):
-        if not np.isfinite(float(value)):
-            raise ValueError(f"The fixed value of {names[0]!r} must be finite, not {value}.")
-        return Factor(names, Fixed(float(value)))
-    return _single_factor(names[0], value)
-
-
-def _single_factor(name: str, distribution: Any) -> Factor:
-    from scipy import stats
-
-    generator = getattr(distribution, "dist", distribution)
-    kinds = [kind.__name__ for kind in type(distribution).__mro__]
-    if isinstance(generator, stats.rv_discrete) or "DiscreteDistribution" in kinds:
-        raise ValueError(
-            f"The prior of {name!r} is discrete, and only continuous parameters can be sampled. "
-            "Sum over its values inside the function, or run once per value and compare evidences."
-        )
-    shipped = distribution is getattr(stats, getattr(distribution, "name", None) or "", None)
-    if shipped or isinstance(distribution, type):
-        raise TypeError(
-            f"The prior of {name!r} is an unfrozen distribution. Call it with its parameters, "
-            "as in stats.norm(0, 1)."
-        )
-    if not hasattr(distribution, "support") or not hasattr(distribution, "logpdf"):
-        raise TypeError(
-            f"The prior of {name!r} must be a scipy.stats distribution or a fixed number, not "
-            f"{distribution!r}. For a range, use stats.uniform(low, high - low)."
-        )
-    low, high = distribution.support()
-    if np.ndim(low) or not low < high:
-        raise ValueError(
-            f"The prior of {name!r} has invalid parameters: each must be one number in the range "
-            "that its family allows, and the scale must be positive."
-        )
-    return Factor((name,), quantile_map(distribution))
-
-
-def _joint_factor(names: Names, distribution: Any) -> Factor:
-    kind = type(distribution).__name__
-    if callable(distribution) and not hasattr(distribution, "logpdf"):
-        return Factor(names, UnitCube(distribution, len(names)))
-    if kind not in ("multivariate_normal_frozen", "multivariate_t_frozen"):
-        raise TypeError(
-            f"The prior of {names} must be a frozen multivariate_normal or multivariate_t, "
-            f"wb.Ordered(...), a Mixture or a function from the unit cube, not {kind}."
-        )
-    if distribution.dim != len(names):
-        raise ValueError(f"The prior of {names} has {distribution.dim} dimensions.")
-    normal = kind == "multivariate_normal_frozen"
-    try:
-        root = np.linalg.cholesky(distribution.cov if normal else distribution.shape)
-    except np.linalg.LinAlgError:
-        raise ValueError(f"The prior of {names} needs a positive definite covariance.") from None
-    if normal:
-        return Factor(names, Affine(distribution.mean, root))
-    student = _StandardStudent(len(names), distribution.df)
-    affine = Affine(distribution.loc, root)
-    return Factor(names, affine, log_density=student.log_density, draw=student.draw)
-
-
-class _StandardStudent:
-    def __init__(self, dimension: int, freedom: float) -> None:
-        from scipy import stats
-
-        self._distribution = stats.multivariate_t(np.zeros(dimension), df=freedom)
-
-    def log_density(self, z: Array) -> Array:
-        return np.reshape(self._distribution.logpdf(z), len(z))
-
-    def draw(self, n: int, rng: np.random.Generator) -> Array:
-        return np.reshape(self._distribution.rvs(n, random_state=rng), (n, -1))

@@ -61,8 +61,8 @@ class Prior:
         One entry per column of the user's points x, fixed parameters included.
     variables
         The parameters as the user named them. An array is one variable with several columns.
-    centre, scale, proper
-        One entry per unconstrained coordinate z.
+    centre, scale, proper, inner_names
+        One entry per unconstrained coordinate z. Its name is that of the column in its place.
     flat
         Whether the user gave bounds or a starting point rather than a distribution.
     """
@@ -83,6 +83,9 @@ class Prior:
         self.periodic = np.isin(self.names, [*periodic, *(n for f in factors for n in f.periodic)])
 
         inner = [factor for factor in factors for _ in range(factor.coordinates.dimension)]
+        self.inner_names = tuple(
+            name for f in factors for name in _free_names(f)[: f.coordinates.dimension]
+        )
         self.centre = np.array([factor.centre for factor in inner])
         self.scale = np.array([factor.scale for factor in inner])
         self.proper = np.array([factor.proper for factor in inner])
@@ -101,13 +104,14 @@ class Prior:
     def plain_coordinates(self) -> Coordinates:
         """The free parameters as they are, with the fixed values put in place."""
         if self.free.all():
-            return Identity(self.dimension)
+            return Identity(len(self.names))
         columns = zip(self.free, self.low, strict=True)
         return SideBySide([Identity(1) if free else Fixed(value) for free, value in columns])
 
     def contains(self, x: Array) -> Array:
-        """Whether each point is finite and strictly inside the limits."""
-        return (((x > self.low) & (x < self.high)) | ~self.free).all(1)
+        """Whether each point is finite and strictly inside the limits, and whole where it must be."""
+        whole = x[:, self.discrete] == np.round(x[:, self.discrete])
+        return (((x > self.low) & (x < self.high)) | ~self.free).all(1) & whole.all(1)
 
     def log_density_unconstrained(self, z: Array) -> Array:
         """The log prior density in z, Jacobian included."""
@@ -159,3 +163,8 @@ class Prior:
     def _layout(self) -> list[tuple[Factor, slice]]:
         slices = [inner for _, inner, _ in self._parts.layout()]
         return list(zip(self.factors, slices, strict=True))
+
+
+def _free_names(factor: Factor) -> list[str]:
+    limits = factor.coordinates.limits()
+    return [name for name, (low, high) in zip(factor.names, limits, strict=True) if low < high]

@@ -168,8 +168,10 @@ def scipy_family(distribution: Any) -> dict[str, Any] | None:
     if generator is None or type(getattr(stats, name or "", None)) is not type(generator):
         return None
     keys = [*(distribution.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
-    given = {"loc": 0.0, "scale": 1.0, **dict(zip(keys, distribution.args, strict=False))}
-    given |= distribution.kwds
+    given = {"loc": 0.0} if isinstance(generator, stats.rv_discrete) else {"loc": 0.0, "scale": 1.0}
+    given |= dict(zip(keys, distribution.args, strict=False)) | distribution.kwds
+    if any(map(np.ndim, given.values())):
+        return None
     return {"name": name, "parameters": {key: float(value) for key, value in given.items()}}
 
 

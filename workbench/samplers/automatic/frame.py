@@ -190,5 +190,5 @@ def _periodic(target: Target) -> Array:
         for factor in prior.factors
         for _ in range(factor.coordinates.dimension)
     ]
-    inherited = np.isin(prior.free_names, [name for f in prior.factors for name in f.periodic])
+    inherited = np.isin(prior.inner_names, [name for f in prior.factors for name in f.periodic])
     return np.isin(names, np.array(prior.names)[prior.periodic]) | inherited

@@ -5,7 +5,9 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates import Chain, Coordinates, Prior, SideBySide
 from workbench.coordinates.bounds import Interval, strictly_inside
+from workbench.coordinates.discrete import Discrete, SortedDiscrete
 from workbench.coordinates.quantiles import Quantile, TruncatedNormal
+from workbench.coordinates.simplex import Dirichlet
 from workbench.coordinates.tails import FULL_REACH
 from workbench.coordinates.unit_cube import UnitCube
 from workbench.results.moments import mean_and_sd
@@ -54,9 +56,10 @@ def resolution_faults(prior: Prior, x: Array, z: Array, weights: Array) -> list[
         sd < _LEAST_SPREAD_IN_ULPS * np.spacing(np.abs(mean))
         for mean, sd in (mean_and_sd(x, weights), mean_and_sd(z, weights))
     ]
-    if not (blurred[0] & prior.free).any() and not blurred[1].any():
+    continuous = prior.free & ~prior.discrete
+    if not (blurred[0] & continuous).any() and not blurred[1].any():
         return []
-    names = np.array(prior.names)[blurred[0] & prior.free].tolist() or ["one parameter"]
+    names = np.array(prior.names)[blurred[0] & continuous].tolist() or ["one parameter"]
     return [
         f"The posterior of {', '.join(names)} is too narrow to resolve in floating point, or is a "
         "single value. Fix it, or sample its offset from the peak under a much narrower prior."
@@ -89,11 +92,13 @@ def _out_of_reach(coordinates: Coordinates, z: Array) -> Array:
     if isinstance(coordinates, SideBySide):
         layout = coordinates.layout()
         return np.any([_out_of_reach(part, z[:, inner]) for part, inner, _ in layout], 0)
-    if isinstance(coordinates, Quantile):
+    if isinstance(coordinates, Quantile | Discrete | SortedDiscrete):
         return coordinates.out_of_reach(z)
     if isinstance(coordinates, UnitCube):
         return np.abs(z).max(1) > _REACH_OF_THE_CUBE
-    reach = FULL_REACH if isinstance(coordinates, Interval | TruncatedNormal) else np.inf
+    reach = np.inf
+    if isinstance(coordinates, Interval | TruncatedNormal | Dirichlet):
+        reach = FULL_REACH
     return np.abs(z).max(1, initial=0.0) > reach
 
 
@@ -120,7 +125,7 @@ def edge_faults(prior: Prior, x: Array, weights: Array, prior_draws: Array) -> l
 def edge_notes(prior: Prior, x: Array, weights: Array, prior_draws: Array) -> list[str]:
     """Name the limits beside which the posterior is dense, and far denser than the prior."""
     strips, pressed = mean_and_sd(x, weights)[1] / 4, []
-    for column in np.flatnonzero(prior.free & ~prior.periodic):
+    for column in np.flatnonzero(prior.free & ~prior.periodic & ~prior.discrete):
         for side, limit in (("lower", prior.low[column]), ("upper", prior.high[column])):
             mass = weights @ (np.abs(x[:, column] - limit) < strips[column])
             expected = np.mean(np.abs(prior_draws[:, column] - limit) < strips[column])

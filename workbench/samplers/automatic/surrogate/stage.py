@@ -56,7 +56,8 @@ class Stage:
         """Whether a surrogate has passed every check."""
         run, dimension = self._run, self._run.target.dimension
         wanted = run.tuning.uses("surrogate") and run.tuning.search == 1
-        if not wanted or dimension > _MOST_DIMENSIONS:
+        # A smooth model cannot follow the steps between discrete values.
+        if not wanted or dimension > _MOST_DIMENSIONS or run.target.prior.discrete.any():
             return False
         if not (yield from self._goes_on(dimension <= _DIMENSIONS_IF_EXACT)):
             return False
