@@ -1,14 +1,18 @@
 """Hand a result's draws and extras to other libraries."""
 
 import os
+from collections.abc import Container
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from workbench._typing import Array
+from workbench.coordinates.variables import by_name
 from workbench.results.moments import unwrapped
 from workbench.results.optional import require
+from workbench.results.quantities import distinct_extras, named_extras, option_keys, parameters
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,11 +20,7 @@ if TYPE_CHECKING:
 
     from workbench.results.result import Result
 
-
-def named_extras(extras: Array | dict[str, Array] | None) -> dict[str, Array]:
-    if extras is None:
-        return {}
-    return extras if isinstance(extras, dict) else {"extras": extras}
+__all__ = ["named_extras", "rows_of", "to_dataframe", "to_netcdf", "to_xarray"]
 
 
 def rows_of(values: Any, rows: Array) -> Any:
@@ -31,18 +31,21 @@ def rows_of(values: Any, rows: Array) -> Any:
 
 
 def extras_at(result: "Result", rows: Array) -> dict[str, Array]:
-    """The extras of those points, renamed where a parameter has the same name."""
-    return {
-        f"extra_{name}" if name in result.names else name: values[rows]
-        for name, values in named_extras(result.extras).items()
-    }
+    return {name: values[rows] for name, values in distinct_extras(result).items()}
 
 
 def to_dataframe(result: "Result") -> "pd.DataFrame":
     import pandas as pd
 
-    columns = dict(zip(result.names, result.draws.T, strict=True))
-    for name, values in extras_at(result, result.weighting.draw_indices).items():
+    rows, columns = result.weighting.draw_indices, dict[str, Any]()
+    for quantity in parameters(result):
+        column: Any = quantity.values[rows].astype(
+            np.int64 if quantity.variable.discrete else float
+        )
+        if quantity.categorical:
+            column = pd.Categorical.from_codes(column, list(option_keys(quantity.variable)))
+        columns[quantity.name] = column
+    for name, values in extras_at(result, rows).items():
         for index in np.ndindex(values.shape[1:]):
             label = f"{name}[{', '.join(map(str, index))}]" if index else name
             columns[label] = values[(slice(None), *index)]
@@ -56,15 +59,23 @@ def to_xarray(result: "Result") -> "xr.Dataset":
     if result.chains is not None:
         rows = np.arange(len(result.points)).reshape(result.chains.shape[:2])
     coordinates: dict[str, Any] = {"chain": np.arange(len(rows)), "draw": np.arange(rows.shape[1])}
-    points = unwrapped(result, result.points, result.weights)
-    columns = {name: column[rows] for name, column in zip(result.names, points.T, strict=True)}
-    for name, values in (columns | extras_at(result, rows)).items():
+    points = unwrapped(result, result.points, result.weights)[rows]
+    arrays = by_name([replace(variable, options=None) for variable in result.variables], points)
+    arrays |= extras_at(result, rows)
+    options = {v.name: np.array(option_keys(v)) for v in result.variables if v.options is not None}
+    for name, values in arrays.items():
         label = f"{name}_" if name in ("chain", "draw") else name
         if values.dtype == bool:  # ArviZ 1 cannot take quantiles of booleans
             values = values.view(np.int8)
         axes = ["chain", "draw", *(f"{label}_dim_{axis}" for axis in range(values.ndim - 2))]
-        # ArviZ averages every variable, and would fail on text.
-        (variables if values.dtype.kind in "biuf" else coordinates)[label] = (axes, values)
+        # ArviZ averages every variable. It would fail on text, and mislead on an option's index.
+        if name in options:
+            flags, across = (_unused(f"{label}_{suffix}", arrays) for suffix in ("is", "option"))
+            chosen = values[..., None] == np.arange(len(options[name]))
+            variables[flags] = ([*axes, across], chosen.view(np.int8))
+            coordinates |= {label: (axes, options[name][values]), across: options[name]}
+        else:
+            (variables if values.dtype.kind in "biuf" else coordinates)[label] = (axes, values)
     attributes = {
         "inference_library": "gma-workbench",
         "log_evidence": result.log_evidence,
@@ -78,6 +89,12 @@ def to_xarray(result: "Result") -> "xr.Dataset":
     return xarray.Dataset(variables, coordinates, known)
 
 
+def _unused(name: str, taken: Container[Any]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
 def to_netcdf(result: "Result", path: str | os.PathLike[str]) -> None:
     for library in ("h5netcdf", "h5py"):
         require(library, "export")
@@ -89,8 +106,7 @@ def to_netcdf(result: "Result", path: str | os.PathLike[str]) -> None:
         elif variable.dtype == np.float16:
             dataset[name] = variable.astype(np.float32)
     for name in [name for name in map(str, (*dataset.variables, *dataset.dims)) if "/" in name]:
-        label = name.replace("/", "_")  # netCDF takes a slash for a path
-        while label in dataset.variables or label in dataset.dims:
-            label += "_"
+        # netCDF takes a slash for a path.
+        label = _unused(name.replace("/", "_"), {*dataset.variables, *dataset.dims})
         dataset = dataset.rename({name: label})
     dataset.to_netcdf(Path(path).expanduser(), group="posterior", engine="h5netcdf")

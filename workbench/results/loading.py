@@ -1,22 +1,24 @@
 """Read a saved result."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from workbench._typing import Array
-from workbench.coordinates import build_prior
+from workbench.coordinates import Prior, build_prior
 from workbench.coordinates.description import completed, rebuild, user_code
+from workbench.coordinates.variables import Variable
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
 from workbench.mixture.covariances import Covariances
 from workbench.mixture.gaussians import Gaussians
 from workbench.mixture.survey import PER_PEAK, PER_SURVEYED_POINT, Survey
 from workbench.results import file_format
-from workbench.results.export import named_extras
 from workbench.results.kept_prior import KeptPrior
+from workbench.results.quantities import Label, lacks_options, named_extras, parameters
 from workbench.results.result import Result, Weighting
 from workbench.results.saving import NUMBERS, PER_POINT, TEXTS, DetachedMixture
 
@@ -28,8 +30,9 @@ def load(path: str | os.PathLike[str], *, prior: Any = None) -> Result:
     ----------
     prior
         The run's prior, if it was your own code: a function from the unit cube, or a distribution
-        that SciPy does not ship. Only the mixture's `sample` and `logpdf` need it. It is checked
-        against the file, and ignored if the file holds the whole prior.
+        that SciPy does not ship. Only the mixture's `sample` and `logpdf` need it. It also brings
+        back a category's options where the file holds only their labels, as it does for functions.
+        It is checked against the file, and ignored if the file holds the whole prior.
 
     Raises
     ------
@@ -40,13 +43,16 @@ def load(path: str | os.PathLike[str], *, prior: Any = None) -> Result:
     header, arrays = file_format.read(source)
     try:
         fields = _fields(header, arrays)
-        _check(Result(**fields))
+        _check(Result(**fields), fields["variables"])
     except KeyError as error:
         raise file_format.damaged(source, f"it lacks {error}") from error
     except (AttributeError, IndexError, TypeError, ValueError, RecursionError) as error:
         raise file_format.damaged(source, error) from error
     if prior is not None and isinstance(fields["mixture"], DetachedMixture):
-        fields["mixture"] = _attached(fields["mixture"], prior, fields["names"])
+        fields["mixture"] = _attached(fields["mixture"], _built(prior, fields["names"]))
+    if prior is not None and any(map(lacks_options, fields["variables"])):
+        given = _built(prior, fields["names"]).variables
+        fields["variables"] = tuple(_with_options(saved, given) for saved in fields["variables"])
     return Result(**fields)
 
 
@@ -60,6 +66,8 @@ def _fields(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str,
         **{name: header[name] for name in (*NUMBERS, "settings")},
         **{name: tuple(header[name]) for name in TEXTS},
         **{name: arrays.get(name) for name in PER_POINT},
+        "variables": tuple(map(_variable, header.get("variables", ()))),
+        "derived": tuple(header.get("derived", ())),
         "points": points,
         "chains": None if chains is None else points.reshape(chains, -1, points.shape[1]),
         "r_hat": arrays.get("r_hat"),
@@ -71,6 +79,14 @@ def _fields(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str,
         "extras": header["extras"] and _extras(header["extras"], arrays),
         "mixture": header["mixture"] and _mixture(header["mixture"], arrays),
     }
+
+
+def _variable(entry: Mapping[str, Any]) -> Variable:
+    options = entry["options"] and tuple(
+        Label(option["label"]) if isinstance(option, dict) else option
+        for option in entry["options"]
+    )
+    return Variable(entry["name"], tuple(entry["shape"]), bool(entry["discrete"]), options)
 
 
 def _extras(entry: Mapping[str, Any], arrays: Mapping[str, Array]) -> Array | dict[str, Array]:
@@ -114,13 +130,20 @@ def _form(name: str, arrays: Mapping[str, Array]) -> Covariances:
     raise ValueError(f"{name!r} is not a form of covariance")
 
 
-def _check(result: Result) -> None:
+def _check(result: Result, variables: tuple[Variable, ...]) -> None:
     for name in NUMBERS:
         if name != "details" and not isinstance(value := getattr(result, name), int | float | None):
             raise ValueError(f"{name} is {value!r}, not a number")
     count, columns = len(result.points), len(result.names)
     if result.points.shape != (count, columns) or result.limits.shape != (columns, 2):
         raise ValueError(f"its points or limits do not have one column for each of {result.names}")
+    if variables and variables != result.variables:
+        raise ValueError(f"its variables do not make up the columns {result.names}")
+    for quantity in parameters(result):
+        if (options := quantity.variable.options) and not np.isin(
+            quantity.values, range(len(options))
+        ).all():
+            raise ValueError(f"{quantity.name} has values that are none of its options")
     if result.r_hat is not None and result.r_hat.shape != (columns,):
         raise ValueError("it does not have one R-hat for each parameter")
     per_point = {name: getattr(result, name) for name in PER_POINT} | named_extras(result.extras)
@@ -135,10 +158,31 @@ def _check(result: Result) -> None:
             raise ValueError(f"{name} does not have one row for each point")
 
 
-def _attached(detached: Mixture, prior: Any, names: tuple[str, ...]) -> Mixture:
+def _built(prior: Any, names: tuple[str, ...]) -> Prior:
     source = build_prior(prior, None, None, None if isinstance(prior, Mapping) else names, None)
     if source.names != names:
         raise ValueError(f"The prior is over {source.names}, but the saved result over {names}.")
+    return source
+
+
+def _with_options(saved: Variable, given: Sequence[Variable]) -> Variable:
+    if not lacks_options(saved):
+        return saved
+    found = next((variable for variable in given if variable.name == saved.name), None)
+    if found is None or _without_addresses(found) != _without_addresses(saved):
+        raise ValueError(
+            f"The saved result gives {saved.name!r} the options {list(saved.labels)}, but the "
+            f"prior gives it {list(found.labels) if found else 'none'}."
+        )
+    return found
+
+
+def _without_addresses(variable: Variable) -> list[str]:
+    """An object's default label holds its address, which differs in another process."""
+    return [re.sub(r" at 0x\w+", "", label) for label in variable.labels]
+
+
+def _attached(detached: Mixture, source: Prior) -> Mixture:
     coordinates = completed(detached.coordinates, source.coordinates)
     mixture = Mixture.wrap(detached.gaussians, coordinates, detached.names)
     mixture.searched, mixture.survey = detached.searched, detached.survey

@@ -13,6 +13,7 @@ from workbench.results.basins import mode_labels
 from workbench.results.diagnostics import effective_size, pareto_k
 from workbench.results.export import rows_of
 from workbench.results.moments import error_after_reweighting, ess_share, mean_and_sd, unwrapped
+from workbench.results.quantities import option_keys, parameters
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,8 +59,14 @@ def table(result: "Result") -> "pd.DataFrame":
         mean, sd = mean_and_sd(unwrapped(result, result.points[inside], within), within)
         variance = weights**2 @ (inside - mass) ** 2 / ess_share(result)
         row = {"mass": mass, "mass error": np.sqrt(variance)}
-        for name, centre, spread in zip(result.names, mean, sd, strict=True):
-            row |= {f"{name} mean": centre, f"{name} sd": spread}
+        for quantity, centre, spread in zip(parameters(result), mean, sd, strict=True):
+            name = quantity.name
+            if quantity.categorical:
+                shares = np.bincount(quantity.values[inside].astype(int), within)
+                likeliest = option_keys(quantity.variable)[int(shares.argmax())]
+                row |= {f"{name} option": likeliest, f"{name} probability": shares.max()}
+            else:
+                row |= {f"{name} mean": centre, f"{name} sd": spread}
         rows.append(row)
     return WholeTable(pd.DataFrame(rows).rename_axis("mode"))
 

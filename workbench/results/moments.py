@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from workbench._checks import check_range
 from workbench._typing import Array
+from workbench.results.quantities import Quantity
 
 if TYPE_CHECKING:
     from workbench.results.result import Result
@@ -17,13 +19,28 @@ def unwrapped(result: "Result", points: Array, weights: Array) -> Array:
     points = points.copy()
     for name in result.periodic:
         column = result.names.index(name)
-        low, high = result.limits[column]
-        turns = (points[:, column] - low) / (high - low)
-        centre = np.angle(weights @ np.exp(2j * np.pi * turns)) / (2 * np.pi) % 1
-        if centre > 0.5 and weights @ (turns < centre - 0.5) > _ASTRIDE:
-            centre -= 1  # a peak on the seam reads better as 0 than as 2π
-        points[:, column] -= (high - low) * np.round(turns - centre)
+        points[:, column] = _around_the_mean(points[:, column], weights, *result.limits[column])
     return points
+
+
+def centred(quantity: Quantity, weights: Array) -> Array:
+    """Its values, which if it is periodic are shifted as in `unwrapped`."""
+    values = quantity.values
+    return _around_the_mean(values, weights, *quantity.limits) if quantity.periodic else values
+
+
+def _around_the_mean(angles: Array, weights: Array, low: float, high: float) -> Array:
+    turns = (angles - low) / (high - low)
+    centre = np.angle(weights @ np.exp(2j * np.pi * turns)) / (2 * np.pi) % 1
+    if centre > 0.5 and weights @ (turns < centre - 0.5) > _ASTRIDE:
+        centre -= 1  # a peak on the seam reads better as 0 than as 2π
+    return angles - (high - low) * np.round(turns - centre)
+
+
+def central(mass: float) -> tuple[float, float, float]:
+    """The levels of a central interval's ends, and of the median between them."""
+    tail = (1 - check_range("mass", mass, 0.01, 0.9999)) / 2
+    return tail, 0.5, 1 - tail
 
 
 def mean_and_sd(points: Array, weights: Array) -> tuple[Array, Array]:

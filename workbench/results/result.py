@@ -15,6 +15,7 @@ from workbench.mixture.survey import Origin
 from workbench.results import export, modes, reweighting, summary
 from workbench.results.kept_prior import KeptPrior
 from workbench.results.optional import require
+from workbench.results.quantities import values_at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,6 +62,8 @@ class Result:
     extras
         What the function returned beside its value, one row per point: an array, or a dict of
         arrays if it returned a dict.
+    derived
+        The names of the extras that `derive` added.
     log_evidence, log_evidence_error
         The log of the target's integral, and its standard error.
     ess, pareto_k
@@ -96,6 +99,7 @@ class Result:
     log_likelihood: Array | None = None
     log_prior: Array | None = None
     extras: Array | dict[str, Array] | None = None
+    derived: tuple[str, ...] = ()
     log_evidence: float | None = None
     log_evidence_error: float | None = None
     ess: float | None = None
@@ -116,7 +120,7 @@ class Result:
     kept_prior: KeptPrior | None = None
 
     def __post_init__(self) -> None:
-        if not self.variables:
+        if [name for variable in self.variables for name in variable.columns] != list(self.names):
             object.__setattr__(self, "variables", scalars(self.names))
         # As a later run's prior, the mixture must bring this result's verdict and sample along.
         if self.mixture is not None:
@@ -161,13 +165,12 @@ class Result:
         return [*self.run_faults, *self.weighting.faults, *self.notes]
 
     def __getitem__(self, name: str) -> Array:
-        """The draws of one parameter, or of one named extra. An angle stays within its limits."""
-        if name in self.names:
-            return self.draws[:, self.names.index(name)]
-        extras = export.named_extras(self.extras)
-        if name in extras:
-            return extras[name][self.weighting.draw_indices]
-        raise KeyError(f"{name!r} is not in this result, which has {(*self.names, *extras)}.")
+        """The draws of a parameter, a named extra or a derived quantity, or of an element of one.
+
+        A vector gives an array of shape (n, length), an integer int64, and a category its options.
+        An angle stays within its limits.
+        """
+        return values_at(self, name, self.weighting.draw_indices)
 
     __iter__ = None
 
@@ -181,10 +184,11 @@ class Result:
             return self
         return replace(self, weighting=self.correction, correction=None)
 
-    def summary(self, *, mass: float = 0.95) -> summary.Summary:
-        """Means, intervals and Monte Carlo errors, the best fit, the cost and the verdict.
+    def summary(self, *, mass: float | None = None) -> summary.Summary:
+        """Means, intervals, probabilities and their errors, the best fit, the cost and the verdict.
 
-        Each interval is central, and holds the share `mass` of the posterior.
+        Each interval is central, and holds the share `mass` of the posterior: by default 95%, or
+        68% in the summary's `to_latex()`.
         """
         return summary.summarise(self, mass)
 
@@ -238,8 +242,8 @@ class Result:
         *others: "Result | Sequence[Result]",
         kind: str = "corner",
         parameters: Sequence[str] | str | None = None,
-        truths: Mapping[str, float] | Sequence[float | None] | None = None,
-        labels: Mapping[str, str] | Sequence[str] | None = None,
+        truths: Mapping[str, Any] | Sequence[Any] | None = None,
+        labels: Mapping[str, str | Sequence[str]] | Sequence[str] | None = None,
         legend: Sequence[str] | str | None = None,
         masses: Sequence[float] = (0.68, 0.95),
         log: Sequence[str] | str | None = None,
@@ -255,10 +259,12 @@ class Result:
             "mixture" the fitted mixture over the target. "weights" shows the importance weights,
             and "convergence" the history; of the options below, these two take only `legend`.
         parameters
-            The parameters or named extras to show. By default the free parameters, of which a
-            corner plot takes the first ten.
+            The parameters or named extras to show. By default the free parameters and the derived
+            quantities, of which a corner plot takes the first ten, and the scalar extras if they
+            make no more than ten in all.
         truths, labels
-            Values to mark, and axis labels: by name, or one for each parameter.
+            Values to mark, and axis labels: by name, or one for each parameter. A vector's name
+            takes one for each element, or one for all. A category's truth is an option.
         legend
             A name for each result, this one first.
         masses

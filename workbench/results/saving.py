@@ -10,12 +10,13 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.coordinates.description import describe, user_code
+from workbench.coordinates.variables import Variable, scalars
 from workbench.errors import warn
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
 from workbench.mixture.survey import PER_PEAK, PER_SURVEYED_POINT
 from workbench.results import file_format
-from workbench.results.export import named_extras
 from workbench.results.modes import labels_of
+from workbench.results.quantities import named_extras
 from workbench.results.result import Result, Weighting
 
 NUMBERS = (
@@ -50,6 +51,10 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
     header = {name: getattr(result, name) for name in NUMBERS}
     header |= {name: list(getattr(result, name)) for name in TEXTS}
     header |= {"reliable": result.reliable, "settings": _described(result.settings)}
+    if result.variables != scalars(result.names):
+        header["variables"] = list(map(_variable, result.variables))
+    if result.derived:
+        header["derived"] = list(result.derived)
     arrays = {"points": result.points, "limits": result.limits}
     arrays |= {name: v for name in PER_POINT if (v := getattr(result, name)) is not None}
     header["chains"] = None if result.chains is None else len(result.chains)
@@ -68,6 +73,28 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
         if result.log_likelihood is not None:
             arrays["mode_labels"] = labels_of(result)
     file_format.write(Path(path).expanduser().resolve(), header, arrays)
+
+
+def _variable(variable: Variable) -> dict[str, Any]:
+    options = variable.options and [
+        option if _is_plain(option) else {"label": label}
+        for option, label in zip(variable.options, variable.labels, strict=True)
+    ]
+    return {
+        "name": variable.name,
+        "shape": list(variable.shape),
+        "discrete": variable.discrete,
+        "options": options,
+    }
+
+
+def _is_plain(option: Any) -> bool:
+    """Subclasses are not: a member of an enumeration would come back as a bare number."""
+    if type(option) in (tuple, list):
+        return all(map(_is_plain, option))
+    if isinstance(option, np.generic):
+        option = option.item()
+    return option is None or type(option) in (str, bool, int, float)
 
 
 def _weighting(weighting: Weighting, prefix: str, arrays: dict[str, Array]) -> dict[str, Any]:

@@ -1,15 +1,18 @@
 """A result in a few lines, as text and as HTML."""
 
 import textwrap
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from workbench._checks import check_range
-from workbench.results.chains import errors_of_means
+from workbench.coordinates.variables import Variable
+from workbench.results.chains import FEWEST_DRAWS, errors_of_means, r_hat_and_bulk_ess
 from workbench.results.modes import listed_modes
-from workbench.results.moments import ess_share, mean_and_sd, quantiles, unwrapped
+from workbench.results.moments import central, centred, ess_share, mean_and_sd, quantiles
+from workbench.results.probabilities import NEGLIGIBLE, probabilities, probability_text
+from workbench.results.quantities import Quantity, option_labels, quantities, undefined
 from workbench.results.text import html_table, html_text
 
 if TYPE_CHECKING:
@@ -27,23 +30,29 @@ class Summary:
     Attributes
     ----------
     table
-        One row per parameter: mean, sd, quantiles, the mean's Monte Carlo error and the best fit.
-        Markov chains add R-hat.
+        One row per numerical parameter, derived quantity and scalar extra: mean, sd, quantiles, the
+        mean's Monte Carlo error and the best fit. Markov chains add R-hat.
+    probabilities
+        For each category, and each integer with few likely values, a table of each value's
+        `probability` and its `mc error`.
     facts
         The evidence, the diagnostics and the cost, by label.
     """
 
     table: "pd.DataFrame"
+    probabilities: dict[str, "pd.DataFrame"]
     facts: dict[str, str]
     reliable: bool
     warnings: list[str]
+    _result: "Result"
+    _mass: float | None
 
     @property
     def _verdict(self) -> str:
         return "reliable" if self.reliable else "NOT reliable"
 
     def __repr__(self) -> str:
-        lines = [self._rounded().to_string(), ""]
+        lines = [f"{table.to_string()}\n" for table in self._tables()]
         lines += [_wrapped(f"{label}: {fact}") for label, fact in self.facts.items()]
         lines.append(f"Verdict: {self._verdict}")
         lines += [_wrapped(f"- {text}") for text in self.warnings]
@@ -54,23 +63,45 @@ class Summary:
 
     def _repr_html_(self) -> str:
         colour = "#0072b2" if self.reliable else "#d55e00"
+        tables = "".join(html_table(table, border=0) for table in self._tables())
         facts = "<br>".join(f"<b>{k}:</b> {html_text(v)}" for k, v in self.facts.items())
         warnings = "".join(f"<li>{html_text(warning)}</li>" for warning in self.warnings)
         return (
-            f"<div>{html_table(self._rounded(), border=0)}<p>{facts}<br><b>Verdict: "
+            f"<div>{tables}<p>{facts}<br><b>Verdict: "
             f'<span style="color:{colour}">{self._verdict}</span></b></p><ul>{warnings}</ul></div>'
         )
 
-    def _rounded(self) -> "pd.DataFrame":
+    def _tables(self) -> list["pd.DataFrame"]:
+        variables = {quantity.name: quantity.variable for quantity in quantities(self._result)}
+        return [
+            type(self.table).from_dict(rows, orient="index")
+            for rows in (self._rounded(variables), self._rounded_probabilities(variables))
+            if rows
+        ]
+
+    def _rounded(self, variables: Mapping[str, Variable]) -> dict[str, dict[str, str]]:
         """Each row to the third digit of its spread."""
         rows = {}
         for name, row in self.table.iterrows():
-            width = min(row["sd"], np.ptp(row.filter(like="%").to_numpy()))
+            whole = name in variables and variables[name].discrete
+            width = row["sd"] if whole else min(row["sd"], np.ptp(row.filter(like="%").to_numpy()))
             rows[name] = {key: _formatted(value, width) for key, value in row.items()}
+            if whole:
+                rows[name] |= {k: f"{v:.0f}" for k, v in row.filter(regex="%|best fit").items()}
             rows[name]["mc error"] = f"{row['mc error']:.2g}"
             if "R-hat" in row:
                 rows[name]["R-hat"] = "" if np.isnan(row["R-hat"]) else f"{row['R-hat']:.3f}"
-        return type(self.table).from_dict(rows, orient="index")
+        return rows
+
+    def _rounded_probabilities(
+        self, variables: Mapping[str, Variable]
+    ) -> dict[str, dict[str, str]]:
+        return {
+            f"{name} = {value}": {"probability": probability_text(mass), "mc error": f"{error:.2g}"}
+            for name, table in self.probabilities.items()
+            for value, mass, error in table.itertuples()
+            if variables[name].options or (mass >= NEGLIGIBLE and len(table) > 1)
+        }
 
 
 def _wrapped(line: str) -> str:
@@ -94,37 +125,67 @@ def _with_error(value: float, error: float | None) -> str:
     return f"{value:.{decimals}f} ± {error:.{decimals}f}"
 
 
-def summarise(result: "Result", mass: float) -> Summary:
+def summarise(result: "Result", mass: float | None) -> Summary:
     import pandas as pd
 
-    tail = (1 - check_range("mass", mass, 0.01, 0.9999)) / 2
-    levels = {f"{100 * level:.6g}%": level for level in (tail, 0.5, 1 - tail)}
-    weights = result.weights
-    points = unwrapped(result, result.points, weights)
-    mean, sd = mean_and_sd(points, weights)
-    columns = {"mean": mean, "sd": sd}
-    columns |= zip(levels, quantiles(points, weights, tuple(levels.values())), strict=True)
+    levels = {f"{100 * level:.6g}%": level for level in central(0.95 if mass is None else mass)}
+    listed = quantities(result)
+    numerical = [quantity for quantity in listed if not quantity.categorical]
+    best, facts = _best_fit(result, listed)
+    columns = ["mean", "sd", *levels, "mc error"]
+    columns += ["R-hat"] * (result.r_hat is not None) + ["best fit"] * (best is not None)
+    rows = [_row(result, quantity, levels, best) for quantity in numerical]
+    table = pd.DataFrame(rows, [quantity.name for quantity in numerical], columns, float)
+    if gaps := [text for quantity in numerical if (text := undefined(quantity, result.weights))]:
+        facts["Not finite"] = f"{', '.join(gaps)} of the posterior; the table describes the rest"
+    found = {quantity.name: probabilities(result, quantity) for quantity in listed}
+    chances = {name: each for name, each in found.items() if each is not None}
+    facts |= _facts(result)
+    return Summary(table, chances, facts, result.reliable, result.warnings, result, mass)
+
+
+def _row(
+    result: "Result", quantity: Quantity, levels: Mapping[str, float], best: int | None
+) -> dict[str, float]:
+    values, weights = centred(quantity, result.weights), result.weights
+    row = {} if best is None else {"best fit": values[best]}
+    finite = np.isfinite(values)
+    if not (share := weights[finite].sum()) > 0:
+        return row
+    kept, weights = values[finite], weights[finite] / share
+    row["mean"], row["sd"] = map(float, mean_and_sd(kept, weights))
+    row |= zip(levels, quantiles(kept, weights, tuple(levels.values())), strict=True)
     if result.chains is None:
-        columns["mc error"] = np.sqrt(weights**2 @ (points - mean) ** 2 / ess_share(result))
-    else:
-        columns["mc error"] = errors_of_means(points.reshape(result.chains.shape))
-    if result.r_hat is not None:
-        columns["R-hat"] = result.r_hat
-    facts = {}
-    if result.log_likelihood is not None:
-        by_posterior = result.log_prior is not None
-        heights = result.log_likelihood + (result.log_prior if result.log_prior is not None else 0)
-        best = int(np.argmax(heights))
-        columns["best fit"] = points[best]
-        facts["Best fit"] = (
+        row["mc error"] = np.sqrt(weights**2 @ (kept - row["mean"]) ** 2 / ess_share(result))
+        return row
+    chains = np.where(finite, values, row["mean"]).reshape(*result.chains.shape[:2], 1)
+    row["mc error"] = errors_of_means(chains)[0] / share
+    if result.r_hat is not None and quantity.parameter:
+        row["R-hat"] = result.r_hat[result.names.index(quantity.name)]
+    elif finite.all() and chains.shape[1] >= FEWEST_DRAWS:
+        row["R-hat"] = r_hat_and_bulk_ess(chains)[0][0]
+    return row
+
+
+def _best_fit(result: "Result", listed: Sequence[Quantity]) -> tuple[int | None, dict[str, str]]:
+    if result.log_likelihood is None:
+        return None, {}
+    by_posterior = result.log_prior is not None
+    heights = result.log_likelihood + (result.log_prior if result.log_prior is not None else 0)
+    best = int(np.argmax(heights))
+    options = [
+        f", {quantity.name} = {option_labels(quantity.variable)[int(quantity.values[best])]}"
+        for quantity in listed
+        if quantity.categorical and quantity.parameter
+    ]
+    return best, {
+        "Best fit": (
             f"the sampled point of highest {'posterior density' if by_posterior else 'likelihood'}"
             f", with log-likelihood {result.log_likelihood[best]:.2f}"
-            + " by the surrogate"
-            * ("surrogate_error" in result.details)
+            + " by the surrogate" * ("surrogate_error" in result.details)
+            + "".join(options)
         )
-    facts |= _facts(result)
-    table = pd.DataFrame(columns, index=list(result.names))
-    return Summary(table, facts, result.reliable, result.warnings)
+    }
 
 
 def _facts(result: "Result") -> dict[str, str]:

@@ -17,24 +17,27 @@ _MOST_IN_A_CORNER = 10
 
 
 def figure_of(
-    given: Sequence[Any], kind: str, legend: Any, masses: Any, **choices: Any
+    items: Sequence[Any], kind: str, legend: Any, masses: Any, **choices: Any
 ) -> ReportFigure:
-    results = _results(given)
+    results = _results(items)
     names = _legend(legend, len(results))
     if check_choice("kind", kind, _KINDS) in ("weights", "convergence"):
         if unused := [option for option, value in choices.items() if value is not None]:
             raise ValueError(f"kind={kind!r} shows no parameters, and so takes no {unused[0]}.")
         return (weights if kind == "weights" else convergence)(results, names)
+    if (given := choices["parameters"]) is not None:
+        choices["parameters"] = [given] if isinstance(given, str) else list(given)
+    asked = choices["parameters"] or ()
     if kind != "mixture":
         layers = [
-            result_layer(*pair, index)
+            result_layer(*pair, index, asked)
             for index, pair in enumerate(zip(results, names, strict=True))
         ]
     elif len(results) == 1:
-        layers = mixture_layers(results[0])
+        layers = mixture_layers(results[0], asked)
     else:
         raise ValueError("kind='mixture' shows one result at a time.")
-    views = choose_views(layers, **choices)
+    views = choose_views(layers, _MOST_IN_A_CORNER, **choices)
     if kind == "marginals":
         return marginals(layers, views)
     notes = []

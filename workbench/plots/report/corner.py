@@ -8,15 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
 
 from workbench.plots.conventions import INK
+from workbench.plots.report.discrete import bars, integer_histogram, slant_options, squares, violins
 from workbench.plots.report.figure import FONT_SIZE, ReportFigure, fit_labels, tidy
 from workbench.plots.report.layers import Layer
 from workbench.plots.report.regions import histogram, regions
-from workbench.plots.report.views import View
+from workbench.plots.report.views import LONGEST_OPTION, View
 
 _TRUTH: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": (0, (4, 2))}
-_LABEL_ROOM, _EDGE_ROOM = 1.05, 0.15  # inches
+_LABEL_ROOM, _EDGE_ROOM, _LETTER_ROOM = 1.05, 0.15, 0.07  # inches
 _SMALLEST_OUTLINE = 0.02  # of the panel
 
 
@@ -27,8 +29,10 @@ def corner(
     count = len(views)
     if count == 1:
         return marginals(layers, views)
-    side = _LABEL_ROOM + count * float(np.clip(5.4 / count, 1.2, 2.4)) + _EDGE_ROOM
-    figure, near, far = ReportFigure((side, side)), _LABEL_ROOM / side, 1 - _EDGE_ROOM / side
+    longest = max((len(option) for view in views for option in view.options or ()), default=0)
+    room = max(_LABEL_ROOM, 0.55 + _LETTER_ROOM * min(longest, LONGEST_OPTION))
+    side = room + count * float(np.clip(5.4 / count, 1.2, 2.4)) + _EDGE_ROOM
+    figure, near, far = ReportFigure((side, side)), room / side, 1 - _EDGE_ROOM / side
     grid = figure.add_gridspec(
         count, count, left=near, bottom=near, right=far, top=far, wspace=0.06, hspace=0.06
     )
@@ -44,10 +48,13 @@ def corner(
             horizontal.mark(axes.xaxis, labelled=row == count - 1)
             axes.set_xlim(horizontal.low, horizontal.high)
             axes.tick_params("x", labelrotation=45 if count > 2 else 0)
+            slant_options(axes, horizontal, always=count > 2)
             tidy(axes)
     fit_labels(figure)
     figure.align_labels()
-    if masses:
+    if any(view.separate for view in views):
+        notes = ["Areas are probabilities", *notes]
+    if masses and sum(not view.separate for view in views) > 1:
         notes = [f"Contours: {', '.join(f'{100 * mass:.3g}%' for mass in masses)}", *notes]
     handles = _handles(layers, views)
     handles += [Line2D([], [], linestyle="none", label=note) for note in notes]
@@ -72,9 +79,13 @@ def marginals(layers: Sequence[Layer], views: Sequence[View]) -> ReportFigure:
         _marginal(axes, layers, view)
         view.mark(axes.xaxis, labelled=True)
         axes.set_xlim(view.low, view.high)
+        slant_options(axes, view, always=False)
         tidy(axes)
-    if len(views) == 1:
-        axes.set_ylabel("Density")
+        if view.separate or (view.whole and len(views) == 1):
+            axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+            axes.set_ylabel("Probability")
+        elif len(views) == 1:
+            axes.set_ylabel("Density")
     if handles:
         across = max(2, columns)
         figure.legend(handles=handles, loc="outside upper center", ncols=across, frameon=False)
@@ -99,9 +110,12 @@ def _holding(layers: Sequence[Layer], *views: View) -> list[Layer]:
 
 
 def _marginal(axes: Axes, layers: Sequence[Layer], view: View) -> None:
-    for layer in _holding(layers, view):
-        values = view.shown(layer.columns[view.name])
-        density, edges = histogram(values, layer.weights, *view.support(layer))
+    holding = _holding(layers, view)
+    if view.separate:
+        bars(axes, holding, view)
+    for layer in () if view.separate else holding:
+        binned = integer_histogram if view.whole else histogram
+        density, edges = binned(view.values(layer), layer.weights, *view.support(layer))
         if layer.filled:
             axes.stairs(density, edges, fill=True, color=layer.colour, alpha=0.18, linewidth=0)
         axes.stairs(density, edges, color=layer.colour, linewidth=1.1)
@@ -112,14 +126,32 @@ def _marginal(axes: Axes, layers: Sequence[Layer], view: View) -> None:
 
 
 def _pair(axes: Axes, layers: Sequence[Layer], x: View, y: View, masses: Sequence[float]) -> None:
-    for layer in _holding(layers, x, y):
-        points = np.column_stack([view.shown(layer.columns[view.name]) for view in (x, y)])
+    holding = _holding(layers, x, y)
+    if x.separate and y.separate:
+        squares(axes, holding, x, y)
+    elif x.separate or y.separate:
+        violins(axes, holding, x, y)
+    else:
+        _contours(axes, holding, x, y, masses, crowded=len(layers) > 1)
+    if x.truth is not None:
+        axes.axvline(x.truth, **_TRUTH)
+    if y.truth is not None:
+        axes.axhline(y.truth, **_TRUTH)
+
+
+def _contours(
+    axes: Axes, layers: Sequence[Layer], x: View, y: View, masses: Sequence[float], crowded: bool
+) -> None:
+    for layer in layers:
+        points = np.column_stack([view.values(layer) for view in (x, y)])
+        # Spread an integer over its unit cell, or the contours would close round each value.
+        points += np.random.default_rng(0).uniform(-0.5, 0.5, points.shape) * [x.whole, y.whole]
         box = np.array([x.support(layer), y.support(layer)])
         patches, levels = regions(points, layer.weights, box, masses)
         if not patches:
             axes.plot(*points.T, "o", color=layer.colour, markersize=2.5)
         levels = np.unique(levels[levels > 0])
-        opacities = np.linspace(0.2, 0.55, len(levels)) * (1 if len(layers) == 1 else 0.7)
+        opacities = np.linspace(0.2, 0.55, len(levels)) * (0.7 if crowded else 1)
         for patch in patches:
             if not (reached := levels[levels < patch.density.max()]).size:
                 continue
@@ -135,10 +167,6 @@ def _pair(axes: Axes, layers: Sequence[Layer], x: View, y: View, masses: Sequenc
             if (box != [[x.low, x.high], [y.low, y.high]]).any():
                 for contours in drawn:
                     _clip(contours, axes, box)
-    if x.truth is not None:
-        axes.axvline(x.truth, **_TRUTH)
-    if y.truth is not None:
-        axes.axhline(y.truth, **_TRUTH)
 
 
 def _clip(contours: Any, axes: Axes, box: Any) -> None:

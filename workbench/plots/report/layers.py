@@ -1,20 +1,23 @@
 """The weighted samples that a figure overlays."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from workbench._typing import Array
+from workbench.coordinates.variables import Variable
 from workbench.kernels.resampling import stratified
 from workbench.plots.conventions import PALETTE
 from workbench.plots.report.figure import captioned
 from workbench.results import Result
-from workbench.results.export import named_extras
 from workbench.results.modes import labels_of
+from workbench.results.quantities import quantities
 from workbench.results.saving import draws_to_show
 
 _MOST_POINTS = 60_000
 _MOST_FILLED = 2
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,10 @@ class Layer:
 
     Attributes
     ----------
-    free
-        The columns that are free parameters. The rest are extras.
+    variables
+        What each column and each fixed parameter belongs to.
+    free, derived, extras
+        The columns that are free parameters, and those of the other two kinds that vary.
     modes
         The mode of each point.
     filled
@@ -34,10 +39,13 @@ class Layer:
     name: str
     colour: str
     columns: dict[str, Array]
+    variables: dict[str, Variable]
     weights: Array
     modes: Array
     limits: dict[str, Array]
     free: tuple[str, ...]
+    derived: tuple[str, ...]
+    extras: tuple[str, ...]
     names: tuple[str, ...]
     periodic: tuple[str, ...]
     filled: bool = True
@@ -47,18 +55,13 @@ class Layer:
         return tuple(name for name in self.names if name not in self.free)
 
 
-def result_layer(result: Result, name: str, index: int) -> Layer:
+def result_layer(result: Result, name: str, index: int, asked: Collection[str] = ()) -> Layer:
     """Thinned by resampling, which bounds the work and drops points of negligible weight."""
     picked = stratified(result.weights, _MOST_POINTS, np.random.default_rng(0))
     rows, counts = np.unique(picked, return_counts=True)
-    limits = dict(zip(result.names, result.limits, strict=True))
-    free = tuple(name for name, (low, high) in limits.items() if low < high)
-    columns = {
-        name: values[rows].astype(float)
-        for name, values in named_extras(result.extras).items()
-        if values.ndim == 1 and values.dtype.kind in "biuf" and name not in limits
-    }
-    columns |= {name: result.points[rows, result.names.index(name)] for name in free}
+    listed = quantities(result, asked)
+    columns = {quantity.name: quantity.values[rows] for quantity in listed if not quantity.fixed}
+    further = [q for q in listed if not q.parameter and _varies(columns[q.name])]
     has_modes = result.mode_labels is not None or (
         result.mixture is not None and result.log_likelihood is not None
     )
@@ -66,24 +69,32 @@ def result_layer(result: Result, name: str, index: int) -> Layer:
         name=captioned(name, result.reliable),
         colour=PALETTE[index % len(PALETTE)],
         columns=columns,
+        variables={quantity.name: quantity.variable for quantity in listed},
         weights=counts / counts.sum(),
         modes=labels_of(result)[rows] if has_modes else np.zeros(len(rows), int),
-        limits=limits,
-        free=free,
+        limits=dict(zip(result.names, result.limits, strict=True)),
+        free=tuple(name for name in result.names if name in columns),
+        derived=tuple(q.name for q in further if q.variable.name in result.derived),
+        extras=tuple(q.name for q in further if q.variable.name not in result.derived),
         names=result.names,
         periodic=result.periodic,
         filled=index < _MOST_FILLED,
     )
 
 
-def mixture_layers(result: Result) -> list[Layer]:
+def _varies(values: Array) -> bool:
+    finite = values[np.isfinite(values)]
+    return len(finite) > 0 and bool(np.ptp(finite) > _ROUNDING * np.abs(finite).max())
+
+
+def mixture_layers(result: Result, asked: Collection[str] = ()) -> list[Layer]:
     """The target as the weighted points show it, and over it draws from the mixture."""
     if result.mixture is None or result.log_likelihood is None:
         raise ValueError(
             "kind='mixture' needs a fitted mixture and evaluated points. A single mode and a "
             "reweighted result have no mixture: plot the result that they came from."
         )
-    target = result_layer(result.corrected(), "Target", 0)
+    target = replace(result_layer(result.corrected(), "Target", 0, asked), derived=(), extras=())
     draws = draws_to_show(result.mixture)
     mixture = replace(
         target,

@@ -1,7 +1,9 @@
 """How each parameter is laid along its axis: the range, the seam, the scale and the label."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,14 +11,19 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from workbench._typing import Array
+from workbench.coordinates.variables import Variable
 from workbench.plots.labels import text_label
 from workbench.plots.report.layers import Layer
 from workbench.results.moments import quantiles
+from workbench.results.quantities import columns_named, labels_by_column, option_labels, per_element
+
+LONGEST_OPTION = 16  # letters on one line
 
 _LIGHTEST_MODE = 0.003
 _MARGIN = 0.08
 _BEYOND_A_LIMIT = 0.025  # so that a mode on the limit is not hidden under the frame
 _SEAM_BINS = 48
+_MOST_APART = 20
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -30,6 +37,10 @@ class View:
         The range shown.
     circle
         For a periodic parameter: where the window of one period starts, and the period.
+    whole
+        Whether its values are whole numbers.
+    options
+        For a category, the label of each place from 0.
     """
 
     name: str
@@ -39,6 +50,21 @@ class View:
     log: bool = False
     circle: tuple[float, float] | None = None
     truth: float | None = None
+    whole: bool = False
+    options: tuple[str, ...] | None = None
+
+    @property
+    def separate(self) -> bool:
+        """Whether there is room to draw each of its values apart."""
+        return self.options is not None or (self.whole and self.high - self.low <= _MOST_APART)
+
+    def values(self, layer: Layer) -> Array:
+        """Where the layer's points lie on this axis."""
+        values = layer.columns[self.name]
+        if self.options is None:
+            return self.shown(values)
+        places = [self.options.index(each) for each in option_labels(layer.variables[self.name])]
+        return np.array(places, float)[values.astype(int)]
 
     def shown(self, values: Array) -> Array:
         if self.circle is not None:
@@ -51,12 +77,28 @@ class View:
         """The part of the range shown in which the layer can have points."""
         if self.circle is not None:
             return np.clip(np.cumsum(self.circle), self.low, self.high)
-        if (ends := layer.limits.get(self.name)) is None:
+        if self.options is not None or (ends := layer.limits.get(self.name)) is None:
             return np.array([self.low, self.high])
         return np.clip(self.shown(ends.clip(0) if self.log else ends), self.low, self.high)
 
     def mark(self, axis: Axis, labelled: bool) -> None:
         """Set the ticks. A common offset or power of ten goes into the label."""
+        if self.options is not None:
+            axis.set_ticks(range(len(self.options)), list(map(_option_text, self.options)))
+            label = self.label
+        elif self.whole:
+            ticks = MaxNLocator(5, integer=True, min_n_ticks=1).tick_values(self.low, self.high)
+            whole = [round(tick) for tick in ticks if self.low < tick < self.high]
+            axis.set_ticks(whole, [str(tick).replace("-", "−") for tick in whole])
+            label = self.label
+        else:
+            label = self._mark_numbers(axis)
+        if labelled:
+            axis.set_label_text(label)
+        else:
+            axis.set_tick_params(label1On=False)
+
+    def _mark_numbers(self, axis: Axis) -> str:
         width, middle = self.high - self.low, (self.low + self.high) / 2
         label, offset = f"log₁₀ {self.label}" if self.log else self.label, 0.0
         if abs(middle) > 2000 * width:
@@ -88,22 +130,32 @@ class View:
             return f"{round((value - offset) / 10.0**power, decimals) + 0.0:.8g}".replace("-", "−")
 
         axis.set_major_formatter(FuncFormatter(text))
-        if labelled:
-            axis.set_label_text(label)
-        else:
-            axis.set_tick_params(label1On=False)
+        return label
+
+
+def _option_text(label: str) -> str:
+    too_long = len(label) > LONGEST_OPTION and "$" not in label
+    return text_label(textwrap.fill(label, LONGEST_OPTION) if too_long else label)
 
 
 def choose_views(
-    layers: Sequence[Layer], parameters: Any, truths: Any, labels: Any, log: Any
+    layers: Sequence[Layer], room: int, parameters: Any, truths: Any, labels: Any, log: Any
 ) -> list[View]:
-    free = list(dict.fromkeys(name for layer in layers for name in layer.free))
-    names = free if parameters is None else _checked_names("parameters", parameters, layers)
+    variables = {name: owner for layer in layers for name, owner in layer.variables.items()}
+    usual = _usual(layers, room)
+    names = usual if parameters is None else _shown("parameters", parameters, layers, variables)
     if not names:
-        raise ValueError(f"parameters is empty. Choose among {free}.")
-    logged = None if log is None else _checked_names("log", log, layers)
-    truths = _by_name("truths", truths, names, layers)
-    labels = _by_name("labels", labels, names, layers)
+        raise ValueError(f"parameters is empty. Choose among {usual}.")
+    logged = None if log is None else _shown("log", log, layers, variables)
+    # What a plain list may run over, in order of preference.
+    orders = [layers[0].names, layers[0].free, names]
+    if parameters is None:
+        orders.insert(0, [name for name in names if any(name in each.free for each in layers)])
+    else:
+        orders = [names, parameters, *orders]
+    orders += [list(dict.fromkeys(variables[name].name for name in order)) for order in orders[-3:]]
+    truths = _truths_by_column(_by_name("truths", truths, orders, names), variables)
+    labels = labels_by_column(_by_name("labels", labels, orders, names), variables)
     return [
         _view(
             View(name, text_label(labels.get(name, name))),
@@ -115,32 +167,60 @@ def choose_views(
     ]
 
 
-def _checked_names(option: str, given: Any, layers: Sequence[Layer]) -> list[str]:
-    names = [given] if isinstance(given, str) else list(dict.fromkeys(given))
-    known = list(dict.fromkeys(name for layer in layers for name in layer.columns))
-    for name in names:
-        if name not in known:
-            why = "is fixed" if name in layers[0].fixed else "is unknown"
-            raise ValueError(f"{option} names {name!r}, which {why}. Choose among {known}.")
-    return names
+def _usual(layers: Sequence[Layer], room: int) -> list[str]:
+    """The free parameters and derived quantities, and the extras if all of them fit as well."""
+    names = dict.fromkeys(name for layer in layers for name in layer.free)
+    names |= dict.fromkeys(name for layer in layers for name in layer.derived)
+    with_extras = names | dict.fromkeys(name for layer in layers for name in layer.extras)
+    return list(with_extras if len(with_extras) <= room else names)
 
 
-def _by_name(option: str, given: Any, shown: list[str], layers: Sequence[Layer]) -> dict[str, Any]:
+def _shown(
+    option: str, given: Any, layers: Sequence[Layer], variables: Mapping[str, Variable]
+) -> list[str]:
+    shown = []
+    for name in [given] if isinstance(given, str) else given:
+        columns = columns_named(option, [name], variables)
+        if not (free := [c for c in columns if any(c in layer.columns for layer in layers)]):
+            raise ValueError(f"{option} names {name!r}, which is fixed.")
+        shown += free
+    return list(dict.fromkeys(shown))
+
+
+def _by_name(
+    option: str, given: Any, orders: Sequence[Sequence[str]], shown: list[str]
+) -> dict[str, Any]:
     if given is None:
         return {}
-    if isinstance(given, Mapping) or hasattr(given, "keys"):
-        named = dict(given)
-        _checked_names(option, [name for name in named if name not in layers[0].fixed], layers)
-        return named
-    values = [given] if np.ndim(given) == 0 else list(given)
-    for names in (shown, layers[0].names, layers[0].free):
+    if hasattr(given, "keys"):
+        return dict(given)
+    single = isinstance(given, str) or not np.iterable(given)
+    values = [given] if single else list(given)
+    for names in orders:
         if len(values) == len(names):
             return dict(zip(names, values, strict=True))
     raise ValueError(f"{option} has {len(values)} entries, but the figure shows {shown}.")
 
 
+def _truths_by_column(
+    truths: Mapping[str, Any], variables: Mapping[str, Variable]
+) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, truth in truths.items():
+        columns = columns_named("truths", [name], variables)
+        if name in variables or isinstance(truth, str) or not np.iterable(truth):
+            found |= dict.fromkeys(columns, truth)
+        else:
+            found |= per_element("truths", name, truth, variables[columns[0]])
+    return found
+
+
 def _view(view: View, layers: Sequence[Layer], truth: Any, log: bool | None) -> View:
-    name = view.name
+    name, variables = view.name, [layer.variables[view.name] for layer in layers]
+    if any(variable.options is not None for variable in variables):
+        return _category_view(view, variables, truth, log)
+    if all(variable.discrete for variable in variables) and not log:
+        return _integer_view(view, layers, truth)
     values = np.concatenate([layer.columns[name] for layer in layers])
     weights = np.concatenate([layer.weights for layer in layers])
     finite = np.isfinite(values)
@@ -167,6 +247,45 @@ def _view(view: View, layers: Sequence[Layer], truth: Any, log: bool | None) -> 
     margin = max(_MARGIN * ((high - low) or size), 1e-12 * size)
     ends = ends + np.array([-1, 1]) * _BEYOND_A_LIMIT * (high - low)
     return replace(view, low=max(low - margin, ends[0]), high=min(high + margin, ends[1]))
+
+
+def _category_view(view: View, variables: Sequence[Variable], truth: Any, log: bool | None) -> View:
+    if log:
+        raise ValueError(f"log names {view.name!r}, which is a category.")
+    if any(variable.options is None for variable in variables):
+        raise ValueError(f"{view.name!r} is a category in one result and a number in another.")
+    options = tuple(dict.fromkeys(label for each in variables for label in option_labels(each)))
+    place = None if truth is None else options.index(_label_of(truth, view.name, variables))
+    return replace(view, low=-0.6, high=len(options) - 0.4, options=options, truth=place)
+
+
+def _label_of(truth: Any, name: str, variables: Sequence[Variable]) -> str:
+    """A truth is an option or its label, or else its index, as a point would hold it."""
+    for variable in variables:
+        for option, label in zip(variable.options or (), option_labels(variable), strict=True):
+            if np.array_equal(option, truth) or label == getattr(truth, "__name__", str(truth)):
+                return label
+    labels = option_labels(variables[0])
+    numbered = any(isinstance(option, Real) for option in variables[0].options or ())
+    if not numbered and isinstance(truth, Real) and truth in range(len(labels)):
+        return labels[int(float(truth))]
+    raise ValueError(f"truths gives {name!r} the value {truth!r}. Its options are {list(labels)}.")
+
+
+def _integer_view(view: View, layers: Sequence[Layer], truth: Any) -> View:
+    ends = [end for layer in layers for span in _spans(view.values(layer), layer) for end in span]
+    for layer in layers:  # a rare value beside a dominant one is no heavy tail
+        ends += list(
+            quantiles(view.values(layer), layer.weights, (0.001, 0.999)).clip(
+                min(ends) - _MOST_APART / 4, max(ends) + _MOST_APART / 4
+            )
+        )
+    if truth is not None and np.isfinite(truth := float(truth)):
+        view, ends = replace(view, truth=truth), [*ends, truth]
+    margin = max(0.6, _BEYOND_A_LIMIT * np.ptp(ends))
+    return replace(
+        view, low=np.floor(min(ends)) - margin, high=np.ceil(max(ends)) + margin, whole=True
+    )
 
 
 def _spans_decades(values: Array, weights: Array) -> bool:
