@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from workbench.results.result import Result, Weighting
 
 _SMALLEST_LISTED = 5e-4
+_MOST_OPTIONS, _SLIVER = 32, 0.02
 
 
 def labels_of(result: "Result") -> Array:
@@ -33,9 +34,41 @@ def labels_of(result: "Result") -> Array:
         )
     if result.mixture is None or result.log_likelihood is None:
         raise ValueError("Finding modes needs a fitted mixture and evaluated points; run longer.")
-    z = result.mixture.coordinates.from_user(result.points)
+    # At the centres of their cells, neighbouring integers would seem to be parted by gaps.
+    positions = np.random.default_rng(0).random(result.points.shape)
+    z = result.mixture.coordinates.within_cells(result.points, positions)
     heights = result.log_likelihood + (0 if result.log_prior is None else result.log_prior)
     return mode_labels(result.mixture.gaussians, z, result.corrected().weights, heights)
+
+
+def modes_of(result: "Result") -> Array:
+    """`labels_of`, parted by option, since a parameter may mean something else under each."""
+    labels, weights = labels_of(result), result.weights
+    categorical = np.array([quantity.categorical for quantity in parameters(result)])
+    if not categorical.any():
+        return labels
+    options = np.unique(result.points[:, categorical], axis=0, return_inverse=True)[1].ravel()
+    if len(listed_modes(options, weights)[0]) > _MOST_OPTIONS:
+        return labels
+    pairs, pieces = np.unique(np.column_stack([labels, options]), axis=0, return_inverse=True)
+    pieces, (basin, option) = pieces.ravel(), pairs.T
+    masses = np.bincount(pieces, weights)
+    # A component that overhangs the next option's cell brings a sliver of that option along.
+    wholes = np.minimum(np.bincount(basin, masses)[basin], np.bincount(option, masses)[option])
+    slivers, points = masses < _SLIVER * wholes, result.points[:, ~categorical]
+    for sliver in np.flatnonzero(slivers):
+        if len(hosts := np.flatnonzero(~slivers & (option == option[sliver]))):
+            own = pieces == sliver
+            gaps = [
+                _distances(points[own], points[pieces == h], weights[pieces == h]) for h in hosts
+            ]
+            pieces[own] = hosts[np.argmin(gaps, axis=0)]
+    return pieces
+
+
+def _distances(points: Array, sample: Array, weights: Array) -> Array:
+    mean, sd = mean_and_sd(sample, weights / weights.sum())
+    return np.linalg.norm((points - mean) / np.where(sd > 0, sd, 1.0), axis=1)
 
 
 def listed_modes(labels: Array, weights: Array) -> tuple[Array, Array]:
@@ -51,7 +84,7 @@ def table(result: "Result") -> "pd.DataFrame":
 
     from workbench.results.whole_table import WholeTable
 
-    labels, weights, rows = labels_of(result), result.weights, []
+    labels, weights, rows = modes_of(result), result.weights, []
     for label in listed_modes(labels, weights)[0]:
         inside = labels == label
         mass = weights[inside].sum()
@@ -72,7 +105,7 @@ def table(result: "Result") -> "pd.DataFrame":
 
 
 def restricted(result: "Result", index: int) -> "Result":
-    labels = labels_of(result)
+    labels = modes_of(result)
     listed = listed_modes(labels, result.weights)[0]
     if not isinstance(index, numbers.Integral) or not 0 <= index < len(listed):
         raise IndexError(f"There is no mode {index!r}: modes() lists 0 to {len(listed) - 1}.")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from workbench.results.result import Result
 
-NEGLIGIBLE = 5e-4
+NEGLIGIBLE = 1e-3
 
 _MOST_IN_A_TAIL = 0.005
 

@@ -2,17 +2,19 @@
 
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
 
 from workbench._typing import Array
 from workbench.coordinates.variables import Variable, scalars
 from workbench.kernels.logspace import normalise
 from workbench.mixture import Mixture
 from workbench.mixture.survey import Origin
-from workbench.results import export, modes, reweighting, summary
+from workbench.results import deriving, export, getdist_export, modes, reweighting, summary
 from workbench.results.kept_prior import KeptPrior
 from workbench.results.optional import require
 from workbench.results.quantities import values_at
@@ -20,6 +22,8 @@ from workbench.results.quantities import values_at
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+    from getdist import MCSamples
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -184,6 +188,15 @@ class Result:
             return self
         return replace(self, weighting=self.correction, correction=None)
 
+    def derive(self, /, **functions: Callable[..., Any]) -> "Result":
+        """A result with further quantities, as in `derive(ratio=lambda a, b: a / b)`.
+
+        A function names its arguments among the parameters, the extras and the quantities derived
+        before it. It is called for one point at a time, or on arrays with a row for each point if
+        it cannot take a single one. The likelihood is not called.
+        """
+        return deriving.derive(self, functions)
+
     def summary(self, *, mass: float | None = None) -> summary.Summary:
         """Means, intervals, probabilities and their errors, the best fit, the cost and the verdict.
 
@@ -215,6 +228,23 @@ class Result:
     def to_netcdf(self, path: str | os.PathLike[str]) -> None:
         """Write `to_xarray()` as the group `posterior` of a file for `arviz.from_netcdf`."""
         export.to_netcdf(self, path)
+
+    def to_getdist(
+        self, labels: Mapping[str, str | Sequence[str]] | None = None, *, label: str | None = None
+    ) -> "MCSamples":
+        """The weighted points for GetDist, with their limits and minus their log posterior.
+
+        `gain[0]` is named `gain_0` there. Extras and derived quantities are marked as derived. A
+        result that is not reliable gives a warning, and says so in its label.
+
+        Parameters
+        ----------
+        labels
+            LaTeX for the parameters, by name, with or without dollar signs.
+        label
+            The name of these samples in a legend.
+        """
+        return getdist_export.to_getdist(self, labels, label)
 
     def reweighted(self, prior: Any, *, old_prior: Any = None) -> "Result":
         """The posterior and the evidence under another prior, with a fresh verdict.
@@ -284,6 +314,44 @@ class Result:
             truths=truths,
             labels=labels,
             log=log,
+        )
+
+    def plot_predictive(
+        self,
+        model: Callable[..., Any] | str,
+        x: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        yerr: ArrayLike | None = None,
+        *,
+        grid: ArrayLike | None = None,
+        masses: Sequence[float] = (0.68, 0.95),
+        label: str | None = None,
+        axes: "Axes | None" = None,
+    ) -> "Figure":
+        """The median and pointwise credible bands of a predicted curve, over the data.
+
+        Parameters
+        ----------
+        model
+            A function as for `derive`, such as `lambda t, a, b: a * t + b`. It gets the curve's
+            positions as an argument that comes first or is called `x`. Or the name of a vector:
+            an extra, a derived quantity or a parameter.
+        x, y, yerr
+            The data's positions, values and errors, as for Matplotlib's `errorbar`.
+        grid
+            The curve's positions, if they are not `x`.
+        masses
+            The share of the posterior that each band holds.
+        label
+            The curve's name in the legend.
+        axes
+            Where to draw, if not in a new figure. Each further curve there takes a new colour.
+        """
+        require("matplotlib", "plots")
+        from workbench.plots.report import predictive_figure
+
+        return predictive_figure(
+            self, model, x, y, yerr, grid=grid, masses=masses, label=label, axes=axes
         )
 
     def __repr__(self) -> str:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from workbench.coordinates.variables import Variable
+from workbench.results import latex
 from workbench.results.chains import FEWEST_DRAWS, errors_of_means, r_hat_and_bulk_ess
-from workbench.results.modes import listed_modes
+from workbench.results.modes import listed_modes, modes_of
 from workbench.results.moments import central, centred, ess_share, mean_and_sd, quantiles
 from workbench.results.probabilities import NEGLIGIBLE, probabilities, probability_text
 from workbench.results.quantities import Quantity, option_labels, quantities, undefined
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from workbench.results.result import Result
 
 _NOTABLE_ZERO_SHARE = 0.002
+_SHORT = 3  # a longer array of integers would print pages of probabilities
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,6 +48,34 @@ class Summary:
     warnings: list[str]
     _result: "Result"
     _mass: float | None
+
+    def to_latex(
+        self,
+        labels: Mapping[str, str | Sequence[str]] | Sequence[str] | None = None,
+        *,
+        parameters: Sequence[str] | str | None = None,
+        mass: float | None = None,
+        digits: int = 2,
+    ) -> str:
+        """A `tabular` of medians with their upper and lower errors, and of options' probabilities.
+
+        If the result is not reliable, the table's last row says so.
+
+        Parameters
+        ----------
+        labels
+            By name, or one for each row. They may hold LaTeX.
+        parameters
+            The rows, in order. By default all that the summary has.
+        mass
+            The share of the posterior that the errors span, which the heading states. By default
+            that given to `summary`, or else 68%.
+        digits
+            The significant digits of the smaller error. The median ends at the same place.
+        """
+        if mass is None:
+            mass = 0.68 if self._mass is None else self._mass
+        return latex.table(self._result, mass, labels, parameters, digits)
 
     @property
     def _verdict(self) -> str:
@@ -100,7 +130,8 @@ class Summary:
             f"{name} = {value}": {"probability": probability_text(mass), "mc error": f"{error:.2g}"}
             for name, table in self.probabilities.items()
             for value, mass, error in table.itertuples()
-            if variables[name].options or (mass >= NEGLIGIBLE and len(table) > 1)
+            if variables[name].options
+            or (mass >= NEGLIGIBLE and len(table) > 1 and len(variables[name].columns) <= _SHORT)
         }
 
 
@@ -109,7 +140,7 @@ def _wrapped(line: str) -> str:
 
 
 def _formatted(value: float, width: float) -> str:
-    if not 0 < width < np.inf:
+    if not (0 < width < np.inf and np.isfinite(value)):
         return f"{value:.6g}"
     decimals = 2 - int(np.floor(np.log10(width)))
     if -3 <= decimals <= 8:
@@ -134,7 +165,8 @@ def summarise(result: "Result", mass: float | None) -> Summary:
     best, facts = _best_fit(result, listed)
     columns = ["mean", "sd", *levels, "mc error"]
     columns += ["R-hat"] * (result.r_hat is not None) + ["best fit"] * (best is not None)
-    rows = [_row(result, quantity, levels, best) for quantity in numerical]
+    with np.errstate(over="ignore", invalid="ignore"):  # an extra may be too large to square
+        rows = [_row(result, quantity, levels, best) for quantity in numerical]
     table = pd.DataFrame(rows, [quantity.name for quantity in numerical], columns, float)
     if gaps := [text for quantity in numerical if (text := undefined(quantity, result.weights))]:
         facts["Not finite"] = f"{', '.join(gaps)} of the posterior; the table describes the rest"
@@ -197,7 +229,7 @@ def _facts(result: "Result") -> dict[str, str]:
             f"{details['surrogate_checks']:,.0f} fresh evaluations"
         )
     if result.mode_labels is not None:
-        masses = listed_modes(result.mode_labels, result.weights)[1]
+        masses = listed_modes(modes_of(result), result.weights)[1]
         if len(masses) > 1:
             facts["Modes"] = (
                 f"{len(masses)}, of which the heaviest holds {masses[0]:.1%}; the table averages "

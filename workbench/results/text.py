@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,6 +15,54 @@ _GROUP = re.compile(r"\{([^{}]*)\}")
 _MISUSED = re.compile(r"[%#&$\\{}]|[_^]\s*(?:[_^]|$)|([_^])\s*\w\s*(?:[_^]\s*\w\s*)?\1")
 _MATHJAX_START = re.compile(r"[$\\]")
 _SPREADSHEET_START = ("=", "+", "-", "@", "\t", "\r")
+_ESCAPED = {letter: f"\\{letter}" for letter in "%#&$_{}"}
+_IN_TEXT = _ESCAPED | {
+    "\\": r"\textbackslash{}",
+    "^": r"\^{}",
+    "~": r"\~{}",
+    **{letter: f"${letter}$" for letter in "<>|"},
+}
+# Matplotlib lacks \&, and GetDist's files take # for a comment and ! for a backslash.
+_IN_A_FORMULA = _ESCAPED | {
+    "\\": r"\backslash ",
+    "^": r"\wedge ",
+    "~": r"\sim ",
+    **dict.fromkeys(" &#!\n", r"\;"),
+}
+_GREEK_CAPITALS = [
+    "Gamma",
+    "Delta",
+    "Theta",
+    "Lambda",
+    "Xi",
+    "Pi",
+    "Sigma",
+    "Upsilon",
+    "Phi",
+    "Psi",
+    "Omega",
+]
+_LATIN_LOOKALIKES = dict(
+    zip(
+        [
+            "Alpha",
+            "Beta",
+            "Epsilon",
+            "Zeta",
+            "Eta",
+            "Iota",
+            "Kappa",
+            "Mu",
+            "Nu",
+            "Omicron",
+            "Rho",
+            "Tau",
+            "Chi",
+        ],
+        "ABEZHIKMNOPTX",
+        strict=True,
+    )
+)
 _NUMBER = re.compile(r"[+-](?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf)")
 
 
@@ -38,6 +87,43 @@ def split_formulas(text: str) -> list[str]:
         if not is_formula(formula) or (money and not re.search(r"[\\_^]", formula)):
             return [text]
     return parts
+
+
+def latex_text(text: str) -> str:
+    """LaTeX in which the formulas stay as they are, and all else prints as it was written."""
+    return "".join(
+        f"${part}$" if index % 2 else "".join(map(_latex_letter, " ".join(part.splitlines())))
+        for index, part in enumerate(split_formulas(text))
+    )
+
+
+def latex_formula(text: str) -> str:
+    """The same for use between dollar signs, in the subset that Matplotlib typesets too."""
+
+    def upright(part: str) -> str:
+        letters = (_IN_A_FORMULA.get(each) or _greek(each) or each for each in part)
+        return rf"\mathrm{{{''.join(letters)}}}" if part else ""
+
+    parts = split_formulas(text)
+    if len(text) == 1 and text.isalpha():
+        return _greek(text) or text
+    return "".join(part if index % 2 else upright(part) for index, part in enumerate(parts))
+
+
+def _latex_letter(letter: str) -> str:
+    return f"${command}$" if (command := _greek(letter)) else _IN_TEXT.get(letter, letter)
+
+
+def _greek(letter: str) -> str | None:
+    """pdfLaTeX cannot read a Greek letter, and has no command for one that looks Latin."""
+    match = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(letter, ""))
+    if match is None:
+        return None
+    name, small = match[2].replace("LAMDA", "LAMBDA").capitalize(), match[1] == "SMALL"
+    if name in _GREEK_CAPITALS or (small and name in _LATIN_LOOKALIKES and name != "Omicron"):
+        return rf"{{\{name.lower() if small else name}}}"
+    latin = _LATIN_LOOKALIKES.get(name)
+    return latin and (latin.lower() if small else latin)
 
 
 def html_text(text: str) -> str:

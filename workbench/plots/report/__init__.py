@@ -1,7 +1,9 @@
-"""The Matplotlib figures behind `Result.plot`, which describes their options."""
+"""The Matplotlib figures behind `Result.plot` and `plot_predictive`, which describe them."""
 
 from collections.abc import Sequence
 from typing import Any
+
+from matplotlib.figure import Figure
 
 from workbench._checks import check_choice, check_range
 from workbench.plots.labels import legend_label
@@ -9,6 +11,7 @@ from workbench.plots.report.corner import corner, marginals
 from workbench.plots.report.figure import ReportFigure
 from workbench.plots.report.health import convergence, weights
 from workbench.plots.report.layers import mixture_layers, result_layer
+from workbench.plots.report.predictive import predictive
 from workbench.plots.report.views import choose_views
 from workbench.results import Result
 
@@ -45,6 +48,10 @@ def figure_of(
         notes.append(f"The first {_MOST_IN_A_CORNER} of {len(views)} parameters")
         views = views[:_MOST_IN_A_CORNER]
     return corner(layers, views, _masses(masses), notes)
+
+
+def predictive_figure(result: Result, *data: Any, masses: Any, **options: Any) -> Figure:
+    return predictive(result, *data, masses=_masses(masses), **options)
 
 
 def _results(given: Sequence[Any]) -> list[Result]:

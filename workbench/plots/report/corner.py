@@ -15,7 +15,7 @@ from workbench.plots.report.discrete import bars, integer_histogram, slant_optio
 from workbench.plots.report.figure import FONT_SIZE, ReportFigure, fit_labels, tidy
 from workbench.plots.report.layers import Layer
 from workbench.plots.report.regions import histogram, regions
-from workbench.plots.report.views import LONGEST_OPTION, View
+from workbench.plots.report.views import View
 
 _TRUTH: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": (0, (4, 2))}
 _LABEL_ROOM, _EDGE_ROOM, _LETTER_ROOM = 1.05, 0.15, 0.07  # inches
@@ -29,8 +29,8 @@ def corner(
     count = len(views)
     if count == 1:
         return marginals(layers, views)
-    longest = max((len(option) for view in views for option in view.options or ()), default=0)
-    room = max(_LABEL_ROOM, 0.55 + _LETTER_ROOM * min(longest, LONGEST_OPTION))
+    longest = max((len(line) for view in views for line in view.tick_lines), default=0)
+    room = max(_LABEL_ROOM, 0.45 + _LETTER_ROOM * longest)
     side = room + count * float(np.clip(5.4 / count, 1.2, 2.4)) + _EDGE_ROOM
     figure, near, far = ReportFigure((side, side)), room / side, 1 - _EDGE_ROOM / side
     grid = figure.add_gridspec(
@@ -51,7 +51,13 @@ def corner(
             slant_options(axes, horizontal, always=count > 2)
             tidy(axes)
     fit_labels(figure)
-    figure.align_labels()
+    # A category's long ticks must not push every other label away from its axis.
+    figure.align_xlabels(
+        [a for a, v in zip(figure.axes[-count:], views, strict=True) if not v.options]
+    )
+    figure.align_ylabels(
+        [figure.axes[r * (r + 1) // 2] for r, v in enumerate(views) if not v.options]
+    )
     if any(view.separate for view in views):
         notes = ["Areas are probabilities", *notes]
     if masses and sum(not view.separate for view in views) > 1:

@@ -70,7 +70,9 @@ def violins(axes: Axes, layers: Sequence[Layer], x: View, y: View) -> None:
     fill = axes.fill_betweenx if x.separate else axes.fill_between
     for layer, place, density, edges in shapes:
         half = np.repeat(_WIDEST / 2 * density / tallest, 2)
-        fill(np.repeat(edges, 2)[1:-1], place - half, place + half, where=half > 0, **_style(layer))
+        # A full outline would make an unlikely value look as wide as its two lines.
+        style = _style(layer) | {"linewidth": 0.8 * min(1.0, np.sqrt(3 * density.max() / tallest))}
+        fill(np.repeat(edges, 2)[1:-1], place - half, place + half, where=half > 0, **style)
 
 
 def _without_strays(density: Array) -> Array:
@@ -82,7 +84,7 @@ def _without_strays(density: Array) -> Array:
 def slant_options(axes: Axes, view: View, always: bool) -> None:
     """Turn the options' labels where they would run into each other."""
     if view.options and (
-        always or len(view.options) * max(map(len, view.options)) > _LETTERS_ACROSS
+        always or len(view.options) * max(map(len, view.tick_lines)) > _LETTERS_ACROSS
     ):
         for label in axes.get_xticklabels():
             label.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")

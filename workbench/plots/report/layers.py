@@ -11,7 +11,7 @@ from workbench.kernels.resampling import stratified
 from workbench.plots.conventions import PALETTE
 from workbench.plots.report.figure import captioned
 from workbench.results import Result
-from workbench.results.modes import labels_of
+from workbench.results.modes import modes_of
 from workbench.results.quantities import quantities
 from workbench.results.saving import draws_to_show
 
@@ -71,7 +71,7 @@ def result_layer(result: Result, name: str, index: int, asked: Collection[str] =
         columns=columns,
         variables={quantity.name: quantity.variable for quantity in listed},
         weights=counts / counts.sum(),
-        modes=labels_of(result)[rows] if has_modes else np.zeros(len(rows), int),
+        modes=modes_of(result)[rows] if has_modes else np.zeros(len(rows), int),
         limits=dict(zip(result.names, result.limits, strict=True)),
         free=tuple(name for name in result.names if name in columns),
         derived=tuple(q.name for q in further if q.variable.name in result.derived),

@@ -17,8 +17,7 @@ from workbench.plots.report.layers import Layer
 from workbench.results.moments import quantiles
 from workbench.results.quantities import columns_named, labels_by_column, option_labels, per_element
 
-LONGEST_OPTION = 16  # letters on one line
-
+_LONGEST_OPTION = 12  # letters on one line
 _LIGHTEST_MODE = 0.003
 _MARGIN = 0.08
 _BEYOND_A_LIMIT = 0.025  # so that a mode on the limit is not hidden under the frame
@@ -57,6 +56,10 @@ class View:
     def separate(self) -> bool:
         """Whether there is room to draw each of its values apart."""
         return self.options is not None or (self.whole and self.high - self.low <= _MOST_APART)
+
+    @property
+    def tick_lines(self) -> list[str]:
+        return [line for option in self.options or () for line in _option_text(option).split("\n")]
 
     def values(self, layer: Layer) -> Array:
         """Where the layer's points lie on this axis."""
@@ -134,8 +137,10 @@ class View:
 
 
 def _option_text(label: str) -> str:
-    too_long = len(label) > LONGEST_OPTION and "$" not in label
-    return text_label(textwrap.fill(label, LONGEST_OPTION) if too_long else label)
+    too_long = len(label) > _LONGEST_OPTION and "$" not in label
+    return text_label(
+        textwrap.fill(label, _LONGEST_OPTION, break_long_words=False) if too_long else label
+    )
 
 
 def choose_views(
