@@ -1,7 +1,10 @@
 """Checks that follow any sampler's plan. They spend evaluations only where there is cause."""
 
+from typing import Protocol
+
 import numpy as np
 
+from workbench._typing import Array
 from workbench.results import Result
 from workbench.samplers.earlier_posterior import earlier_posterior_faults
 from workbench.samplers.plan import Plan
@@ -10,8 +13,16 @@ from workbench.target import Target
 from workbench.target.tally import Tally
 
 
-def closing_faults(target: Target, result: Result, tally: Tally) -> Plan[list[str]]:
+class Optimum(Protocol):
+    """An answer that is no sample. It has the fields of a `Result` that the driver fills in."""
+
+    def undefined_faults(self, nan_points: Array) -> list[str]: ...
+
+
+def closing_faults(target: Target, result: Result | Optimum, tally: Tally) -> Plan[list[str]]:
     """Reasons not to trust a finished result, beyond those that its sampler found."""
+    if not isinstance(result, Result):
+        return result.undefined_faults(tally.nan_points())
     posterior, rng = result.corrected(), np.random.default_rng(0)
     faults: list[str] = []
     if posterior.log_likelihood is not None:
