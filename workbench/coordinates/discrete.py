@@ -32,6 +32,8 @@ class Discrete(Coordinates):
     ----------
     count
         The number of possible values.
+    is_uniform
+        Whether they are equally likely.
     """
 
     dimension = columns = 1
@@ -43,6 +45,7 @@ class Discrete(Coordinates):
         self._log_masses = log_masses[kept] - log_sum(log_masses[kept])
         self._first_ranks = np.cumsum(self._widths) - self._widths
         self.count = int(self._widths.sum())
+        self.is_uniform = bool(np.ptp(self._log_masses - np.log(self._widths)) < 1e-9)
         self.low, self.high = self._starts[0] - 0.5, self._starts[-1] + self._widths[-1] - 0.5
         # The mass on either side of each block, each summed from its own tail.
         self._below = np.logaddexp.accumulate(np.append(-np.inf, self._log_masses[:-1]))
@@ -123,7 +126,7 @@ class Tabulated(Discrete):
 class Integers(Discrete):
     """A discrete scipy.stats distribution, tabulated from its probabilities alone.
 
-    SciPy's own quantiles lose the upper tail beyond 1e-16, and can exhaust the memory in a heavy one.
+    SciPy's own quantiles lose an upper tail beyond 1e-16, and exhaust the memory in a heavy one.
     """
 
     def __init__(self, distribution: Any) -> None:

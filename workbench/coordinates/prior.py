@@ -109,7 +109,7 @@ class Prior:
         return SideBySide([Identity(1) if free else Fixed(value) for free, value in columns])
 
     def contains(self, x: Array) -> Array:
-        """Whether each point is finite and strictly inside the limits, and whole where it must be."""
+        """Whether each point lies strictly inside the limits, and is whole where it must be."""
         whole = x[:, self.discrete] == np.round(x[:, self.discrete])
         return (((x > self.low) & (x < self.high)) | ~self.free).all(1) & whole.all(1)
 

@@ -6,7 +6,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from workbench._typing import Array
+from workbench.coordinates.base import Coordinates
 from workbench.coordinates.bounds import Interval
+from workbench.coordinates.discrete import Discrete
 from workbench.coordinates.prior import Prior
 
 _PROBES = 8
@@ -17,13 +19,17 @@ _SCORES, _STEP = np.linspace(-6.4, 6.4, 257), 1e-3
 def evenly_spread(prior: Prior) -> Array:
     """For each z, whether its parameter is uniform or log-uniform: that is, linear in Φ(z)."""
     maps = [factor.coordinates for factor in prior.factors]
-    known = np.array([isinstance(m, Interval) for m in maps for _ in range(m.dimension)])
+    known = np.array([_is_uniform(m) for m in maps for _ in range(m.dimension)])
     if known.all():
         return known
     z = np.random.default_rng(0).uniform(-2, 2, (_PROBES, prior.dimension))
     x = _own_parameters(prior, z)
     with np.errstate(all="ignore"):
         return known | _on_a_line(ndtr(z), x) | _on_a_line(ndtr(z), np.log(np.abs(x)))
+
+
+def _is_uniform(part: Coordinates) -> bool:
+    return part.is_uniform if isinstance(part, Discrete) else isinstance(part, Interval)
 
 
 @dataclass(frozen=True)

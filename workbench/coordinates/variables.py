@@ -53,7 +53,7 @@ class Variable:
 
 def _as_array(options: tuple[Any, ...]) -> Array:
     kinds = {type(option) for option in options}
-    if len(kinds) == 1 and np.isscalar(options[0]):
+    if len(kinds) == 1 and kinds <= {str, bool, int, float}:
         return np.array(options)
     return np.fromiter(options, object, len(options))
 

@@ -71,6 +71,8 @@ def combine(results: Iterable[Result], *, seed: Seed = 0) -> Result:
     draws = stratified(coverage.weights, max(int(np.ceil(importance.ess)), _LEAST_DRAWS), rng)
     return Result(
         names=runs[0].names,
+        variables=runs[0].variables,
+        derived=tuple(name for name in runs[0].derived if name in named_extras(extras)),
         limits=runs[0].limits,
         periodic=runs[0].periodic,
         kept_prior=next((run.kept_prior for run in runs if run.kept_prior), None),

@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.coordinates.description import UserCode, user_code
+from workbench.coordinates.variables import spans
 from workbench.results.combining.coverage import prior_transform
 from workbench.results.result import Result
 from workbench.results.reweighting.priors import known_prior
@@ -78,6 +79,9 @@ def _checked_run(index: int, result: Any) -> Result:
 def _parameter_difference(first: Result, second: Result) -> str | None:
     if first.names != second.names:
         return f"their parameters have the names {first.names} and {second.names}"
+    for one, other in zip(first.variables, second.variables, strict=False):
+        if one.labels != other.labels:
+            return f"{one.name!r} has the options {one.labels} and {other.labels}"
     same = np.isclose(first.limits, second.limits, rtol=1e-12, atol=0).all(1)
     if not same.all():
         column = int(same.argmin())
@@ -127,7 +131,15 @@ def fingerprint_of(run: Result) -> dict[str, float]:
 
 
 def _require_distinct_draws(runs: Sequence[Result]) -> None:
-    keys = [_row_keys(run.points) for run in runs]
+    # Discrete values coincide by chance. Their weights do not, unless the draws are the same.
+    whole = all(
+        variable.discrete or np.ptp(runs[0].points[:, span]) == 0
+        for variable, span in spans(runs[0].variables)
+    )
+    keys = [
+        _row_keys(np.column_stack([run.points, run.log_weights]) if whole else run.points)
+        for run in runs
+    ]
     for first, second in combinations(range(len(runs)), 2):
         _, here, there = np.intersect1d(keys[first], keys[second], return_indices=True)
         if len(here) <= _CHANCE_REPEATS * min(len(keys[first]), len(keys[second])):

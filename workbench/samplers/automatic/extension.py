@@ -103,6 +103,8 @@ def _joined(first: Array | None, second: Array | None) -> Array | None:
 
 def _joined_extras(earlier: Result, later: Result) -> Array | dict[str, Array] | None:
     first, second = earlier.extras, later.extras
+    if isinstance(first, dict) and second is not None and not isinstance(second, dict):
+        first = first.get("extras")  # `derive` has given the bare array this name
     if isinstance(first, dict) and isinstance(second, dict):
         return {
             key: _joined_rows(first.get(key), len(earlier.points), second[key]) for key in second

@@ -110,8 +110,14 @@ def _count_modes(run: Run) -> int:
     labels = mode_labels(
         run.adaptation.fit, draws.z, weights, draws.log_density, run.adaptation.frame.periods > 0
     )
+    # One mode in each category is no sign of more, since each category has had its own search.
+    groups = np.zeros(len(rows), int)
+    for finder, _ in run.schedule.by_category:
+        groups = finder.labels(draws.x)
+    pairs, labels = np.unique([groups, labels], axis=1, return_inverse=True)
     masses, squares = np.bincount(labels, weights), np.bincount(labels, weights**2)
-    return int(((masses > _LEAST_MODE) & (masses > 2 * np.sqrt(squares))).sum())
+    notable = (masses > _LEAST_MODE) & (masses > 2 * np.sqrt(squares))
+    return int(np.bincount(pairs[0], notable).max())
 
 
 def _prepare_for_many_modes(run: Run) -> Plan[None]:

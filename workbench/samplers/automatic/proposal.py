@@ -8,6 +8,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.kernels.logspace import log, log_sum
 from workbench.kernels.mixing import log_mixture
+from workbench.kernels.moments import triangular_root
 from workbench.kernels.resampling import stratified
 from workbench.kernels.threads import slices
 from workbench.mixture import Full
@@ -18,7 +19,7 @@ from workbench.samplers.automatic.frame import Frame
 _TAIL_SHARES = np.array([0.91, 0.07, 0.02])
 PRIOR_SHARE = 0.01
 _PATCHED, _UNWARPED_SHARE, _UNWARPED_TAIL_SHARES = 8, 0.08, np.array([0.5, 0.4, 0.1])
-_EVEN_SHARE = 0.08
+_EVEN_SHARE, _RELEASED_SHARE = 0.08, 0.12
 _EXPLORING = 0.3, np.array([0.6, 0.33, 0.07])
 _FEELER_SHARE, _FEELER_STRETCH, _MAX_HUBS = 0.05, 2.2, 12
 _ROUND_TRIP_ERROR, _WORST_CONDITION = 0.1, 1e7
@@ -48,11 +49,15 @@ class Proposal:
             return []
         evened = self.fit.shares**0.25
         shares = (1 - _EVEN_SHARE) * self.fit.shares + _EVEN_SHARE * evened / evened.sum()
-        return [
-            ((1 - PRIOR_SHARE) * share * within, part)
+        parts = [
+            (share * within, part)
             for share, piece in zip(shares, self.fit.pieces, strict=True)
             for within, part in _defended(piece, self.exploring)
         ]
+        if (released := _released(self.fit, self.frame)) is not None:
+            parts = [((1 - _RELEASED_SHARE) * share, part) for share, part in parts]
+            parts.append((_RELEASED_SHARE, _Widened(Piece(released), _TAIL_SHARES)))
+        return [((1 - PRIOR_SHARE) * share, part) for share, part in parts]
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
         shares = [share for share, _ in self._parts]
@@ -142,6 +147,29 @@ def _defended(piece: Piece, exploring: bool) -> list[tuple[float, _Widened]]:
         return [(1.0, widened)]
     unwarped = _Widened(Piece(plain.take(sound)), _UNWARPED_TAIL_SHARES)
     return [(1 - _UNWARPED_SHARE, widened), (_UNWARPED_SHARE, unwarped)]
+
+
+def _released(fit: Fit, frame: Frame) -> Gaussians | None:
+    """With discrete parameters: the fit's moments, with each continuous one in turn at its prior.
+
+    Some discrete values leave a parameter unused, as an empty segment does its level.
+    """
+    prior = frame.prior
+    discrete = np.isin(prior.inner_names, np.array(prior.names)[prior.discrete])
+    if not discrete.any() or discrete.all():
+        return None
+    own = fit.linearised()
+    assert isinstance(own.form, Full)
+    mean = own.weights @ own.means
+    spreads = np.concatenate([own.form.roots, (own.means - mean)[..., None]], axis=2)
+    root = triangular_root(np.hstack(spreads * np.sqrt(own.weights)[:, None, None]))
+    masks = np.eye(frame.dimension, dtype=bool)[~discrete]
+    roots = [
+        triangular_root(np.column_stack([root * ~mask[:, None], prior.scale * mask]))
+        for mask in masks
+    ]
+    means, weights = np.where(masks, prior.centre, mean), np.full(len(masks), 1 / len(masks))
+    return own.rebuilt(means, Full.from_roots(np.array(roots)), weights)
 
 
 def _with_feelers(gaussians: Gaussians, hubs: list[int]) -> Gaussians:

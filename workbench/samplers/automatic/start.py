@@ -51,6 +51,9 @@ def complete_start(run: Run) -> Plan[None]:
     with run.ledger.spending_on(run.schedule.climbs.name):
         scouts = first.take_scouts(run.tuning.first_climbs(run.target.dimension) - climbers.count)
         yield from first.climb_from(scouts)
+    for finder, effort in run.schedule.by_category * run.tuning.uses("categories"):
+        with run.ledger.spending_on(finder.name):
+            yield from finder.search(None, effort)
     run.use_peaks()
     approximation = run.state.approximation
     if approximation is None:

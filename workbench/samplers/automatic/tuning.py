@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 MECHANISMS = (
     "climbs",
+    "categories",
     "tempering",
     "variational",
     "ladder",

@@ -26,7 +26,7 @@ def conditional_peak(
             yield from measure_shape(slopes, climb.z, climb.height, guess, _HESSIAN_STEP, False)
         )
 
-    return _holding(explore(), z, free)
+    return holding(explore(), z, free)
 
 
 def off_the_wall(noise: Noise, z: Array, height: float, scale: Array) -> Probe[Shape | None]:
@@ -70,7 +70,8 @@ def _room(z: Array, height: float, scale: Array) -> Probe[Array]:
     return short.reshape(2, -1) * scale
 
 
-def _holding(probe: Probe[Outcome], z: Array, free: Array) -> Probe[Outcome]:
+def holding(probe: Probe[Outcome], z: Array, free: Array) -> Probe[Outcome]:
+    """Run a probe over the `free` coordinates, with the others as in z."""
     reply = None
     while True:
         try:

@@ -138,7 +138,7 @@ class Climbers:
         """The new peaks that may hold mass, heaviest first, in z."""
         self._known, self._first_new = known, len(self.peaks)
         climbs = [
-            Climb(point, height, self._first_root(point), self._frame.prior.scale)
+            self._climb(point, height, self._first_root(point))
             for point, height in zip(v, heights, strict=True)
         ]
 
@@ -163,9 +163,7 @@ class Climbers:
     def lift(self, v: Array, heights: Array) -> Plan[tuple[Array, Array]]:
         """The points and their heights after one step uphill."""
         scale, nowhere = self._frame.prior.scale, v[:0]
-        climbs = [
-            Climb(point, h, np.diag(scale), scale) for point, h in zip(v, heights, strict=True)
-        ]
+        climbs = [self._climb(at, h, np.diag(scale)) for at, h in zip(v, heights, strict=True)]
         probes = [climb.ascend(self._slopes, _TOLERANCE, 1, lambda _: True) for climb in climbs]
         yield from in_lockstep(self._frame, probes, lambda: self._report(nowhere))
         return np.reshape([c.z for c in climbs], v.shape), np.array([c.height for c in climbs])
@@ -174,6 +172,17 @@ class Climbers:
         """A Gaussian in z for each point, for a fraction of the cost of a climb."""
         pairs = zip(v, heights, strict=True)
         return self._shapes([Peak(point, h, self._first_root(point)) for point, h in pairs])
+
+    def _climb(self, point: Array, height: float, root: Array) -> Climb:
+        return Climb(point, height, root, self._frame.prior.scale)
+
+    def _is_bound(self, climb: Climb) -> bool:
+        """Whether it is confined to part of the space, and must go on to that part's peak."""
+        return False
+
+    def _reachable(self, climb: Climb) -> Array:
+        """The known peaks that it may be entering."""
+        return np.ones(len(self.peaks), bool)
 
     def _shapes(self, places: list[Peak]) -> Plan[list[Peak]]:
         frame, nowhere = self._frame, np.empty((0, self._frame.dimension))
@@ -218,7 +227,7 @@ class Climbers:
     def _stop_those_covered(self, climbs: list[Climb]) -> None:
         """Also note where a climb first crosses ground as high as the draws that the fit lacks."""
         grace, known = _STEPS_OF_GRACE * self.rugged, self._known
-        moving = [climb for climb in climbs if climb in self._moving]
+        moving = [climb for climb in climbs if climb in self._moving and not self._is_bound(climb)]
         if known is None or not moving:
             return
         points = self._in_z(moving)
@@ -254,7 +263,9 @@ class Climbers:
             climb.root, climb.gains = np.diag(self._frame.prior.scale), [_GAIN_OF_A_CLIFF]
             arrived = yield from climb.ascend(self._slopes, _TOLERANCE, iterations, self._gives_up)
         self._moving.discard(climb)
-        if not arrived or self._pointless(climb) or self._covered([climb])[0]:
+        if not arrived or self._pointless(climb):
+            return
+        if not self._is_bound(climb) and self._covered([climb])[0]:
             return
         # Registered at once, though narrow, so that other climbs stop here during the Hessian.
         index = self.peaks.add(climb.z, climb.height, climb.root * 0.1)
@@ -264,17 +275,23 @@ class Climbers:
         if not self.rugged:
             self._crossings.pop(climb, None)
         if self._may_matter(height):
-            z, height, root = yield from self._measure(z, height, root)
+            z, height, root = yield from self._shape_of(climb)
         self.peaks.revise(index, z, height, root)
         level = np.abs(self.peaks.heights - height) < 0.5
         twins = (self.peaks.distances(z) < 1) & level & np.isfinite(self._log_masses)
+        twins &= self._reachable(climb)
         if twins.any():
             self.peaks[int(twins.argmax())].hits += 1
         elif self._may_matter(height):
             self._log_masses[index] = self._frame.peak_to_z(self.peaks[index]).log_mass
 
-    def _measure(self, z: Array, height: float, root: Array) -> Probe[tuple[Array, float, Array]]:
-        slopes, scale = self._slopes, self._frame.prior.scale
+    def _shape_of(self, climb: Climb) -> Probe[tuple[Array, float, Array]]:
+        return self._measure(climb.z, climb.height, climb.root, self._frame.prior.scale)
+
+    def _measure(
+        self, z: Array, height: float, root: Array, scale: Array
+    ) -> Probe[tuple[Array, float, Array]]:
+        slopes = self._slopes
         shape = yield from measure_shape(slopes, z, height, root, _HESSIAN_STEP, False)
         z, height = shape.z, shape.height
         # Along a curved ridge the Hessian promises more room than there is.
@@ -295,7 +312,7 @@ class Climbers:
         if self._pointless(climb):
             return True
         first = self._known is None and self._frame.dimension <= _MOST_DIMENSIONS_FOR_PATHS
-        return first and self._paths.joins_another(climb)
+        return first and not self._is_bound(climb) and self._paths.joins_another(climb)
 
     def _pointless(self, climb: Climb) -> bool:
         """Whether a climb has entered a known peak, or is levelling off far too low."""
@@ -305,11 +322,14 @@ class Climbers:
         distances = peaks.distances(climb.z)
         errors = np.abs(peaks.heights - climb.height - distances / 2)
         near = (distances < 4 + 2 * dimension) & (errors < 0.3 + 0.25 * distances)
+        near &= self._reachable(climb)
         if near.any():
             index = int(np.where(near, distances, np.inf).argmin())
             peaks[index].hits += 1
             self._paths.note_end(climb, index)
             return True
+        if self._is_bound(climb):
+            return False
         hope = climb.height + 10 * sum(climb.gains[-dimension - 2 :])
         hopeless = len(climb.gains) > dimension + 2 and not self._may_matter(hope)
         if hopeless and sum(climb.gains) < _DEEPEST_FOREST:

@@ -6,7 +6,9 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.samplers.automatic.coverage import Coverage
+from workbench.samplers.automatic.explore.cells import has_cells
 from workbench.samplers.automatic.explore.climbers import Climbers
+from workbench.samplers.automatic.explore.mixed_climbers import MixedClimbers
 from workbench.samplers.automatic.explore.moves import Moves
 from workbench.samplers.automatic.explore.prior_scouts import PriorScouts
 from workbench.samplers.automatic.explore.scouts import across_the_middle, crossed_over
@@ -53,7 +55,8 @@ class Climbs:
     ) -> None:
         self._frame, self._rng = SearchFrame(plain.target, plain.ledger), rng
         self._plain = plain
-        self.climbers = Climbers(self._frame, noise, report)
+        kind = MixedClimbers if has_cells(plain) else Climbers
+        self.climbers: Climbers = kind(self._frame, noise, report)
         self.prior_scouts = PriorScouts(plain, rng)
         self.waves = self.prior_draws = self.zero_draws = self._bookmark = 0
         self.parabolic, self.crosses = False, True

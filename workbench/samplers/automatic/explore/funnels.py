@@ -14,6 +14,7 @@ from workbench._typing import Array
 from workbench.kernels.moments import triangular_root
 from workbench.mixture import Full
 from workbench.samplers.automatic.coverage import Coverage
+from workbench.samplers.automatic.explore.cells import Cells, has_cells
 from workbench.samplers.automatic.frame import Frame
 from workbench.samplers.plan import Plan, Step
 from workbench.samplers.search.lockstep import in_lockstep
@@ -27,11 +28,12 @@ _MOST_SCALES, _LARGEST_DIMENSION = 3, 120
 _MOST_SLICES, _LOG_NEGLIGIBLE = 30, -7.0
 _WIDTH_CHANGE = 0.7  # in e-folds, from one slice to the next
 _SPACING, _MOST_CANDIDATES = 1.2, 80
+_WORST_CONDITION = 1e12
 
 
 @dataclass(frozen=True)
 class _Slice:
-    """The peak at one value of the scale parameter. `root` is for the other coordinates."""
+    """The peak at one value of the scale parameter. `root` is for the other continuous ones."""
 
     v: Array
     height: float
@@ -65,41 +67,58 @@ class Funnels:
         assert isinstance(components.form, Full)
         root = components.form.roots[components.log_joint(v[[start]]).argmax()]
         sds = np.linalg.norm(root, axis=1)
-        columns = yield from self._scale_parameters(frame, v[start], root, sds)
+        continuous, within_cell = np.ones(frame.dimension, bool), np.zeros(frame.dimension)
+        if has_cells(frame):
+            cells = Cells(frame)
+            continuous, within_cell[cells.axes] = cells.continuous, cells.sds(v[start])
+        if continuous.sum() < 2:
+            return []
+        columns = yield from self._scale_parameters(frame, v[start], root, sds, continuous)
+        others = [continuous & (np.arange(frame.dimension) != column) for column in columns]
         probes = [
-            self._follow(frame, v[start], heights[start], root, column, sign * sds[column])
-            for column in columns
+            self._follow(frame, v[start], heights[start], root, free, column, sign * sds[column])
+            for column, free in zip(columns, others, strict=True)
             for sign in (-0.3, 0.3)
         ]
         found = yield from in_lockstep(frame, probes, lambda: self._report(sample.z[[start]]))
         peaks = []
-        for column, back, forth in zip(columns, found[::2], found[1::2], strict=True):
-            peaks += _between(back[:0:-1] + forth, column)
+        for free, back, forth in zip(others, found[::2], found[1::2], strict=True):
+            peaks += _between(back[:0:-1] + forth, free, within_cell)
         return [frame.peak_to_z(peak) for peak in peaks]
 
-    def _scale_parameters(self, frame: Frame, v: Array, root: Array, sds: Array) -> Plan[list[int]]:
+    def _scale_parameters(
+        self, frame: Frame, v: Array, root: Array, sds: Array, continuous: Array
+    ) -> Plan[list[int]]:
         """The coordinates that, moved by one sd, clearly change the curvature along the others."""
         dimension = len(v)
         direction = root @ self._rng.choice([-1.0, 1.0], dimension) / np.sqrt(dimension)
+        direction *= continuous
         middles = v + np.array([np.diag(sds), -np.diag(sds)])
         across = np.multiply.outer([-1, 0, 1], direction * (1 - np.eye(dimension)))
         stencil = (middles + across[:, None]).reshape(-1, dimension)
         heights = (yield from frame.evaluate(stencil)).log_density.reshape(3, 2, dimension)
         log_widths = -np.log(2 * heights[1] - heights[0] - heights[2]) / 2
         changes = np.abs(log_widths[0] - log_widths[1]) / 2
-        changes[~np.isfinite(changes)] = 0.0
+        changes[~(np.isfinite(changes) & continuous)] = 0.0
         least = max(_LEAST_CHANGE, _LEAST_TOTAL_CHANGE / (dimension - 1), changes.max() / 3)
         return [int(k) for k in np.argsort(-changes)[:_MOST_SCALES] if changes[k] > least]
 
     def _follow(
-        self, frame: Frame, v: Array, height: float, root: Array, column: int, step: float
+        self,
+        frame: Frame,
+        v: Array,
+        height: float,
+        root: Array,
+        free: Array,
+        column: int,
+        step: float,
     ) -> Probe[list[_Slice]]:
         """Slices in one direction, until their mass has fallen away."""
-        free, scale = np.arange(len(v)) != column, frame.prior.scale
+        scale = frame.prior.scale
         root, slices = triangular_root(root[free]), list[_Slice]()
         for _ in range(_MOST_SLICES):
             shape = yield from conditional_peak(self._noise, v, height, root, free, scale, 30)
-            if shape is None or not np.isfinite(shape.root).all():
+            if shape is None or _is_degenerate(shape.root):
                 break
             v = v.copy()
             v[free], height, root = shape.z, shape.height, shape.root
@@ -110,11 +129,17 @@ class Funnels:
                 change = np.abs(slices[-2].stretch_to(latest)[1]).max()
                 step *= np.clip(_WIDTH_CHANGE / max(change, 1e-9), 0.3, 2.0)
                 step = float(np.clip(step, -scale[column] / 2, scale[column] / 2))
-            v = v + step * ~free
+            v = v + step * (np.arange(len(v)) == column)
         return slices
 
 
-def _between(slices: list[_Slice], column: int) -> list[Peak]:
+def _is_degenerate(root: Array) -> bool:
+    """As a Hessian is that was measured across a step in the density."""
+    scaled = root / np.linalg.norm(root, axis=1, keepdims=True)
+    return not (np.isfinite(scaled).all() and np.linalg.cond(scaled) < _WORST_CONDITION)
+
+
+def _between(slices: list[_Slice], free: Array, within_cell: Array) -> list[Peak]:
     """Overlapping Gaussians that interpolate the slices which hold mass."""
     top, peaks = max((each.log_marginal for each in slices), default=0.0), []
     for one, other in pairwise(slices):
@@ -124,8 +149,10 @@ def _between(slices: list[_Slice], column: int) -> list[Peak]:
         count = int(np.clip(np.ceil(np.linalg.norm(stretches) / _SPACING), 1, 8))
         along = (other.v - one.v) / count
         for share in (np.arange(count) + 0.5) / count:
-            across = np.insert(axes * np.exp(share * stretches), column, 0.0, axis=0)
-            root = triangular_root(np.column_stack([across, 0.6 * along]))
+            across = np.zeros((len(free), len(axes)))
+            across[free] = axes * np.exp(share * stretches)
+            held = np.diag(within_cell)[:, within_cell > 0]
+            root = triangular_root(np.column_stack([across, 0.6 * along, held]))
             height = one.height + share * (other.height - one.height)
             peaks.append(Peak(one.v + share * count * along, height, root, regular=False))
     return sorted(peaks, key=lambda peak: -peak.log_mass)[:_MOST_CANDIDATES]

@@ -8,11 +8,13 @@ import numpy as np
 from workbench._typing import Array
 from workbench.samplers.automatic.explore.admission import Finder
 from workbench.samplers.automatic.explore.audit import Chains
+from workbench.samplers.automatic.explore.categories import Categories
 from workbench.samplers.automatic.explore.climbs import Climbs, Leads
 from workbench.samplers.automatic.explore.curvature import Curvature
 from workbench.samplers.automatic.explore.first_climbs import FirstClimbs
 from workbench.samplers.automatic.explore.funnels import Funnels
 from workbench.samplers.automatic.explore.ladder import Ladder
+from workbench.samplers.automatic.explore.mixed_climbers import MixedClimbers
 from workbench.samplers.automatic.explore.symmetries import Symmetries
 from workbench.samplers.automatic.explore.tempering import Tempering
 from workbench.samplers.automatic.explore.variational import Variational
@@ -51,6 +53,10 @@ class Schedule:
         self._variational = Variational(plain, noise, rng, report)
         self._ladder, self.symmetries = Ladder(), Symmetries(plain, noise, rng)
         self.first = FirstClimbs(plain, self.climbs, self.symmetries, rng)
+        self.by_category: list[tuple[Categories, float]] = []
+        if isinstance(climbers := self.climbs.climbers, MixedClimbers):
+            effort = tuning.rugged_effort(self._dimension)
+            self.by_category.append((Categories(plain, climbers, rng), effort))
         self._waiting: list[Task] = []
         self._multimodal = self.rugged = False
         self._finds: list[tuple[int, float]] = []  # the effort spent by then, and the share
@@ -79,6 +85,7 @@ class Schedule:
             "signs": (self._multimodal, self.rugged, climbs.parabolic),
             "climbs": (climbs.waves, climbs.prior_draws, climbs.zero_draws),
             "climbers": climbs.climbers.progress(),
+            "categories": [finder.progress() for finder, _ in self.by_category],
         }
 
     def restore(self, progress: dict[str, Any]) -> None:
@@ -88,6 +95,8 @@ class Schedule:
         self._multimodal, self.rugged, climbs.parabolic = progress["signs"]
         climbs.waves, climbs.prior_draws, climbs.zero_draws = progress["climbs"]
         climbs.climbers.restore(progress["climbers"])
+        for (finder, _), own in zip(self.by_category, progress.get("categories", ()), strict=True):
+            finder.restore(own)
         self._plain.ledger.costs.update(progress["costs"])
 
     def rescues(self) -> list[Task]:
@@ -114,6 +123,9 @@ class Schedule:
         # A model with a phase has a frequency too, as a rule, and so a forest of peaks.
         phased = self._multimodal and bool(self._plain.periodic.any())
         self.rugged |= climbers.rugged or phased or tuning.search > 1
+        for task in self.by_category:
+            if task[0].has_work and tuning.uses(task[0].name):
+                return task
         if self._waiting and (self._has_scouted or not climbers.lonely_ends):
             return self._waiting.pop(0)
         wanted = min(self._wanted(), self._budget)
@@ -167,6 +179,9 @@ class Schedule:
             self.rugged * tuning.rugged_effort(dimension),
             self._multimodal * tuning.multimodal_effort(dimension),
         ]
+        for finder, _ in self.by_category:
+            each = finder.count * tuning.least_effort(dimension)
+            efforts.append(min(each, tuning.multimodal_effort(dimension)))
         living = 1 - climbs.zero_draws / max(climbs.prior_draws, 1)
         if living < _SPARSE_SHARE:
             # No slope leads to another island in a sea of zero density: only plain draws do.

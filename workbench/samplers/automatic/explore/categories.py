@@ -1,0 +1,127 @@
+"""Search each category by itself, since the other parameters may mean something else in each.
+
+Ranked together, the scouts of a category with a narrow peak would all lose to those of a broad one.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.kernels.sobol import sobol_normals
+from workbench.samplers.automatic.coverage import Coverage
+from workbench.samplers.automatic.explore.mixed_climbers import MixedClimbers
+from workbench.samplers.automatic.frame import Frame, SearchFrame
+from workbench.samplers.plan import Plan
+from workbench.samplers.search.peaks import Peak
+from workbench.samplers.search.scouting import FIRST_SCOUTS, promising
+
+# With more combinations of values than this, each parameter's values are searched one by one.
+_MOST_COMBINATIONS = 32
+_SCOUTS_IN_ALL, _LEAST_SCOUTS, _FIRST_CLIMBS, _MOST_CLIMBS = 4096, 32, 3, 48
+
+
+class Categories:
+    """A category is searched, with twice the effort each time, until its climbs agree."""
+
+    name = "categories"
+
+    def __init__(self, plain: Frame, climbers: MixedClimbers, rng: np.random.Generator) -> None:
+        self._frame = SearchFrame(plain.target, plain.ledger)
+        self._climbers, self._rng = climbers, rng
+        self._cells = climbers.cells
+        self._searched: set[bytes] = set()
+
+    def search(self, known: Coverage | None, effort: float) -> Plan[list[Peak]]:
+        waiting = [each for each in self._listed() if each.tobytes() not in self._searched]
+        self._searched.update(each.tobytes() for each in waiting)
+        scouts = int(np.clip(_SCOUTS_IN_ALL / max(len(waiting), 1), _LEAST_SCOUTS, FIRST_SCOUTS))
+        costs, climbs, peaks = self._frame.ledger.costs, _FIRST_CLIMBS, []
+        limit = costs.total() + effort
+        while waiting and costs.total() < limit:
+            starts, heights, held = yield from self._starts(waiting, scouts, climbs)
+            peaks += yield from self._climbers.climb_from(starts, heights, None, held)
+            waiting = [each for each in waiting if not self._is_settled(each)]
+            scouts, climbs = 2 * scouts, min(2 * climbs, _MOST_CLIMBS)
+        return peaks
+
+    @property
+    def count(self) -> int:
+        """The number of separate searches that the categories are worth."""
+        counts = [max(len(ranks), 1) for ranks in self._ranks]
+        return math.prod(counts) if math.prod(counts) <= _MOST_COMBINATIONS else max(counts)
+
+    def labels(self, x: Array) -> Array:
+        """A number for the category of each of the user's points."""
+        cells, prior = self._cells, self._frame.prior
+        axes = cells.axes[[len(ranks) > 1 for ranks in self._ranks]]
+        columns = [prior.names.index(prior.inner_names[axis]) for axis in axes]
+        return np.unique(x[:, columns], axis=0, return_inverse=True)[1].ravel()
+
+    def progress(self) -> tuple[list[bool], bool]:
+        """For a checkpoint: what `restore` needs."""
+        return self._climbers.separate.tolist(), self.has_work
+
+    def restore(self, progress: tuple[list[bool], bool]) -> None:
+        self._climbers.separate[:], has_work = progress
+        self._searched = set() if has_work else {each.tobytes() for each in self._listed()}
+
+    @property
+    def has_work(self) -> bool:
+        return any(each.tobytes() not in self._searched for each in self._listed())
+
+    @property
+    def _ranks(self) -> list[Array]:
+        return self._cells.categories(self._climbers.separate)
+
+    def _listed(self) -> list[Array]:
+        """Each category as ranks, with NaN for the parameters that it leaves free."""
+        options = [list(ranks) if len(ranks) > 1 else [np.nan] for ranks in self._ranks]
+        if math.prod(map(len, options)) <= _MOST_COMBINATIONS:
+            rows = np.array(list(itertools.product(*options)), float)
+        else:
+            alone = np.eye(len(options), dtype=bool)
+            rows = np.array(
+                [
+                    np.where(mask, r, np.nan)
+                    for mask, ranks in zip(alone, options, strict=True)
+                    for r in ranks
+                ]
+            )
+        return [row for row in rows if np.isfinite(row).any()]
+
+    def _starts(
+        self, categories: list[Array], scouts: int, climbs: int
+    ) -> Plan[tuple[Array, Array, Array]]:
+        """In each category the best scouts, and the best peak so far with its values changed."""
+        frame, cells, peaks = self._frame, self._cells, self._climbers.peaks
+        best = peaks.positions[np.argsort(-peaks.heights)[:1]]
+        groups = []
+        for ranks in categories:
+            z = frame.prior.spread(sobol_normals(scouts, frame.dimension, self._rng), self._rng)
+            v = np.vstack([best, frame.straightening.from_user(z)])
+            v = cells.placed(v, np.where(np.isnan(ranks), cells.ranks(v), ranks))
+            groups.append(v)
+        v = np.concatenate(groups)
+        heights = np.full(len(v), -np.inf)
+        possible = np.isfinite(v).all(1)
+        distinct, copies = np.unique(v[possible], axis=0, return_inverse=True)
+        heights[possible] = (yield from frame.evaluate(distinct)).log_density[copies.ravel()]
+        rows, held = [], []
+        for ranks, own in zip(categories, np.split(np.arange(len(v)), len(groups)), strict=True):
+            moved, drawn = own[: len(best)], own[len(best) :]
+            chosen = drawn[promising(v[drawn], heights[drawn], climbs, frame.prior.scale)]
+            chosen = np.append(moved[heights[moved] > -np.inf], chosen)
+            rows += chosen.tolist()
+            held += [np.isfinite(ranks)] * len(chosen)
+        return v[rows], heights[rows], np.reshape(held, (len(rows), len(cells.axes)))
+
+    def _is_settled(self, ranks: Array) -> bool:
+        """Whether the category has a peak, and each of its peaks was reached more than once."""
+        peaks = self._climbers.peaks
+        if not len(peaks):
+            return False
+        own = ((self._cells.ranks(peaks.positions) == ranks) | np.isnan(ranks)).all(1)
+        hits = np.array([peak.hits for peak in peaks])[own]
+        return len(hits) > 0 and hits.min() > 1
