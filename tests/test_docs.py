@@ -22,6 +22,7 @@ def examples(page):
 @pytest.mark.parametrize("page", list(filter(examples, GUIDES)), ids=lambda page: page.name)
 def test_the_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COBAYA_NOMPI", "1")  # or Cobaya would need an MPI library
     namespace = {"__name__": "__main__"}
     for example in examples(page):
         exec(compile(example, str(page), "exec"), namespace)

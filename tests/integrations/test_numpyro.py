@@ -9,13 +9,6 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
-from numpyro import handlers
-from numpyro.contrib.control_flow import scan
-from numpyro.distributions import constraints, transforms
-from numpyro.infer.reparam import LocScaleReparam
-from scipy import special, stats
-
-import workbench as wb
 from exact_models import (
     COUNTS,
     ERRORS,
@@ -28,6 +21,13 @@ from exact_models import (
     prior_points,
     schools_answer,
 )
+from numpyro import handlers
+from numpyro.contrib.control_flow import scan
+from numpyro.distributions import constraints, transforms
+from numpyro.infer.reparam import LocScaleReparam
+from scipy import special, stats
+
+import workbench as wb
 from workbench.coordinates.variables import by_name
 from workbench.errors import WorkbenchWarning
 from workbench.integrations.numpyro import from_numpyro
@@ -90,6 +90,7 @@ def test_a_result_is_saved_summarised_drawn_and_exported(result, target, tmp_pat
     )
 
 
+@pytest.mark.slow
 def test_a_run_that_is_cut_short_says_so_and_resumes_with_workers_in_a_new_process(
     result, target, tmp_path
 ):
@@ -174,6 +175,7 @@ def matrices():
     numpyro.sample("cuts", dist.TransformedDistribution(steps, transforms.OrderedTransform()))
 
 
+@pytest.mark.slow
 def test_constrained_sites_have_their_shapes_and_a_prior_of_mass_one():
     target = from_numpyro(matrices)
     assert (target.dimension, len(target.names)) == (12, 25)
@@ -264,6 +266,14 @@ def test_an_improper_posterior_is_not_reliable():
     with warnings.catch_warnings(action="ignore", category=WorkbenchWarning):
         result = wb.sample(from_numpyro(model), ess=1000, seed=0)
     assert not result.reliable and "improper" in result.warnings[0] and "lost" in result.warnings[0]
+
+
+def test_invalid_arguments_have_no_prior_density():
+    def model():
+        numpyro.sample("a", dist.Normal(0, numpyro.sample("sd", dist.Normal(0, 1))))
+
+    density = from_numpyro(model).prior.log_density_unconstrained
+    assert np.isfinite(density(np.array([[1.0, 1.0], [-1.0, 1.0]]))).tolist() == [True, False]
 
 
 def subsampled():

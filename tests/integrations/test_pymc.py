@@ -1,4 +1,5 @@
 import inspect
+import re
 import subprocess
 import sys
 
@@ -123,6 +124,14 @@ def test_eight_schools(centred):
     assert result["tau"].mean() == pytest.approx(mean_tau, abs=0.3)
 
 
+@pytest.mark.slow
+def test_the_example_in_the_manual(root):
+    page = (root / "docs" / "integrations.md").read_text(encoding="utf-8")
+    exec(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1], names := {})
+    assert_evidence(names["result"], schools_answer()[0])
+    assert names["posterior"]["theta"].dims == ("chain", "draw", "school")
+
+
 def continuous_families(a):
     """`a` is 1.5, as a constant or as a function of another variable."""
     yield from ((pm.Normal, a, 2), (pm.Cauchy, 1, a), (pm.Laplace, 1, a), (pm.Logistic, 1, a))
@@ -145,7 +154,7 @@ def test_each_known_family_has_pymcs_density(uncompiled):
     (x,) = prior_points(prior, 1)[1]
     pairs = zip(rvs, by_name(prior.variables, x).values(), strict=True)
     expected = sum(pm.logp(rv, value) for rv, value in pairs).eval()
-    assert prior.log_density(x[None]) == pytest.approx(expected, abs=1e-6)
+    assert prior.log_density(x[None])[0] == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_variable_of_known_family_is_standard_normal_given_its_parents(uncompiled):
@@ -163,20 +172,17 @@ def test_a_variable_of_known_family_is_standard_normal_given_its_parents(uncompi
 
 
 def test_constrained_variables_have_their_shapes_and_a_prior_of_mass_one(uncompiled):
-    ordered = pm.distributions.transforms.ordered
     with pm.Model():
         scale = pm.LogNormal("scale", 0, 0.1)
         pm.ZeroSumNormal("effects", scale, shape=3)
-        pm.Normal("cuts", 0, 1, shape=3, transform=ordered, initval=[-1, 0, 1])
         pm.Dirichlet("shares", 4 * scale * np.ones(3))
         pm.VonMises("angle", 3.0, 0.3)
         prior = from_pymc().prior
-    assert (prior.dimension, len(prior.names), prior.periodic.sum()) == (9, 11, 1)
+    assert (prior.dimension, len(prior.names), prior.periodic.sum()) == (6, 8, 1)
     assert_normalised(prior, 6000)
     z, x = prior_points(prior, 3)
     values = by_name(prior.variables, x)
     assert np.allclose(values["effects"].sum(1), 0) and np.allclose(values["shares"].sum(1), 1)
-    assert (np.diff(values["cuts"]) > 0).all()
     assert prior.coordinates.from_user(x) == pytest.approx(z)
 
 
@@ -188,13 +194,19 @@ def test_a_cholesky_factor_has_a_prior_of_mass_one(kind):
             pm.LKJCholeskyCov("root", n=3, eta=2, sd_dist=pm.Exponential.dist(1))
         else:
             pm.LKJCorr("root", n=3, eta=2)
-        assert_normalised(from_pymc().prior)
+        target = from_pymc()
+    assert_evidence(wb.sample(target, ess=4000, seed=0), 0.0)
 
 
-def test_a_prior_that_a_transform_cuts_is_normalised():
+@pytest.mark.parametrize("means", [[0, 0], pytest.param([0, 1], marks=pytest.mark.slow)])
+def test_an_ordered_prior_is_normalised(means, uncompiled):
     with pm.Model():
-        pm.Normal("a", [0, 1], transform=pm.distributions.transforms.ordered, initval=[0, 1])
-        assert_normalised(from_pymc().prior)
+        pm.Normal("a", means, transform=pm.distributions.transforms.ordered, initval=[0, 1])
+        prior = from_pymc().prior
+    assert_normalised(prior)
+    assert (np.diff(prior_points(prior, 10)[1]) > 0).all()
+    exact = stats.norm(means).logpdf([0.2, 0.5]).sum() - stats.norm.logcdf(means[1] / np.sqrt(2))
+    assert prior.log_density(np.array([[0.2, 0.5]]))[0] == pytest.approx(exact, abs=0.005)
 
 
 @pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")

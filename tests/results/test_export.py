@@ -1,4 +1,3 @@
-import re
 import sys
 
 import numpy as np
@@ -65,17 +64,3 @@ def test_a_missing_library_names_its_install_command(result, library, method, mo
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(ImportError, match=f"pip install {library}"):
         getattr(result, method)()
-
-
-def test_the_numpyro_recipe_gives_the_conjugate_answer(root):
-    page = (root / "docs" / "sampling.md").read_text(encoding="utf-8")
-    recipe = re.search(r"## A NumPyro model.*?```python\n(.*?)```", page, re.DOTALL)[1]
-    exec(recipe, names := {})
-    result, y = names["result"], np.asarray(names["y"], float)
-    n = len(y)
-    evidence = stats.multivariate_t(np.zeros(n), 2 / 3 * (np.eye(n) + 4), df=6).logpdf(y)
-    rate = 2 + (y @ y - y.sum() ** 2 / (n + 0.25)) / 2
-    assert result.reliable
-    assert abs(result.log_evidence - evidence) < 4 * result.log_evidence_error
-    assert result["mean"].mean() == pytest.approx(y.sum() / (n + 0.25), abs=0.03)
-    assert result["variance"].mean() == pytest.approx(rate / (2 + n / 2), rel=0.04)

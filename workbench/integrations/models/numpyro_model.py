@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import islice
+from operator import is_
 from typing import Any
 
 import jax
@@ -39,7 +41,7 @@ class NumPyroModel(Model):
     def __init__(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._model, self._args, self._kwargs = model, args, kwargs
         self.sites, self.extra_names = [], []
-        # For each site, which of its routes it takes, or its support if it is inside a scan or cond.
+        # Which of its routes each site takes, or its support if it is inside a scan or cond.
         self._route_numbers: dict[str, int] = {}
         self._supports: dict[str, Any] = {}
         with jax.enable_x64(True):
@@ -169,7 +171,8 @@ class NumPyroModel(Model):
             route = unconstrained(support, shape)
         else:
             unscaled = message["scale"] is None or np.all(_constant(message["scale"]) == 1)
-            for self._route_numbers[name], route in enumerate(routes(fn, shape)):  # noqa: B020
+            for number, route in enumerate(routes(fn, shape)):
+                self._route_numbers[name] = number
                 if route.family and drawable and unscaled:
                     entry = entry_for(route.family, route.inner_shape, _constant, route.direct)
                 if entry is not None:
@@ -184,19 +187,22 @@ class NumPyroModel(Model):
 
     def _check_masked_entries(self) -> None:
         """A masked entry has no prior. It is held fixed, which is right only if nothing uses it."""
-        suspects = [s for s in self.sites if s.used is not None and not _is_imputed(s.name)]
+        suspects = [s.name for s in self.sites if s.used is not None and not _is_imputed(s.name)]
         if not suspects:
             return
-        joint = over_rows(
-            lambda x: [_sum([_log_density(m) for m in self._trace_at(x).values() if "scale" in m])]
-        )
+
+        def log_joint(x: Any) -> list[Any]:
+            messages = self._trace_at(x).values()
+            return [_sum([_log_density(m) for m in messages if m["type"] == "sample"])]
+
+        joint = over_rows(log_joint)
         x = self.forward(self.draw_inner(_PROBES))[0]
         before = joint(x)[0]
-        spans = dict(zip((s.name for s in self.sites), slices([s.shape for s in self.sites])))  # noqa: B905
-        for site in suspects:
-            assert site.used is not None
+        for site, span in zip(self.sites, slices([s.shape for s in self.sites]), strict=True):
+            if site.used is None or site.name not in suspects:
+                continue
             moved = x.copy()
-            moved[:, spans[site.name]] += ~site.used.ravel() * (1 if site.discrete else 0.25)
+            moved[:, span] += ~site.used.ravel() * (1 if site.discrete else 0.25)
             if not np.array_equal(joint(moved)[0], before, equal_nan=True):
                 advice = "has masked entries that the model uses. Make those a site of their own"
                 raise _refused(site.name, advice)
@@ -246,11 +252,11 @@ def _can_draw(fn: Any) -> bool:
 
 
 def _masking(name: str, fn: Any, shape: Shape) -> tuple[bool, Array | None]:
-    """Whether `mask(False)` makes the prior flat, and which entries other masks leave, if not all."""
+    """Whether `mask(False)` makes the prior flat, and the entries that other masks leave."""
     used = np.ones(shape, bool)
     for layer in layers(fn):
         if type(layer) is dist.MaskedDistribution:
-            leaves = jax.tree.leaves(layer, is_leaf=lambda node, own=layer: node is own.base_dist)
+            leaves = jax.tree.leaves(layer, is_leaf=partial(is_, layer.base_dist))
             masks = [_constant(leaf) for leaf in leaves if leaf is not layer.base_dist]
             if not masks:
                 return True, None

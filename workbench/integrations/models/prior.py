@@ -40,11 +40,10 @@ class JointPrior(Prior):
         coordinates = Conditional(model, groups)
         variables = tuple(Variable(s.name, s.shape, s.discrete) for s in model.sites)
         angles = [v for v, site in zip(variables, model.sites, strict=True) if site.periodic]
-        exact = all(site.entry is not None for site in model.sites)
         joint = Factor(
             tuple(column for variable in variables for column in variable.columns),
             coordinates,
-            None if exact else coordinates.log_density,
+            coordinates.log_density,
             proper=all(factor.proper for factor in inner),
             periodic=tuple(column for variable in angles for column in variable.columns),
             variables=variables,
@@ -69,6 +68,7 @@ class Conditional(SideBySide):
         self._exact = np.repeat(
             [site.entry is not None for site, _ in pairs], [part.dimension for _, part in pairs]
         )
+        # Parts with no coordinate stand for the columns that a constraint determines.
         dependent = sum(prod(site.shape) for site in model.sites) - self._inner.columns
         super().__init__([*self._inner.parts, *[Fixed(0.0)] * dependent])
         self.fills_space = False
@@ -96,10 +96,12 @@ class Conditional(SideBySide):
 
     def log_density(self, z: Array) -> Array:
         """The prior's, in z."""
-        total = log_standard_normal(z[:, self._exact])
+        _, log_prior, log_inexact = self._forward(z)
+        total = log_standard_normal(z[:, self._exact]) - self._log_mass
         if self._inexact.parts:
-            total += self._forward(z)[2] + self._inexact.log_jacobian(z[:, ~self._exact])
-        return np.where(np.isnan(total), -np.inf, total - self._log_mass)
+            total += log_inexact + self._inexact.log_jacobian(z[:, ~self._exact])
+        # A site's arguments may be invalid, and far out its density may overflow to +inf.
+        return np.where((log_prior > -np.inf) & np.isfinite(total), total, -np.inf)
 
     def log_jacobian(self, z: Array) -> Array:
         with np.errstate(invalid="ignore"):
@@ -124,29 +126,22 @@ class Conditional(SideBySide):
         return x, *densities
 
     def _find_limits(self) -> Array:
-        sites, box = self.model.sites, np.empty((self.columns, 2))
-        layout = zip(
-            sites,
-            slices([site.shape for site in sites]),
-            slices([site.inner_shape for site in sites]),
-            strict=True,
-        )
+        """Entries that never vary, such as the zeros of a Cholesky factor, are fixed."""
+        sites, box, rng = self.model.sites, np.empty((self.columns, 2)), np.random.default_rng(0)
         may_be_fixed = self._constrained.copy()
-        for site, own, inner in layout:
+        v = self._inner.to_user(rng.standard_normal((_PROBES, self.dimension)))
+        spans = slices([s.shape for s in sites]), slices([s.inner_shape for s in sites])
+        for site, own, inner in zip(sites, *spans, strict=True):
             if site.direct:
                 box[own] = self._inner.limits()[inner]
             else:
-                box[own].T[:] = [
-                    np.broadcast_to(a, site.shape).ravel() for a in (site.low, site.high)
-                ]
+                for side, limit in enumerate((site.low, site.high)):
+                    box[own, side] = np.broadcast_to(limit, site.shape).ravel()
             if site.used is not None:
                 may_be_fixed[own] = ~site.used.ravel()
-        if may_be_fixed.any():  # such as the zeros of a Cholesky factor
-            z = np.random.default_rng(0).standard_normal((_PROBES, self.dimension))
-            v = self._inner.to_user(z)
-            for site, inner in zip(sites, slices([s.inner_shape for s in sites]), strict=True):
-                if site.entry is None and not site.direct and site.used is None:
-                    v[:, inner] = np.tanh(v[:, inner] + z[:, :1])  # too mild to underflow
+            elif site.entry is None and not site.direct:  # draws from a wide prior could underflow
+                v[:, inner] = rng.standard_normal(v[:, inner].shape)
+        if may_be_fixed.any():
             x = self.model.forward(v)[0]
             fixed = may_be_fixed & (np.ptp(x, axis=0) <= _ROUNDING * np.abs(x).max(0))
             box[fixed] = x[0, fixed, None].round(12)

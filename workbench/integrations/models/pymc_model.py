@@ -65,7 +65,7 @@ class PyMCModel(Model):
         """A transform may cut a prior, as `ordered` does, and PyMC does not normalise the rest."""
         if self._kept_graph is None:
             return self._log_ordered_mass
-        cut = ~_draws(self._kept_graph, _FIRST_DRAWS).all(0)
+        cut: Any = ~_draws(self._kept_graph, _FIRST_DRAWS).all(0)
         if not (cut & ~self._exchangeable).any():
             return self._log_ordered_mass
         count = _draws(self._kept_graph, _MASS_DRAWS, mode=None).all(1).sum()
@@ -73,8 +73,9 @@ class PyMCModel(Model):
             names = [site.name for site, each in zip(self.sites, cut, strict=True) if each]
             warn(
                 f"The transform of {', '.join(names)} keeps only {count} of {_MASS_DRAWS:,} draws "
-                f"from the prior. The log evidence has a further error of at least {error:.2g} from "
-                "normalising it. Use a truncated prior, or one with equal arguments if it is ordered."
+                f"from the prior. The log evidence has a further error of at least {error:.2g} "
+                "from normalising it. Use a truncated prior, or if it is ordered, one with equal "
+                "arguments."
             )
         return float(np.log(max(count, 1) / _MASS_DRAWS))
 
@@ -144,7 +145,7 @@ class PyMCModel(Model):
 def _check(rv: Any) -> None:
     if not isinstance(rv, pt.TensorVariable):
         reason = "comes from pymc.dims. Use PyMC's ordinary distributions, with dims="
-    elif is_discrete(rv) and getattr(rv.owner.op, "ndim_supp", 0):
+    elif is_discrete(rv) and getattr(rv.owner.op, "ndim_supp", 0) > 0:
         reason = "is discrete and multivariate. Sum over its values"
     elif rv.dtype == "float32":
         reason = 'is in single precision. Build the model with floatX="float64"'

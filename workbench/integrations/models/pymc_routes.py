@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -99,11 +100,13 @@ def routes(rv: Any, transform: Any, shape: Shape, unconstrained_shape: Shape) ->
         if name == "ZeroSumNormal" and transform is not None:
             yield _shifted(Family("norm", scale=arguments[0]), unconstrained_shape, transform)
         if name == "MvNormal":
-            yield _correlated(*arguments, shape)
+            yield _correlated(arguments[0], arguments[1], shape)
     if is_discrete(rv) or is_circular(transform):
         yield Route(None, shape, direct=True)
     elif transform is None:
         yield Route(None, shape)
+    elif isinstance(transform, transforms.CholeskyCovPacked):
+        yield _rows_and_lengths(shape)
     else:
         inputs = rv.owner.inputs
         yield Route(
@@ -167,4 +170,28 @@ def _correlated(mean: Any, covariance: Any, shape: Shape) -> Route:
         shape,
         lambda v: mean + (root * v[..., None, :]).sum(-1),
         lambda x: pt.linalg.solve_triangular(root, x - mean, lower=True, b_ndim=1),
+    )
+
+
+def _rows_and_lengths(shape: Shape) -> Route:
+    """A packed Cholesky factor from each row's log length, and its entries over its diagonal one.
+
+    These are independent under an LKJ prior, whereas PyMC's own coordinates form a funnel.
+    """
+    rows, columns = np.tril_indices(isqrt(2 * shape[-1]))
+    on_diagonal, same_row = rows == columns, (rows[:, None] == rows).astype(float)
+    diagonal_of = np.flatnonzero(on_diagonal)[rows]
+
+    def log_norms(entries: Any) -> Any:
+        return pt.log((same_row * entries[..., None, :] ** 2).sum(-1)) / 2
+
+    def log_diagonals(v: Any) -> Any:
+        return v[..., diagonal_of] - log_norms(pt.where(on_diagonal, 1.0, v))
+
+    return Route(
+        None,
+        shape,
+        lambda v: pt.where(on_diagonal, 1.0, v) * pt.exp(log_diagonals(v)),
+        lambda x: pt.where(on_diagonal, log_norms(x), x / x[..., diagonal_of]),
+        log_diagonals,
     )

@@ -1,8 +1,8 @@
 """What a model must tell about itself.
 
 Each latent site is a function of *inner values* and of the sites before it. Where the site's family
-is known, its inner values have a fixed distribution: `mu + sigma * v` with a standard normal v, say.
-Otherwise they are the library's unconstrained values.
+is known, its inner values have a fixed distribution: `mu + sigma * v` with a standard normal v,
+say. Otherwise they are the library's unconstrained values.
 """
 
 from abc import ABC, abstractmethod
