@@ -268,6 +268,19 @@ def test_an_improper_posterior_is_not_reliable():
     assert not result.reliable and "improper" in result.warnings[0] and "lost" in result.warnings[0]
 
 
+def test_a_light_and_distant_component_of_a_mixture_prior_is_found():
+    weights, means = np.array([0.99, 0.01]), np.array([0.0, 1000.0])
+
+    def model():
+        mixture = dist.MixtureSameFamily(dist.Categorical(weights), dist.Normal(means, 1.0))
+        numpyro.sample("y", dist.Normal(numpyro.sample("a", mixture), 100), obs=545.0)
+
+    result = wb.sample(from_numpyro(model), ess=2000, seed=0)
+    terms = np.log(weights) + stats.norm(means, np.hypot(1, 100)).logpdf(545)
+    assert_evidence(result, special.logsumexp(terms))
+    assert np.mean(result["a"] > 500) == pytest.approx(special.softmax(terms)[1], abs=0.04)
+
+
 def test_invalid_arguments_have_no_prior_density():
     def model():
         numpyro.sample("a", dist.Normal(0, numpyro.sample("sd", dist.Normal(0, 1))))

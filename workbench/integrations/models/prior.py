@@ -15,7 +15,11 @@ from workbench.coordinates.bounds import strictly_inside
 from workbench.coordinates.entries import factors_of
 from workbench.coordinates.prior import Factor
 from workbench.coordinates.variables import Variable
-from workbench.integrations.models.references import continuous_reference, discrete_reference
+from workbench.integrations.models.references import (
+    continuous_reference,
+    discrete_reference,
+    outlying_clusters,
+)
 from workbench.integrations.models.sites import Model, Site, slices
 from workbench.kernels.logspace import log_standard_normal
 
@@ -37,7 +41,7 @@ class JointPrior(Prior):
     def __init__(self, model: Model) -> None:
         groups = list(_inner_factors(model))
         inner = [factor for group in groups for factor in group]
-        coordinates = Conditional(model, groups)
+        coordinates, separate = Conditional(model, groups), Prior(inner, (), flat=False)
         variables = tuple(Variable(s.name, s.shape, s.discrete) for s in model.sites)
         angles = [v for v, site in zip(variables, model.sites, strict=True) if site.periodic]
         joint = Factor(
@@ -46,10 +50,10 @@ class JointPrior(Prior):
             coordinates.log_density,
             proper=all(factor.proper for factor in inner),
             periodic=tuple(column for variable in angles for column in variable.columns),
+            landmarks=separate.landmarks(),
             variables=variables,
         )
         super().__init__([joint], (), flat=False)
-        separate = Prior(inner, (), flat=False)
         self.centre, self.scale, self.proper = separate.centre, separate.scale, separate.proper
         self.inner_names = separate.inner_names
 
@@ -180,6 +184,9 @@ def _reference(site: Site, index: int, name: str, draws: Array | None) -> Factor
         return Factor((name,), Identity(1), centre=centre, scale=scale, proper=False)
     assert draws is not None
     if not site.discrete:
-        return factors_of((name,), continuous_reference(draws[:, index]))[0]
+        (factor,) = factors_of((name,), continuous_reference(draws[:, index]))
+        # A mixture's light component may lie where the reference never draws.
+        marks = factor.coordinates.from_user(outlying_clusters(draws[:, index])[:, None])
+        return replace(factor, landmarks=marks[np.isfinite(marks[:, 0])])
     low, high = (np.broadcast_to(end, site.shape).flat[index] for end in (site.low, site.high))
     return factors_of((name,), discrete_reference(draws[:, index], low, high))[0]

@@ -15,6 +15,7 @@ _SCORES = np.array([-2.0, -1.0, 0.0, 1.0, 2.0])
 _HEAVY_TAILED = 2.4  # the ratio of the 95% to the 68% range, which is 2 for a normal
 _MOST_TABULATED, _UNIFORM_SHARE = 32, 0.2
 _OVERDISPERSION = 1.5
+_GAP_IN_WIDTHS, _MOST_CLUSTERS = 3.0, 6
 
 
 def continuous_reference(draws: Array) -> Any:
@@ -31,6 +32,18 @@ def continuous_reference(draws: Array) -> Any:
         return stats.norm(median, width)
     stretch = np.arccosh(ratio / 2)
     return stats.johnsonsu(0.0, 1 / stretch, median, width / np.sinh(stretch))
+
+
+def outlying_clusters(draws: Array) -> Array:
+    """The middles of the largest groups of draws that a wide gap parts from the main one."""
+    draws = np.sort(draws[np.isfinite(draws)])
+    if len(draws) < 2:
+        return np.empty(0)
+    half = len(draws) // 2
+    width = (draws[half:][:half] - draws[:half]).min()  # of the densest half
+    clusters = np.split(draws, 1 + np.flatnonzero(np.diff(draws) > _GAP_IN_WIDTHS * width))
+    clusters = sorted(clusters, key=len, reverse=True)[1 : 1 + _MOST_CLUSTERS]
+    return np.array([np.median(cluster) for cluster in clusters if len(cluster) > 1])
 
 
 def discrete_reference(draws: Array, low: float, high: float) -> Any:
