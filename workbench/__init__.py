@@ -11,6 +11,8 @@ from workbench.errors import (
     WorkbenchWarning,
     ZeroDensityError,
 )
+from workbench.integrations.numpyro import from_numpyro
+from workbench.integrations.pymc import from_pymc
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
 from workbench.optimising import maximise, profile
 from workbench.results import Result
@@ -48,6 +50,8 @@ __all__ = [
     "ZeroDensityError",
     "combine",
     "compare",
+    "from_numpyro",
+    "from_pymc",
     "load",
     "maximise",
     "profile",

@@ -41,6 +41,11 @@ class Density:
     """
 
     def __init__(self, target: Target, method: str, needs_gradient: bool) -> None:
+        if target.dimension < target.prior.free.sum():
+            raise ValueError(
+                f"{method} needs parameters that vary freely, which a Dirichlet's shares do not. "
+                "Use wb.sample, or sample independent gamma variables and divide by their sum."
+            )
         self.target, self.dimension = target, target.dimension
         self._support = Support(target.prior)
         self.coordinates = self._support.coordinates

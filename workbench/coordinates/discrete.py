@@ -205,7 +205,7 @@ class SortedDiscrete(Coordinates):
 
     def out_of_reach(self, z: Array) -> Array:
         scores = self._ascending.to_user(z)
-        return self.single.out_of_reach(scores.reshape(-1, 1)).reshape(z.shape).any(1)
+        return np.any([self.single.out_of_reach(column[:, None]) for column in scores.T], 0)
 
     def limits(self) -> Array:
         return np.tile(self.single.limits(), (self.columns, 1))

@@ -10,7 +10,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates.base import Coordinates, Fixed, Identity, SideBySide
 from workbench.coordinates.unit_cube import UnitCube
-from workbench.coordinates.variables import Variable, discrete_columns, scalars
+from workbench.coordinates.variables import Variable, discrete_columns, over_columns
 from workbench.kernels.logspace import log_standard_normal
 
 
@@ -70,8 +70,7 @@ class Prior:
     def __init__(self, factors: Sequence[Factor], periodic: Sequence[str], flat: bool) -> None:
         self.factors, self.flat = tuple(factors), flat
         self.names = tuple(name for factor in factors for name in factor.names)
-        listed = (v for factor in factors for v in factor.variables or scalars(factor.names))
-        self.variables = tuple({variable.name: variable for variable in listed}.values())
+        self.variables = over_columns(self.names, [v for f in factors for v in f.variables])
         self.discrete = discrete_columns(self.variables)
         self._parts = SideBySide([factor.coordinates for factor in factors])
         self.dimension = self._parts.dimension

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,20 @@ def scalars(names: Sequence[str]) -> tuple[Variable, ...]:
     return tuple(map(Variable, names))
 
 
+def over_columns(names: tuple[str, ...], known: Sequence[Variable]) -> tuple[Variable, ...]:
+    """The variables that make up these columns. An array that is not whole falls into scalars."""
+    distinct = {variable.name: variable for variable in known}.values()
+    owners = {column: variable for variable in distinct for column in variable.columns}
+    variables, start = [], 0
+    while start < len(names):
+        variable = owners.get(names[start], Variable(names[start]))
+        if names[start : start + len(variable.columns)] != variable.columns:
+            variable = replace(variable, name=names[start], shape=())
+        variables.append(variable)
+        start += len(variable.columns)
+    return tuple(variables)
+
+
 def spans(variables: Sequence[Variable]) -> Iterator[tuple[Variable, slice]]:
     """Each variable, with its columns of a point."""
     start = 0
@@ -76,6 +90,40 @@ def by_name(variables: Sequence[Variable], points: Array) -> dict[str, Any]:
     return {
         variable.name: variable.values(points[..., span]) for variable, span in spans(variables)
     }
+
+
+def by_column(variables: Sequence[Variable], given: Any) -> dict[str, Any]:
+    """The inverse of `by_name`, for a dict or a table that may name arrays or their columns."""
+    columns = {key: given[key] for key in given}
+    for variable in variables:
+        if variable.name not in columns or not (variable.shape or variable.options):
+            continue
+        values = columns.pop(variable.name)
+        if variable.options is not None:
+            columns[variable.name] = _indices(variable, values)
+            continue
+        values = np.asarray(values, float)
+        if values.shape[-len(variable.shape) :] != variable.shape:
+            raise ValueError(
+                f"{variable.name!r} has shape {variable.shape}, but its values have shape "
+                f"{values.shape}."
+            )
+        rows = values.reshape(*values.shape[: -len(variable.shape)], -1)
+        columns.update(zip(variable.columns, np.moveaxis(rows, -1, 0), strict=True))
+    return columns
+
+
+def _indices(variable: Variable, values: Any) -> Any:
+    """The index of an option, or of each in an array of them."""
+    for index, option in enumerate(variable.options or ()):
+        comparable = np.isscalar(values) or isinstance(values, tuple)
+        if values is option or (comparable and np.array_equal(values, option)):
+            return index
+    if isinstance(values, str) and values in variable.labels:
+        return variable.labels.index(values)
+    if np.iterable(values) and not isinstance(values, str):
+        return np.array([_indices(variable, each) for each in values])
+    raise ValueError(f"{values!r:.40} is not among {variable.name!r}'s options {variable.labels}.")
 
 
 def discrete_columns(variables: Sequence[Variable]) -> Array:

@@ -1,18 +1,22 @@
 """The Gaussian mixture as users see it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
 from workbench._checks import check_choice, check_count, check_range
 from workbench._typing import Array, Seed
 from workbench.coordinates import Affine, Chain, Coordinates, Identity
 from workbench.coordinates.parsing import finite_box
 from workbench.coordinates.prior import Factor
+from workbench.coordinates.variables import Variable
+from workbench.kernels.logspace import log_sum
 from workbench.kernels.resampling import multinomial
-from workbench.kernels.sobol import sobol_points
+from workbench.kernels.sobol import sobol_normals, sobol_points
 from workbench.mixture import placement
 from workbench.mixture.clustering import cluster_gaussians, k_means
 from workbench.mixture.covariances import Diagonal, Full, as_covariances
@@ -23,6 +27,8 @@ from workbench.mixture.priors import mixture_factor
 from workbench.mixture.survey import Origin, Survey
 
 _VARIANCE_FLOOR = 1e-11  # as a share of the samples' own variance
+
+_CELL_POINTS = 64
 
 
 class Mixture:
@@ -61,6 +67,7 @@ class Mixture:
 
     searched = False
     periodic: tuple[str, ...] = ()
+    variables: tuple[Variable, ...] = ()
     # Only a result's own mixture has these. Any other is, as a prior, exactly what it says.
     origin: Origin | None = None
     survey: Survey | None = None
@@ -262,7 +269,10 @@ class Mixture:
         return self.coordinates.to_user(self.gaussians.draw_from(components, rng))
 
     def logpdf(self, x: ArrayLike) -> Any:
-        """The normalised log density in the user's coordinates, at one point or at each row."""
+        """The normalised log density in the user's coordinates, at one point or at each row.
+
+        Over discrete parameters it is a probability, found by quadrature.
+        """
         points, columns = np.asarray(x, float), self.coordinates.columns
         if columns == 1 and (points.ndim < 2 or points.shape[-1] != 1):
             points = points[..., None]
@@ -271,18 +281,26 @@ class Mixture:
                 f"x has shape {points.shape}, but the mixture needs {columns} values per point."
             )
         rows = points.reshape(-1, columns)
-        values = np.where(np.isnan(rows).any(1), np.nan, -np.inf)
+        positions = np.full((1, self.dimension), 0.5)
+        if self.coordinates.has_cells:
+            positions = ndtr(sobol_normals(_CELL_POINTS, self.dimension, np.random.default_rng(0)))
+        terms = np.array([self._log_density_at(rows, each) for each in positions])
+        values = log_sum(terms, axis=0) - np.log(len(terms)) if len(terms) > 1 else terms[0]
+        return np.where(np.isnan(rows).any(1), np.nan, values).reshape(points.shape[:-1])[()]
+
+    def _log_density_at(self, rows: Array, position: Array) -> Array:
+        """With any discrete values at this position in their cells."""
         with np.errstate(invalid="ignore", divide="ignore"):
-            z = self.coordinates.from_user(rows)
-        reached = np.isfinite(z).all(1)
+            z = self.coordinates.within_cells(rows, np.tile(position, (len(rows), 1)))
+        values, reached = np.full(len(rows), -np.inf), np.isfinite(z).all(1)
         z = z[reached]
         values[reached] = self.gaussians.log_density(z) - self.coordinates.log_jacobian(z)
-        return values.reshape(points.shape[:-1])[()]
+        return values
 
     def with_weights(self, weights: ArrayLike) -> Self:
         gaussians = self.gaussians.reweighted(as_weights(weights, len(self)))
         mixture = self.wrap(gaussians, self.coordinates, self.names)
-        mixture.periodic = self.periodic
+        mixture.periodic, mixture.variables = self.periodic, self.variables
         return mixture
 
     def preconditioned(self, scale: ArrayLike, *, centre: ArrayLike | None = None) -> Self:
@@ -301,10 +319,18 @@ class Mixture:
     def as_prior_factor(self, names: Sequence[str] | None) -> Factor:
         """How `Target` reads a mixture that is given as a prior."""
         periodic = [column for column, name in enumerate(self.names or ()) if name in self.periodic]
+        if self.coordinates.has_cells:
+            raise ValueError(
+                "A posterior with integers or categories cannot be a prior. Sample with the sum of "
+                "both log-likelihoods instead, and pass the earlier result as start=."
+            )
+        if names is not None and tuple(names) == tuple(v.name for v in self.variables):
+            names = self.names
         names, posterior = names or self.names, None
         if self.origin is not None:
             posterior = Posterior(self.gaussians, self.coordinates, self.origin, self.survey)
-        return mixture_factor(self.gaussians, self.coordinates, names, periodic, posterior)
+        factor = mixture_factor(self.gaussians, self.coordinates, names, periodic, posterior)
+        return replace(factor, variables=self.variables if factor.names == self.names else ())
 
 
 def as_rows(name: str, given: ArrayLike) -> Array:

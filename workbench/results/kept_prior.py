@@ -8,6 +8,7 @@ from workbench.coordinates import Prior
 from workbench.coordinates.circular import off_its_circle, on_its_circle
 from workbench.coordinates.description import describe, rebuild, user_code
 from workbench.coordinates.prior import Factor
+from workbench.coordinates.variables import Variable
 
 
 class KeptPrior:
@@ -62,5 +63,6 @@ def _factor(entry: Mapping[str, Any]) -> Factor:
         centre=float(entry["centre"]),
         scale=float(entry["scale"]),
         proper=bool(entry["proper"]),
+        variables=tuple(Variable(name, discrete=coordinates.has_cells) for name in entry["names"]),
     )
     return on_its_circle(factor, listed=True) if entry.get("periodic") else factor

@@ -140,7 +140,7 @@ class Result:
                 self.log_prior,
                 self.log_evidence,
             )
-            mixture.periodic = self.periodic
+            mixture.periodic, mixture.variables = self.periodic, self.variables
             object.__setattr__(self, "mixture", mixture)
 
     @property

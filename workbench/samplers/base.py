@@ -59,6 +59,7 @@ class Sampler(Settings):
     """Settings that run on a `Target`."""
 
     _resumable: ClassVar[bool] = True
+    _takes_discrete: ClassVar[bool] = False
 
     @property
     def _take_over(self) -> TakeOver | None:
@@ -108,6 +109,12 @@ class Sampler(Settings):
             raise TypeError(
                 f"A sampler runs on a Target, not on {type(target).__name__}. Wrap the function: "
                 "wb.Target(fn, bounds=...)."
+            )
+        if target.prior.discrete.any() and not self._takes_discrete:
+            names = ", ".join(v.name for v in target.prior.variables if v.discrete)
+            raise ValueError(
+                f"{type(self).__name__} samples only continuous parameters, and not {names}. "
+                "Use wb.sample, which takes integers and categories."
             )
         refuse_unknown(options, list(RunOptions.__annotations__))
         return drive(self._plan, target, self.settings, options, self._resumable, self._take_over)

@@ -105,8 +105,16 @@ def _matched_by_name(names: Sequence[str] | None, target: Target) -> bool:
 def unconstrained(target: Target, x: Array, into: Coordinates | None = None) -> Array:
     """Those of the user's points that lie in the support, by default in the target's own z."""
     with np.errstate(all="ignore"):
-        z = (into or target.coordinates).from_user(x[target.prior.contains(x)])
+        z = dequantised(into or target.coordinates, x[target.prior.contains(x)])
     return z[np.isfinite(z).all(1)]
+
+
+def dequantised(coordinates: Coordinates, x: Array) -> Array:
+    """`from_user`, with discrete values spread over their cells, so that a sample has a shape."""
+    if not coordinates.has_cells:
+        return coordinates.from_user(x)
+    positions = np.random.default_rng(0).random((len(x), coordinates.dimension))
+    return coordinates.within_cells(x, positions)
 
 
 def built_on(coordinates: Coordinates, outer: Coordinates) -> bool:

@@ -73,6 +73,7 @@ def _extrapolated(target: Target, starts: Array, values: Array, ends: Array) -> 
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
         points = starts + middle[:, None] * (ends - starts)
+        points = np.where(target.prior.discrete, np.round(points), points)
         new, inside = np.full(count, -np.inf), target.prior.contains(points)
         new[inside] = (yield Batch(points[inside])).log_likelihood
         finite = np.isfinite(new)

@@ -12,6 +12,7 @@ from workbench._typing import Array
 from workbench.coordinates.variables import Variable, by_name
 from workbench.errors import EvaluationError, OutOfMemoryError
 from workbench.target.compilation import compilations, is_jax_array
+from workbench.target.returned import detached, real_numbers
 from workbench.target.signatures import (
     calling_advice,
     may_be_miscalled,
@@ -293,15 +294,11 @@ class Caller:
 
     def _as_numbers(self, value: Any, point: Array) -> Array:
         try:
-            if value is None or isinstance(value, str) or np.iscomplexobj(value):
-                raise TypeError
-            if np.ma.isMaskedArray(value):
-                return np.array(np.ma.filled(value.astype(float), np.nan))
-            return np.asarray(value).astype(float)
-        except (TypeError, ValueError):
+            return real_numbers(value)
+        except Exception as error:
             raise EvaluationError(
                 f"The function must return a real number, but returned {value!r:.80} at "
-                f"{describe_point(self.names, point)}.",
+                f"{describe_point(self.names, point)}: {str(error).rstrip('.')}.",
                 point,
             ) from None
 
@@ -323,9 +320,9 @@ class GradientCaller(Caller):
         try:
             returned = self.invoke(point[None] if self._takes_rows else point)
             if isinstance(returned, Mapping):
-                returned = np.concatenate([np.ravel(returned[name]) for name in self._keywords])
+                returned = np.concatenate([np.ravel(detached(returned[k])) for k in self._keywords])
             # A copy, because a function may reuse its buffers.
-            slopes = np.asarray(returned, float).flatten()
+            slopes = np.asarray(detached(returned), float).flatten()
         except Exception as error:
             where = describe_point(self.names, point)
             raise EvaluationError(f"The gradient raised {error!r} at {where}.", point) from error
@@ -364,7 +361,7 @@ def _objects(items: Sequence[Any]) -> Array:
 def _extras_by_row(extra: Any, n: int) -> Array:
     named = isinstance(extra, Mapping)
     given = list(extra.values()) if named else list(extra) if isinstance(extra, tuple) else [extra]
-    columns = [part if isinstance(part, list) else np.atleast_1d(part) for part in given]
+    columns = [part if isinstance(part, list) else np.atleast_1d(detached(part)) for part in given]
     if any(len(column) != n for column in columns):
         raise EvaluationError(
             f"With vectorized=True each extra must have one entry per point, here {n}, but their "

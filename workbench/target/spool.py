@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
+from workbench.target.returned import detached
 
 _LEAST_BYTES, _LARGEST_FILE = 1024, 2**30
 
@@ -65,7 +66,7 @@ def kept(extra: Any) -> Any:
             return tuple(map(kept, extra))
     elif isinstance(extra, Spooled) or not hasattr(extra, "__array__"):
         return extra
-    array = np.asarray(extra)
+    array = np.asarray(detached(extra))
     if array.nbytes >= _LEAST_BYTES and array.dtype.kind in "biufc":
         try:
             return Spooled(array)

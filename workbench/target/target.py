@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from workbench._checks import check_choice, check_count
 from workbench._typing import Array
 from workbench.coordinates import Coordinates, build_prior
+from workbench.coordinates.variables import by_column
 from workbench.target.calls import Caller, GradientCaller, describe_point
 from workbench.target.evaluator import Evaluator
 
@@ -25,8 +26,10 @@ class Target:
         `(number, extras)`. -inf means zero density. So does NaN, which fails the verdict where it
         cuts out mass. It is never called on or outside the edge of the support.
     prior
-        A dict from names to scipy.stats distributions or to fixed numbers. A tuple of names may
-        share a `multivariate_normal`, a `multivariate_t`, an `Ordered` prior or a `Mixture`.
+        A dict from names to scipy.stats distributions, a `Choice` or fixed numbers. A discrete
+        distribution gives an integer. One with array arguments, a `multivariate_normal`, a
+        `multivariate_t` or a `dirichlet` gives an array. A tuple of names may share any of those
+        four, an `Ordered` prior or a `Mixture`.
         A list of distributions, a `Mixture`, or a function from the unit cube (with `names`)
         serves too.
     bounds
@@ -41,7 +44,8 @@ class Target:
     vectorized
         Whether `fn` takes an (n, d) array and returns n values.
     by_name
-        Pass the parameters as keyword arguments, or as a dict if `fn` takes one argument.
+        Pass the parameters as keyword arguments, or as a dict if `fn` takes one argument. An
+        array then comes whole, an integer as an int, and a category as its option.
     gradient
         The gradient of `fn`, called in the same way, at one point a call. Mode searches use it
         instead of differences.
@@ -132,6 +136,7 @@ class Target:
     def _checked_start(self, x0: Any) -> Array:
         prior = self.prior
         if isinstance(x0, Mapping):
+            x0 = by_column(prior.variables, x0)
             if not set(prior.free_names) <= set(x0) <= set(self.names):
                 raise ValueError(f"x0 names {tuple(x0)}, but the parameters are {self.names}.")
             x0 = [x0[name] for name in prior.free_names]
@@ -143,4 +148,7 @@ class Target:
             raise ValueError(
                 f"x0 ({describe_point(self.names, point)}) must be finite and within the limits."
             )
+        if (point != np.round(point))[prior.discrete].any():
+            whole = ", ".join(np.array(self.names)[prior.discrete])
+            raise ValueError(f"x0 must have whole numbers for {whole}.")
         return point

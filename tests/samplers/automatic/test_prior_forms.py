@@ -116,7 +116,7 @@ def test_names_stay_aligned_around_fixed_values(fn, by_name):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"prior": {"n": stats.randint(0, 5)}}, ValueError, "'n' is discrete"),
+        ({"prior": {"n": stats.randint(5, 0)}}, ValueError, "'n' has invalid"),
         ({"bounds": {"a": (1, 0)}}, ValueError, "bounds of 'a'"),
         ({"prior": {"a": stats.norm}}, TypeError, "'a' is an unfrozen"),
         ({"x0": [0], "vectorised": True}, TypeError, "'vectorised'.*Did you mean 'vectorized'"),

@@ -1,6 +1,6 @@
 """The old and the new prior of a reweighting, in the columns of the result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,8 +9,10 @@ from workbench._typing import Array
 from workbench.coordinates import Affine, Chain, Fixed, Prior, SideBySide, build_prior
 from workbench.coordinates.bounds import Bounded, Interval, strictly_inside
 from workbench.coordinates.description import MissingPriorError
+from workbench.coordinates.discrete import Tabulated
 from workbench.coordinates.prior import Factor
 from workbench.coordinates.unit_cube import UnitCube
+from workbench.coordinates.variables import discrete_columns
 
 if TYPE_CHECKING:
     from workbench.results.result import Result
@@ -38,17 +40,27 @@ class Aligned:
         names = result.names
         fixed = {n: low for n, (low, high) in zip(names, result.limits, strict=True) if low == high}
         if isinstance(given, Mapping):
-            listed = {name for key in given for name in np.ravel(key)}
+            listed = _columns_named(given, result)
             given = {**given, **{name: fixed[name] for name in fixed if name not in listed}}
         own_names = isinstance(given, Mapping) or getattr(given, "names", None)
-        self.prior = prior = build_prior(given, None, None, None if own_names else names, None)
+        listed_as = names
+        if isinstance(given, Sequence) and len(given) == len(result.variables):
+            listed_as = tuple(variable.name for variable in result.variables)
+        prior = build_prior(given, None, None, None if own_names else listed_as, None)
         if set(prior.names) != set(names):
             raise ValueError(
                 f"The prior is over {prior.names}, but the result over {names}. Give the whole "
                 "prior, with the parts that stay as they were."
             )
+        self.prior = prior = _with_options_of(result, prior)
         self._to_result = [prior.names.index(name) for name in names]
         self._from_result = np.argsort(self._to_result)
+        for name, was, now in zip(
+            names, discrete_columns(result.variables), prior.discrete[self._to_result], strict=True
+        ):
+            if was != now:
+                kind = "discrete" if was else "continuous"
+                raise ValueError(f"The prior of {name!r} must stay {kind}. {REMEDY}")
         self.own_limits = prior.coordinates.limits()[self._to_result]
         self.circles = [
             column
@@ -104,6 +116,31 @@ class Aligned:
             )
 
 
+def _columns_named(given: Mapping[Any, Any], result: "Result") -> set[str]:
+    arrays = {variable.name: variable.columns for variable in result.variables}
+    names = (str(name) for key in given for name in np.ravel(key))
+    return {column for name in names for column in arrays.get(name, (name,))}
+
+
+def _with_options_of(result: "Result", prior: Prior) -> Prior:
+    """A new `Choice` may list some of the options, in any order. Points hold the old indices."""
+    old = {variable.name: variable for variable in result.variables if variable.options}
+    factors = list(prior.factors)
+    for index, factor in enumerate(factors):
+        new, was = next(iter(factor.variables), None), old.get(factor.names[0])
+        if new is None or was is None or new.options is None or new.labels == was.labels:
+            continue
+        if unknown := [label for label in new.labels if label not in was.labels]:
+            raise ValueError(f"{was.name!r} was never sampled with {unknown}. {REMEDY}")
+        probabilities = np.zeros(len(was.labels))
+        own = factor.coordinates.arguments()["probabilities"]
+        probabilities[[was.labels.index(label) for label in new.labels]] = own
+        table = Tabulated(np.arange(len(probabilities)), probabilities)
+        factors[index] = Factor(factor.names, table, variables=(was,))
+    changed = any(a is not b for a, b in zip(factors, prior.factors, strict=True))
+    return Prior(factors, (), prior.flat) if changed else prior
+
+
 def _parts(prior: Prior) -> list[Any]:
     return [factor.coordinates for factor in prior.factors]
 
@@ -115,7 +152,10 @@ def recovered_prior(result: "Result") -> Prior | None:
         outer = outer.outer
     if not isinstance(outer, SideBySide):
         return None
-    factors = [Factor(result.names[columns], part) for part, _, columns in outer.layout()]
+    factors = [
+        Factor(result.names[columns], part, variables=result.variables)
+        for part, _, columns in outer.layout()
+    ]
     prior = Prior(factors, (), flat=False)
     if result.log_prior is None:
         # With no values to check it against, only a sure case will do.
@@ -169,7 +209,7 @@ def with_unchanged(given: Any, result: "Result", old: Aligned | None) -> Any:
     """A dict that names only some parameters, completed by the old prior's other entries."""
     if not isinstance(given, Mapping):
         return given
-    listed = {str(name) for key in given for name in np.ravel(key)}
+    listed = _columns_named(given, result)
     free = [name for name, (a, b) in zip(result.names, result.limits, strict=True) if a < b]
     if unknown := sorted(listed - set(result.names)):
         raise ValueError(f"The prior names {unknown}, but the result is over {result.names}.")

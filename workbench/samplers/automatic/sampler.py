@@ -39,6 +39,7 @@ class Automatic(Sampler):
     surrogate: bool = False
 
     _tuning: ClassVar[Tuning] = Tuning()
+    _takes_discrete: ClassVar[bool] = True
 
     def steps(self, target: Target, **options: Unpack[RunOptions]) -> Generator[Step, None, Result]:
         if isinstance(target, Target):
@@ -108,8 +109,8 @@ def sample(
     fn
         The log-likelihood, or without a prior the log density; or a `Target`.
     prior
-        A dict from names to scipy.stats distributions or fixed numbers. Without one, give
-        `bounds` or `x0`. `Target` describes these and the other forms.
+        A dict from names to scipy.stats distributions, a `Choice` or fixed numbers. Without one,
+        give `bounds` or `x0`. `Target` describes these and the other forms.
     ess
         The effective sample size to reach.
     start

@@ -25,6 +25,7 @@ from workbench.samplers.automatic.surrogate.stage import Stage
 from workbench.samplers.plan import Plan
 from workbench.samplers.search.peaks import Peak
 from workbench.samplers.search.slopes import Noise
+from workbench.samplers.starts import dequantised
 from workbench.samplers.surface import Evaluated
 from workbench.target.calls import Values
 from workbench.target.stored import CLOSING, FORKED, MENDED, Stored, StoredMemo
@@ -176,7 +177,7 @@ def _into_ledger(run: Run, values: Values) -> Points:
         best = np.argsort(-numbers)[:_BEST_POINTS]
         rows = np.union1d(best, np.linspace(0, len(x) - 1, _MOST_INVERTED).astype(int))
         x, numbers = x[rows], numbers[rows]
-    z = coordinates.from_user(x)
+    z = dequantised(coordinates, x)
     sound = np.flatnonzero(np.isfinite(z).all(1))
     sound = sound[np.isclose(coordinates.to_user(z[sound]), x[sound], 1e-6, 1e-12).all(1)]
     z, numbers = z[sound], numbers[sound]

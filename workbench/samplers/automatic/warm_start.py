@@ -9,6 +9,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates import Chain, Identity
 from workbench.coordinates.straightening import Straightening
+from workbench.coordinates.variables import by_column
 from workbench.coordinates.warp import Warp
 from workbench.mixture import Full, Mixture
 from workbench.mixture.clustering import cluster_gaussians, k_means
@@ -109,7 +110,8 @@ def _as_table(target: Target, start: Any) -> Array:
     names = target.prior.free_names
     labels = start if isinstance(start, Mapping) else getattr(start, "columns", None)
     if labels is not None and (isinstance(start, Mapping) or any(n in labels for n in names)):
-        if missing := [name for name in names if name not in labels]:
+        start = by_column(target.prior.variables, start)
+        if missing := [name for name in names if name not in start]:
             raise ValueError(f"start lacks the parameters {missing}.")
         return np.column_stack([np.ravel(np.asarray(start[name], float)) for name in names])
     try:

@@ -19,6 +19,7 @@ from workbench.samplers.search.scouting import FIRST_SCOUTS, promising
 
 # With more combinations of values than this, each parameter's values are searched one by one.
 _MOST_COMBINATIONS = 32
+_LONELY_SHARE = 0.1
 _SCOUTS_IN_ALL, _LEAST_SCOUTS, _FIRST_CLIMBS, _MOST_CLIMBS = 4096, 32, 3, 48
 
 
@@ -118,10 +119,10 @@ class Categories:
         return v[rows], heights[rows], np.reshape(held, (len(rows), len(cells.axes)))
 
     def _is_settled(self, ranks: Array) -> bool:
-        """Whether the category has a peak, and each of its peaks was reached more than once."""
+        """Whether the category has a peak, and few of its climbs ended where no other did."""
         peaks = self._climbers.peaks
         if not len(peaks):
             return False
         own = ((self._cells.ranks(peaks.positions) == ranks) | np.isnan(ranks)).all(1)
         hits = np.array([peak.hits for peak in peaks])[own]
-        return len(hits) > 0 and hits.min() > 1
+        return len(hits) > 0 and (hits == 1).sum() <= _LONELY_SHARE * hits.sum()

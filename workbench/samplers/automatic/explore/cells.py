@@ -31,9 +31,7 @@ class Cells:
         self.axes = np.array([a for _, axes in self._parts for a in axes], int)
         self.continuous = ~np.isin(np.arange(frame.dimension), self.axes)
         self._joined = SideBySide([part for part, _ in self._parts])
-        self._singles: list[Discrete] = [
-            getattr(part, "single", part) for part, axes in self._parts for _ in axes
-        ]
+        self._singles = [_single(part) for part, axes in self._parts for _ in axes]
         self.counts = np.array([single.count for single in self._singles])
         choices = [name for v in prior.variables if v.options is not None for name in v.columns]
         self.ordinal = ~np.isin(np.array(prior.inner_names)[self.axes], choices)
@@ -70,20 +68,26 @@ class Cells:
         z = self._straightening.to_user(v[None])
         sds = []
         for part, axes in self._parts:
-            single = getattr(part, "single", part)
+            single = _single(part)
             x = part.to_user(z[:, axes]).T
             low, high = (single.within_cells(x, np.full(x.shape, at)) for at in _ONE_SD)
             sds.append((high - low)[:, 0] / 2)
         return np.concatenate(sds) / np.exp(self._straightening.log_slopes(v[None])[0, self.axes])
 
 
-def _discrete_parts(coordinates: Coordinates, first: int) -> list[tuple[Coordinates, Array]]:
+def _discrete_parts(
+    coordinates: Coordinates, first: int
+) -> list[tuple[Discrete | SortedDiscrete, Array]]:
     if isinstance(coordinates, Discrete | SortedDiscrete):
         return [(coordinates, first + np.arange(coordinates.dimension))]
     if not isinstance(coordinates, SideBySide):
         return []
     layout = coordinates.layout()
     return [found for part, z, _ in layout for found in _discrete_parts(part, first + z.start)]
+
+
+def _single(part: Discrete | SortedDiscrete) -> Discrete:
+    return part.single if isinstance(part, SortedDiscrete) else part
 
 
 def has_cells(frame: Frame) -> bool:

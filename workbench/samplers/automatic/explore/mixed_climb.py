@@ -68,9 +68,10 @@ class MixedClimb(Climb):
             if not (yield from self._climb_continuous(max_iterations, give_up)):
                 return False
             before = self._here
-            for axis in moving:
+            for axis in moving.tolist():
                 self._move_to((yield from self._line_search(self._here, axis, np.inf)))
             if self._here.score > before.score + _MOST_DROP:
+                self._block = np.diag(self._scale[self._free])
                 continue
             if give_up(self):
                 return False
@@ -200,7 +201,7 @@ class MixedClimb(Climb):
         if not places or places[0].height == -np.inf:
             return []
         [place] = places
-        for other in np.flatnonzero(~self.held & self._cells.ordinal):
+        for other in np.flatnonzero(~self.held & self._cells.ordinal).tolist():
             if other != axis and place.score < here.score - _MOST_DROP:
                 place = yield from self._line_search(place, other, abs(offset) + 0.5)
         if not self._free.any():

@@ -71,7 +71,11 @@ class MixedClimbers(Climbers):
 
     def _climb(self, point: Array, height: float, root: Array) -> Climb:
         held = self._held.pop(0) if self._held else np.zeros(len(self.cells.axes), bool)
-        return MixedClimb(point, height, root, self._frame.prior.scale, self.cells, held)
+        scale = self._frame.prior.scale
+        if not self.rugged:
+            # With the shape of another category's narrow peak, a gentle slope would seem level.
+            root = np.diag(scale)
+        return MixedClimb(point, height, root, scale, self.cells, held)
 
     def _shape_of(self, climb: Climb) -> Probe[tuple[Array, float, Array]]:
         assert isinstance(climb, MixedClimb)
