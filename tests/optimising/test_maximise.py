@@ -349,3 +349,15 @@ def test_bad_input(options, error, words):
     target = wb.Target(lambda x: -np.inf, {"a": uniform(0, 1), "b": stats.norm()})
     with pytest.raises(error, match=words):
         wb.maximise(target, seed=0, **options)
+
+
+def test_a_parameter_that_the_function_rounds_down():
+    places = np.arange(30)
+    data = np.random.default_rng(0).normal(1.0 * (places >= 11), 0.7)
+
+    def fn(x):
+        return -((data - np.where(places >= math.floor(x[0]), x[1], x[2])) ** 2).sum()
+
+    exact = [fn([k, data[k:].mean(), data[:k].mean()]) for k in range(1, 30)]
+    best = wb.maximise(fn, bounds=[(1, 30), (-5, 5), (-5, 5)], start=[25.5, 0, 0], seed=0)
+    assert best.reliable and best.log_likelihood == pytest.approx(max(exact))

@@ -239,3 +239,24 @@ def test_bad_input(name, options, words):
     prior = {"gain": stats.norm(np.zeros(2), 1), "fixed": 1.0, "n": stats.randint(0, 3)}
     with pytest.raises(ValueError, match=words):
         wb.profile(wb.Target(sum, prior), name, **options)
+
+
+def test_a_plateau_ends_where_its_wall_does():
+    def fn(x):
+        return np.where(((x - 0.3) ** 2).sum(1) < 1, 0.0, -np.inf)
+
+    target = wb.Target(fn, bounds=[(-2, 2)] * 3, vectorized=True)
+    profile = wb.profile(target, "x0", start=wb.sample(target, ess=200, seed=0), seed=0)
+    assert profile.reliable and profile.interval() == pytest.approx((-0.7, 1.3), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("fn", "bounds", "ends"),
+    [
+        (lambda x: -1 / x[0], (0, 1e7), (0.5, 1e7)),
+        (lambda x: 2.5 / (1 + x[0] ** 2), (-1e7, 1e7), (-2, 2)),
+    ],
+)
+def test_a_feature_beside_a_far_longer_plateau(fn, bounds, ends):
+    profile = wb.profile(fn, "x0", bounds=[bounds], start=[1], seed=0)
+    assert profile.reliable and profile.interval(4) == pytest.approx(ends, rel=0.01)

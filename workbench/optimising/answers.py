@@ -119,7 +119,7 @@ class Maximum(_Answer):
             for name, variable, value in zip(self.names, owners, self.point, strict=True)
         ]
         heights = (
-            f"Log-likelihood: {self.log_likelihood:.4f}, log posterior: {self.log_posterior:.4f}"
+            f"Log-likelihood: {self.log_likelihood:z.4f}, log posterior: {self.log_posterior:z.4f}"
         )
         return "\n".join([f"Maximum of the {self.of}", *lines, heights, *self._footer()])
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from workbench._typing import Array
+from workbench.kernels.moments import triangular_root
 from workbench.optimising.space import Space, spread_of
 from workbench.samplers.search.slopes import GradientRequest, Probe
 
@@ -43,7 +44,7 @@ class Cloud:
 
 
 class Chart:
-    """The rows that share `anchor`'s discrete columns, and its `held` one.
+    """The rows that share `anchor`'s discrete columns, its `held` one and any `frozen` axes.
 
     Attributes
     ----------
@@ -53,24 +54,31 @@ class Chart:
         The distance from a limit at which an axis starts to bend.
     """
 
-    def __init__(self, space: Space, anchor: Array, held: int | None) -> None:
+    def __init__(
+        self, space: Space, anchor: Array, held: int | None, frozen: Array | None = None
+    ) -> None:
         self.space, self.held, self._anchor = space, held, anchor
-        self._pieces = space.pieces(anchor, held)
-        self.low = np.concatenate([piece.low for piece in self._pieces])
-        self.high = np.concatenate([piece.high for piece in self._pieces])
-        self.edges = [edge for piece in self._pieces for edge in piece.edges]
-        self.dimension = len(self.low)
+        self._pieces = pieces = space.pieces(anchor, held)
+        self._at_anchor = np.hstack([piece.read(anchor[None]) for piece in pieces])
+        self._axes = np.arange(self._at_anchor.size) if frozen is None else np.flatnonzero(~frozen)
+        self.low = np.concatenate([piece.low for piece in pieces])[self._axes]
+        self.high = np.concatenate([piece.high for piece in pieces])[self._axes]
+        edges = [edge for piece in pieces for edge in piece.edges]
+        self.edges, self.dimension = [edges[axis] for axis in self._axes], len(self._axes)
         draws = self.to_box(space.draws)
         self.scale, self.centre = spread_of(draws), np.median(draws, axis=0)
         self.bend = _BEND * np.minimum(self.scale, self.high - self.low)
 
     def to_box(self, rows: Array) -> Array:
-        return np.hstack([piece.read(rows) for piece in self._pieces]).clip(self.low, self.high)
+        v = np.hstack([piece.read(rows) for piece in self._pieces])
+        return v[:, self._axes].clip(self.low, self.high)
 
     def from_box(self, v: Array) -> Array:
         rows, start = np.tile(self._anchor, (len(v), 1)), 0
+        whole = np.tile(self._at_anchor, (len(v), 1))
+        whole[:, self._axes] = v
         for piece in self._pieces:
-            piece.write(v[:, start : start + len(piece.low)], rows)
+            piece.write(whole[:, start : start + len(piece.low)], rows)
             start += len(piece.low)
         if self.held is not None:
             rows[:, self.held] = self._anchor[self.held]
@@ -100,6 +108,11 @@ class Chart:
         endless = np.maximum(_OPEN_REACH * self.scale, np.abs(u - self.centre) / 2)
         return np.where(np.isfinite(self.high - self.low), _BOUNDED_REACH * self.scale, endless)
 
+    def shortened(self, root: Array, u: Array) -> Array:
+        """The root, with no column much longer than the prior is wide."""
+        longest = np.maximum(self.reach(u), self.scale)[:, None]
+        return root / np.abs(root / longest).max(0, initial=1.0)
+
     def cloud(self, u: Array, root: Array) -> Cloud:
         offsets = _CLOUD_SIZE * root.T
         rows = self.to_rows(np.concatenate([u[None], u + offsets, u - offsets]))
@@ -121,7 +134,7 @@ class Chart:
         sizes = np.linalg.norm(offsets, axis=0)
         # Along an axis that the cloud does not span, the prior's width is the best guess.
         floor = np.diag(np.where(sizes > 0, 1e-7 * sizes, 1.0))
-        return self.scale[:, None] * np.linalg.qr(np.concatenate([offsets, floor]), "r").T
+        return self.scale[:, None] * triangular_root(np.concatenate([offsets, floor]).T)
 
     def lifted(self, probe: Probe[Outcome]) -> Probe[Outcome]:
         """A probe over u, as one over rows."""

@@ -118,7 +118,7 @@ class CubePiece(Piece):
 
         def excess(value: float) -> float:
             t[self._pivot] = value
-            return self._cube.to_user(t[None])[0, self._output] - self._value
+            return float(self._cube.to_user(t[None])[0, self._output] - self._value)
 
         low, high = self._cube.low[self._pivot], self._cube.high[self._pivot]
         if not excess(low) * excess(high) <= 0:

@@ -43,7 +43,8 @@ def measure_ripple(u: Array, root: Array, rng: np.random.Generator) -> Probe[flo
 def _scatter(u: Array, root: Array, rng: np.random.Generator) -> Probe[tuple[float, bool]]:
     # Evenly spaced points would alias a fast ripple to a slow one.
     places = rng.uniform(-0.5, 0.5, _NOISE_POINTS)
-    values = yield u + np.outer(places, root @ rng.standard_normal(len(u)) / np.sqrt(len(u)))
+    # The line keeps to one side of u, which may lie on a kink or a jump.
+    values = yield u + np.outer(1 + places, root @ rng.standard_normal(len(u)) / np.sqrt(len(u)))
     places, values = places[values > -np.inf], values[values > -np.inf]
     if (freedom := len(values) - _NOISE_TERMS) < 3:
         return 0.0, False

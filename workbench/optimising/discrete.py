@@ -5,13 +5,15 @@ from itertools import combinations, product
 import numpy as np
 
 from workbench._typing import Array
-from workbench.optimising.local import STALL, Climber
+from workbench.optimising.chart import Chart
+from workbench.optimising.local import LEVEL_STEP, STALL, Climber
 from workbench.optimising.objective import together
 from workbench.optimising.peak import Peak, highest_first
 from workbench.optimising.space import Space
 from workbench.samplers.search.slopes import Probe
 
 _MOVES, _SCANNED, _PROMISING = 100, 128, 2
+_LENGTHS = np.append(LEVEL_STEP, np.geomspace(3e-3, 3, 24))
 _FEW_INTEGERS, _PAIR_REACH, _CLOSE = 3, 3, 0.1
 
 
@@ -21,10 +23,12 @@ def ascend(climber: Climber, start: Peak) -> Probe[Peak]:
 
 
 def move_on(climber: Climber, peak: Peak, thorough: bool) -> Probe[Peak]:
-    """Take discrete steps while they gain. Only `thorough` ones change a category, or are checked."""
+    """Take discrete steps while they gain. `thorough` ones are checked, and try the categories."""
     space = climber.space
     integers = [column for column in space.integers if column != climber.held]
     categories = [column for column in space.categories if thorough and column != climber.held]
+    if thorough:
+        peak = yield from _across_steps(climber, peak)
     columns, tried = [*integers, *categories], set[bytes]()
     stride = np.zeros(len(integers))
     for _ in range(_MOVES):
@@ -50,6 +54,27 @@ def move_on(climber: Climber, peak: Peak, thorough: bool) -> Probe[Peak]:
         stride = _ranks(space, rivals[0].row, integers) - _ranks(space, peak.row, integers)
         peak = rivals[0]
     return Peak(peak.row, peak.height, peak.cloud, checked=thorough)
+
+
+def _across_steps(climber: Climber, peak: Peak) -> Probe[Peak]:
+    """A function that rounds a parameter down is level within each step, so try the others."""
+    for _ in range(_MOVES):
+        if (peak.smooth and not peak.flat) or peak.unbounded or peak.height == -np.inf:
+            break
+        chart = Chart(climber.space, peak.row, climber.held)
+        u, axes = chart.from_rows(peak.row[None])[0], np.diag(chart.scale)
+        sides = u + _LENGTHS[:, None, None, None] * np.array([axes, -axes])
+        level = np.abs((yield chart.to_rows(sides[0].reshape(-1, len(u)))) - peak.height) < 1e-12
+        stepped = level.reshape(2, -1).any(0)
+        if not len(rows := chart.to_rows(sides[1:, :, stepped].reshape(-1, len(u)))):
+            break
+        heights, firsts = np.unique(-(yield rows), return_index=True)
+        others = firsts[np.abs(heights + peak.height) > 1e-9][: 2 * _PROMISING]
+        ends = yield from together(climber.climb(Peak(rows[i], -np.inf)) for i in others)
+        if not (ends := highest_first(ends)) or ends[0].height <= peak.height + peak.slack:
+            break
+        peak = yield from climber.finish(ends[0])
+    return peak
 
 
 def options(space: Space, row: Array, column: int) -> Array:

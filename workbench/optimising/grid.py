@@ -11,7 +11,7 @@ from workbench.optimising.space import Space
 LEVELS = (1.0, 4.0)
 
 _EVERY_VALUE, _STEP, _WIDEST_STEP, _GROWTH = 64, 0.6, 0.9, 3.0
-_BEND, _CROSSING, _FINEST = 0.01, 0.002, 1e-5
+_BEND, _CROSSING, _FINEST = 0.01, 0.002, 1e-4
 # In widths of the prior: a profile that has not fallen by here is taken never to fall.
 _HORIZON = 1e6
 
@@ -81,8 +81,16 @@ class Grid:
         x, delta, widths = curve.values, curve.delta_chi2, np.diff(curve.values)
         inside = np.minimum(delta[:-1], delta[1:]) < self._depth
         known = np.maximum(delta[:-1], delta[1:]) < self._depth
-        finest = _FINEST * min(widths[known].sum() or widths[inside].sum(), self._width)
-        return np.flatnonzero(inside & (widths > np.maximum(finest, 1e-13 * np.abs(x[1:]))))
+        total = min(widths[known].sum() or widths[inside].sum(), self._width)
+        # Beside a long plateau, what matters is measured from the nearest dip or limit.
+        dips = np.pad(np.minimum(delta[:-2], delta[2:]) > delta[1:-1] + _BEND, 1)
+        middles, walled = x[:-1] + widths / 2, ~np.isfinite(delta[:-1] + delta[1:])
+        to_dip = np.abs(middles[:, None] - [x[delta.argmin()], *x[dips]]).min(1)
+        to_limit = np.minimum(middles - self.low, self.high - middles)
+        local = np.minimum(np.where(walled, np.inf, to_dip), to_limit).clip(1e-7 * total, total)
+        return np.flatnonzero(
+            inside & (widths > np.maximum(_FINEST * local, 1e-13 * np.abs(x[1:])))
+        )
 
     def _within(self, curve: Curve, gaps: Array, noise: float) -> Iterator[float]:
         x, delta, roots = curve.values, curve.delta_chi2, curve.roots
@@ -91,7 +99,9 @@ class Grid:
         bends = np.pad(np.where(np.isfinite(bends), bends, 0.0), 1)
         sizes = np.maximum(np.abs(roots[:-1]), np.abs(roots[1:])).clip(max=1)
         errors = np.maximum(bends[:-1], bends[1:]) * widths**2 / 4 * sizes
-        coarse = ~(rises < _WIDEST_STEP) | (errors > _BEND + 10 * noise)
+        coarse = ~(rises < _WIDEST_STEP) | (
+            (errors > _BEND + 10 * noise) & (np.abs(np.diff(delta)) > 1e-5)
+        )
         if self._table is not None:
             coarse |= np.ptp(self._table.ranks(x[delta < self._depth])) <= _EVERY_VALUE
         before, after = np.append(np.inf, widths[:-1]), np.append(widths[1:], np.inf)

@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from workbench._typing import Array
+from workbench.kernels.moments import triangular_root
 from workbench.optimising.chart import Chart
 from workbench.optimising.derivatives import (
     UserSlopes,
@@ -25,6 +26,8 @@ Outcome = TypeVar("Outcome")
 
 # How far below its peak a rough climb is allowed to have ended.
 STALL = 5.0
+# In widths of the prior, the step that tells whether the function is level.
+LEVEL_STEP = 1e-3
 
 _ROUGH, _FINE, _ACCEPTED, _SPREAD = 1e-4, 1e-9, 1e-6, 1e-5
 _MODELS, _RESTARTS, _PRECISION, _RIPPLE_GROWTH = 10, 8, 1e-15, 20.0
@@ -55,17 +58,29 @@ class Climber:
 
     def finish(self, start: Peak) -> Probe[Peak]:
         """Climb to the top, and find out what kind of place that is."""
-        return (yield from _Ascent(self, start).finish())
+        whole = _Ascent(self, start)
+        level = yield from whole.run(whole.level_axes(), follow=False)
+        if level.any() and not level.all():
+            # Steps in a parameter that the function rounds down would spoil every model.
+            part = _Ascent(self, start, level)
+            if (yield from part.run(part.is_precise(), follow=False)):
+                peak = yield from part.finish()
+                whole = _Ascent(self, peak)
+                still = yield from whole.run(whole.level_axes(), follow=False)
+                if still[level].all():
+                    return (yield from whole.run(whole.described(peak, level), follow=False))
+        return (yield from whole.finish())
 
 
 class _Ascent:
     """One climb's state. It always stands at the highest point that it has seen."""
 
-    def __init__(self, climber: Climber, start: Peak) -> None:
+    def __init__(self, climber: Climber, start: Peak, frozen: Array | None = None) -> None:
         self._climber, self._objective, self._rng = climber, climber.objective, climber.rng
-        self._chart = Chart(climber.space, start.row, climber.held)
+        self._chart = Chart(climber.space, start.row, climber.held, frozen)
         self.u, self.height = self._chart.from_rows(start.row[None])[0], -np.inf
         self._root, self._noise = self._chart.root(start.cloud), climber.noise
+        self._root = self._chart.shortened(self._root, self.u)
         self._cloud, self._walls = start.cloud, np.empty((0, len(self.u)))
 
     def run(self, probe: Probe[Outcome], follow: bool = True) -> Probe[Outcome]:
@@ -95,7 +110,7 @@ class _Ascent:
             self._climber.noise = self._noise
         return replace(
             self.peak(),
-            cloud=self._chart.cloud(self.u, self._root),
+            cloud=self._chart.cloud(self.u, self._chart.shortened(self._root, self.u)),
             checked=True,
             converged=converged,
             smooth=smooth,
@@ -106,6 +121,23 @@ class _Ascent:
             receding=receding,
             walls=np.empty((0, 0)) if smooth else self._chart.to_rows(self._walls),
         )
+
+    def level_axes(self) -> Probe[Array]:
+        """The axes along which a short step, one way or the other, changes nothing at all."""
+        steps = LEVEL_STEP * np.diag(self._chart.scale)
+        heights = yield np.vstack([self.u, self.u + steps, self.u - steps])
+        return (np.abs(heights[1:] - heights[0]) == 0).reshape(2, -1).any(0)
+
+    def is_precise(self) -> Probe[bool]:
+        """False for a function that rounds its value, and so is level in every direction."""
+        return 0 < (yield from measure_noise(self.u, self._root, self._rng)) < _FINE
+
+    def described(self, peak: Peak, level: Array) -> Probe[Peak]:
+        """A peak that was found with the `level` axes frozen, with what those add."""
+        self.height, self._root = peak.height, np.diag(self._chart.scale)[:, level] / step_for(0)
+        flat = self._columns_along(self._root.T, [])
+        receding = peak.receding or (yield from self._receding())
+        return replace(peak, flat=tuple(dict.fromkeys(peak.flat + flat)), receding=receding)
 
     def _watched(self, probe: Probe[Outcome]) -> Probe[Outcome]:
         reply = None
@@ -148,6 +180,7 @@ class _Ascent:
         """Climb until a quadratic model shows a maximum. Returns its flat directions, or None."""
         doubts, ripple = 0, self._climber.ripple
         for _ in range(_MODELS):
+            self._root = self._chart.shortened(self._root, self.u)
             noise = yield from measure_noise(self.u, self._root, self._rng)
             self._noise = Noise(_PRECISION, max(noise, ripple))
             yield from self._quasi_newton(_FINE)
@@ -170,7 +203,9 @@ class _Ascent:
                 yield u + model.moves[:1]
                 self._climber.ripple = ripple
                 return model.flat
-            found = yield from measure_ripple(self.u, wide.root, self._rng)
+            found = yield from measure_ripple(
+                self.u, self._chart.shortened(wide.root, u), self._rng
+            )
             if found > max(3 * self._noise.at(height), _ACCEPTED):
                 self._root, ripple = wide.root, found
             elif (doubts := doubts + 1) > 2:
@@ -187,7 +222,7 @@ class _Ascent:
             u, height, reach = self.u, self.height, self._chart.reach(self.u)
             learnt = yield from fit_axes(u, height, self._root, 1.0, reach)
             plain = yield from fit_axes(u, height, scale, 1.0, reach)
-            root = np.linalg.qr(np.hstack([learnt.root, plain.root]).T, "r").T / np.sqrt(len(u))
+            root = triangular_root(np.hstack([learnt.root, plain.root])) / np.sqrt(len(u))
             self._root, calm = yield from evolve(self.u, root, _SPREAD + 4 * noise, self._rng)
             if converged := calm and restart > 0 and self.height < height + 3e-4 + 4 * noise:
                 break

@@ -49,7 +49,7 @@ class Peak:
     @property
     def slack(self) -> float:
         """How far another height may lie from this one, and still count as the same."""
-        return 1e-3 + 8 * self.noise
+        return min(1e-3 + 8 * self.noise, 0.2)
 
 
 def highest_first(peaks: list[Peak]) -> list[Peak]:

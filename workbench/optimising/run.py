@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class Optimiser(Sampler):
     column: int | None = None
     values: Array | None = None
     depth: float = 0.0
+
+    _takes_discrete: ClassVar[bool] = True
 
     @property
     def settings(self) -> dict[str, Any]:

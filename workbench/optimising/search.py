@@ -14,7 +14,12 @@ from workbench.optimising.objective import Objective, together
 from workbench.optimising.peak import Peak, highest_first
 from workbench.optimising.starts import Starts, starts_of
 from workbench.results import Result
-from workbench.samplers.automatic.sampler import MAX_DIMENSION, Automatic, default_budget
+from workbench.samplers.automatic.sampler import (
+    DEFAULT_ESS,
+    MAX_DIMENSION,
+    Automatic,
+    default_budget,
+)
 from workbench.samplers.plan import Announcement, Batch, Memo, Plan, Recorded, Step
 from workbench.samplers.search.slopes import Probe
 from workbench.target import Target
@@ -22,7 +27,7 @@ from workbench.target import Target
 _SCOUTS, _PER_CATEGORY, _DRAWS_PER_SCOUT, _MOST_DRAWS, _WAVES = 6, 4, 4, 20_000, 8
 _STRETCHES = (1.0, 3.0, 1.0, 8.0)
 _BETWEEN = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9])
-_NEAREST, _LEAST_CHECKED, _MOST_CHECKED, _ESS = 3, 2, 24, 500
+_NEAREST, _LEAST_CHECKED, _MOST_CHECKED = 3, 2, 24
 
 
 def joined(climber: Climber, end: Peak, peaks: list[Peak]) -> Probe[bool]:
@@ -213,9 +218,9 @@ class Search:
         )
 
     def _sampled(self, report: Callable[[], Step]) -> Plan[Result | None]:
-        """A short run of the automatic sampler, whose search for modes is far more thorough."""
-        plan = Automatic(ess=_ESS)._plan(self._target, self._rng.spawn(1)[0])
-        left, last, reply = default_budget(_ESS, self._target.dimension), None, None
+        """A run of the automatic sampler, whose search for modes is far more thorough."""
+        plan = Automatic()._plan(self._target, self._rng.spawn(1)[0])
+        left, last, reply = default_budget(DEFAULT_ESS, self._target.dimension), None, None
         while left > 0:
             try:
                 event, reply = plan.send(reply), None

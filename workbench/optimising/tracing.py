@@ -16,7 +16,7 @@ from workbench.optimising.peak import Peak, highest_first
 from workbench.optimising.search import Search, joined, scouts
 from workbench.samplers.search.slopes import Probe
 
-_ROUNDS, _MOST_VALUES, _SCOUTS, _MOST_BRANCHES = 120, 600, 4, 6
+_ROUNDS, _MOST_VALUES, _SCOUTS, _MOST_BRANCHES = 200, 1000, 4, 6
 _ABOVE_THE_CURVE, _FAR_BELOW = 0.05, 20
 
 
@@ -192,9 +192,24 @@ class Tracing:
         chart = Chart(space, anchor, column)
         rows = chart.from_box(chart.to_box(np.array(guesses)))
         heights = yield rows
+        if heights.max() == -np.inf and chart.dimension:
+            rows, heights = yield from self._off_the_wall(chart, rows[0], source)
         cloud = None if column in space.categories else source.cloud
         start = Peak(rows[heights.argmax()], float(heights.max()), cloud)
         return replace((yield from ascend(self._climber, start)), smooth=source.smooth)
+
+    def _off_the_wall(self, chart: Chart, row: Array, source: Peak) -> Probe[tuple[Array, Array]]:
+        """Rows around one of zero density, with their heights."""
+        sizes = np.resize(np.geomspace(1e-4, 3, 12), 48 + 12 * chart.dimension)[:, None]
+        normals = sizes * self._climber.rng.standard_normal((len(sizes), chart.dimension))
+        offsets = np.vstack([normals * chart.scale, normals @ chart.root(source.cloud).T])
+        u = chart.from_rows(row[None]) + offsets
+        heights = yield chart.to_rows(u)
+        if heights.max() == -np.inf:
+            return chart.to_rows(u), heights
+        # On a plateau, the middle of the points that tie is the best start for the next value.
+        rows = chart.to_rows(np.array([u[heights == heights.max()].mean(0), u[heights.argmax()]]))
+        return rows, (yield rows)
 
     def _nearest_two(self, source: Peak, value: float) -> list[tuple[float, Peak]]:
         """The source's own node and the one that is nearest to it, for a secant."""

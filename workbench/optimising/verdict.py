@@ -53,13 +53,13 @@ def faults_of_the_best(peak: Peak, of: str) -> list[str]:
         return faults_at(peak, of)
     return [
         f"The {of} has no single maximum: it levels off, and never falls, towards infinite values "
-        f"of {', '.join(peak.receding)}. Its height here is the limit, but this point is arbitrary.",
+        f"of {', '.join(peak.receding)}. This height is the limit, but the point is arbitrary.",
         *faults_at(peak, of),
     ]
 
 
 def notes_on_the_best(peaks: list[Peak], of: str) -> list[str]:
-    best, notes = peaks[0], []
+    best, notes = peaks[0], list[str]()
     if best.unbounded or best.receding:
         return notes
     if best.edges:
@@ -81,8 +81,8 @@ def notes_on_the_best(peaks: list[Peak], of: str) -> list[str]:
 def notes_on_the_ends(curve: Curve, limits: tuple[float, float], name: str) -> list[str]:
     return [
         f"The data do not bound {name} from {side}: Δχ² is only {curve.delta_chi2[end]:.2f} at "
-        f"{curve.values[end] if math.isinf(limits[end]) else limits[end]:.6g}. An interval for a "
-        f"higher level ends at the prior's limit."
+        f"{curve.values[end] if math.isinf(limits[end]) else limits[end]:.6g}. Intervals that "
+        "reach this far end at the prior's limit."
         for side, end in (("below", 0), ("above", -1))
         if curve.delta_chi2[end] <= LEVELS[-1] and not math.isnan(limits[end])
     ]

@@ -1,5 +1,7 @@
 """The Matplotlib figure of a profile likelihood."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
@@ -33,7 +35,7 @@ def profile_figure(
         axes.set_xticks(places, list(map(text_label, ticks)))
         top *= 1.08
     else:
-        low, high = _span(values, delta_chi2, depth)
+        low, high = _span(values, delta_chi2, depth, intervals[max(intervals)])
         if curve is None:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         else:
@@ -51,7 +53,7 @@ def profile_figure(
             name = rf"$\Delta\chi^2 \leq {level:g}$"
             for index, ends in enumerate(intervals[level]):
                 start, stop = np.where(np.isnan(ends), values[[0, -1]], ends).clip(low, high)
-                style = {"color": BLUE, "alpha": shade, "linewidth": 0}
+                style: dict[str, Any] = {"color": BLUE, "alpha": shade, "linewidth": 0}
                 axes.axvspan(start - pad, stop + pad, label=None if index else name, **style)
         figure.legend(loc="outside upper right", ncols=2, frameon=False, fontsize=FONT_SIZE - 1.5)
     for level in intervals:
@@ -68,11 +70,15 @@ def profile_figure(
     return figure
 
 
-def _span(values: Array, delta_chi2: Array, depth: float) -> tuple[float, float]:
+def _span(
+    values: Array, delta_chi2: Array, depth: float, widest: list[tuple[float, float]]
+) -> tuple[float, float]:
     """The values up to `depth` and their neighbours, less most of any endless level stretch."""
     shown = np.flatnonzero(delta_chi2 <= depth)
     first, last = max(shown[0] - 1, 0), min(shown[-1] + 1, len(values) - 1)
-    changing = np.flatnonzero(np.abs(np.diff(delta_chi2)) > 0.01)
-    if len(changing) and np.isfinite(delta_chi2[[first, last]]).all():
-        first, last = max(first, changing[0] - 1), min(last, changing[-1] + 2)
+    changing = np.flatnonzero(np.abs(np.diff(delta_chi2.clip(max=2 * depth))) > 0.01)
+    if len(changing) and np.isinf(widest[0][0]):
+        first = max(changing[0] - 1, 0)
+    if len(changing) and np.isinf(widest[-1][1]):
+        last = min(changing[-1] + 2, last)
     return values[first], values[last]
