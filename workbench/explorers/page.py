@@ -11,13 +11,18 @@ import panel as pn
 import param
 from panel.io.state import set_curdoc
 
+from workbench.explorers import connection
 from workbench.explorers.background import Paint
 from workbench.plots.live import Update
 
 
 def served_document() -> Any:
+    """The visitor's document, which from now on shows a lost connection. None if not served."""
     document = pn.state.curdoc
-    return document if document is not None and document.session_context else None
+    if document is None or not document.session_context:
+        return None
+    connection.report_loss(document)
+    return document
 
 
 def scheduler(document: Any) -> Callable[[Paint], None] | None:
