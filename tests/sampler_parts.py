@@ -5,6 +5,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import workbench as wb
+from workbench.calling.calls import Values
 from workbench.coordinates.straightening import PERIOD
 from workbench.mixture.gaussians import Gaussians
 from workbench.mixture.wrapped import WrappedGaussians
@@ -18,7 +19,6 @@ from workbench.samplers.automatic.ledger import Points
 from workbench.samplers.automatic.proposal import Proposal
 from workbench.samplers.plan import Batch
 from workbench.samplers.search.peaks import Peak
-from workbench.target.calls import Values
 
 
 class Case:

@@ -22,10 +22,10 @@ from small_runs import (
 )
 
 import workbench as wb
+from workbench.calling.calls import Values
 from workbench.errors import CheckpointError
 from workbench.problems.challenges import CHALLENGES
 from workbench.target import records
-from workbench.target.calls import Values
 from workbench.target.journal import Journal
 
 pytestmark = unreliable_is_fine

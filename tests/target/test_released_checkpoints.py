@@ -9,7 +9,7 @@ from scipy import special, stats
 from small_runs import Counted, most_checks, unreliable_is_fine
 
 import workbench as wb
-from workbench.target.calls import Values
+from workbench.calling.calls import Values
 from workbench.target.journal import Journal
 from workbench.target.records import Entry
 

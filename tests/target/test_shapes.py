@@ -7,7 +7,7 @@ import pytest
 from small_runs import PRIOR, assert_same, automatic, bowl, unreliable_is_fine
 
 import workbench as wb
-from workbench.target import compilation
+from workbench.calling import compilation
 from workbench.target.evaluator import Evaluator
 from workbench.target.shapes import MOST_SHAPES, Shapes
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from workbench.target.calls import Values
+from workbench.calling.calls import Values
 from workbench.target.tally import Tally, stands_for_zero
 
 STAND_INS = [

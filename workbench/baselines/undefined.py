@@ -8,10 +8,10 @@ import numpy as np
 from workbench._typing import Array
 from workbench.baselines.density import Density
 from workbench.baselines.engine import Engine
+from workbench.calling.calls import Values
 from workbench.results import Result
 from workbench.samplers.plan import Batch
 from workbench.samplers.undefined import undefined_faults
-from workbench.target.calls import Values
 from workbench.target.tally import Tally
 
 _BATCH, _PROBES, _STRIDE = 32, 512, 0.5

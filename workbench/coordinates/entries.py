@@ -15,7 +15,7 @@ from workbench.coordinates.prior import Factor
 from workbench.coordinates.quantiles import Ascending, quantile_map
 from workbench.coordinates.simplex import Dirichlet
 from workbench.coordinates.unit_cube import UnitCube
-from workbench.coordinates.variables import Variable
+from workbench.variables import Variable
 
 Names = tuple[str, ...]
 

@@ -10,8 +10,8 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates.base import Coordinates, Fixed, Identity, SideBySide
 from workbench.coordinates.unit_cube import UnitCube
-from workbench.coordinates.variables import Variable, discrete_columns, over_columns
 from workbench.kernels.logspace import log_standard_normal
+from workbench.variables import Variable, discrete_columns, over_columns
 
 
 @dataclass(frozen=True)

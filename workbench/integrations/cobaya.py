@@ -18,9 +18,9 @@ from cobaya.yaml import yaml_dump_file
 
 from workbench import CheckpointError, EvaluationError, Result, Target, sample
 from workbench._typing import Array
+from workbench.calling.calls import describe_point
 from workbench.integrations.ranks import Ranks
 from workbench.samplers.automatic.sampler import DEFAULT_ESS, Automatic
-from workbench.target.calls import describe_point
 
 # Cobaya reads a file {prefix}.checkpoint as YAML.
 _CHECKPOINT, _RESULT = ".gma.checkpoint", ".gma.npz"

@@ -13,7 +13,6 @@ from workbench._typing import Array, Seed
 from workbench.coordinates import Affine, Chain, Coordinates, Identity
 from workbench.coordinates.parsing import finite_box
 from workbench.coordinates.prior import Factor
-from workbench.coordinates.variables import Variable
 from workbench.kernels.logspace import log_sum
 from workbench.kernels.resampling import multinomial
 from workbench.kernels.sobol import sobol_normals, sobol_points
@@ -25,6 +24,7 @@ from workbench.mixture.gaussians import Gaussians
 from workbench.mixture.posterior import Posterior
 from workbench.mixture.priors import mixture_factor
 from workbench.mixture.survey import Origin, Survey
+from workbench.variables import Variable
 
 _VARIANCE_FLOOR = 1e-11  # as a share of the samples' own variance
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from workbench._checks import check_range
 from workbench._typing import Array
-from workbench.coordinates.variables import Variable, by_name
+from workbench.calling.calls import describe_point
 from workbench.optimising.curve import Curve
 from workbench.optimising.grid import LEVELS
 from workbench.results.optional import require
-from workbench.target.calls import describe_point
+from workbench.variables import Variable, by_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

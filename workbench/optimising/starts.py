@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
+from workbench.calling.calls import describe_point
 from workbench.coordinates import Prior
-from workbench.coordinates.variables import Variable, spans
 from workbench.mixture import Mixture
 from workbench.mixture.survey import split
 from workbench.optimising.chart import Cloud
@@ -18,7 +18,7 @@ from workbench.optimising.peak import Peak
 from workbench.results import Result
 from workbench.results.modes import labels_of
 from workbench.samplers.search.slopes import Probe
-from workbench.target.calls import describe_point
+from workbench.variables import Variable, spans
 
 _MOST_MODES, _MOST_CELLS, _MOST_HINTS, _DRAWN_HINTS = 200, 16, 48, 6
 _DRAWS_PER_DIMENSION = 8

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.coordinates.variables import by_name
 from workbench.results.moments import unwrapped
 from workbench.results.optional import require
 from workbench.results.quantities import distinct_extras, named_extras, option_keys, parameters
+from workbench.variables import by_name
 
 if TYPE_CHECKING:
     import pandas as pd

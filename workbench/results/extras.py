@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.target.spool import Spooled
+from workbench.calling.spool import Spooled
 
 _ROWS_AT_ONCE = 64
 

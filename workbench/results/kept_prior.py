@@ -8,7 +8,7 @@ from workbench.coordinates import Prior
 from workbench.coordinates.circular import off_its_circle, on_its_circle
 from workbench.coordinates.description import describe, rebuild, user_code
 from workbench.coordinates.prior import Factor
-from workbench.coordinates.variables import Variable
+from workbench.variables import Variable
 
 
 class KeptPrior:

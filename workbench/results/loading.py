@@ -11,7 +11,6 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates import Prior, build_prior
 from workbench.coordinates.description import completed, rebuild, user_code
-from workbench.coordinates.variables import Variable
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
 from workbench.mixture.covariances import Covariances
 from workbench.mixture.gaussians import Gaussians
@@ -21,6 +20,7 @@ from workbench.results.kept_prior import KeptPrior
 from workbench.results.quantities import Label, lacks_options, named_extras, parameters
 from workbench.results.result import Result, Weighting
 from workbench.results.saving import NUMBERS, PER_POINT, TEXTS, DetachedMixture
+from workbench.variables import Variable
 
 
 def load(path: str | os.PathLike[str], *, prior: Any = None) -> Result:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.coordinates.variables import Variable, spans
+from workbench.variables import Variable, spans
 
 if TYPE_CHECKING:
     from workbench.results.result import Result

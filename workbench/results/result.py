@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from workbench._typing import Array
-from workbench.coordinates.variables import Variable, scalars
 from workbench.kernels.logspace import normalise
 from workbench.mixture import Mixture
 from workbench.mixture.survey import Origin
@@ -18,6 +17,7 @@ from workbench.results import deriving, export, getdist_export, modes, reweighti
 from workbench.results.kept_prior import KeptPrior
 from workbench.results.optional import require
 from workbench.results.quantities import values_at
+from workbench.variables import Variable, scalars
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -353,6 +353,32 @@ class Result:
         return predictive_figure(
             self, model, x, y, yerr, grid=grid, masses=masses, label=label, axes=axes
         )
+
+    def explore(
+        self,
+        *others: "Result | Sequence[Result]",
+        legend: Sequence[str] | str | None = None,
+        **settings: Any,
+    ) -> Any:
+        """An interactive page: a linked corner plot, sliders for the priors, and the diagnostics.
+
+        It shows as a notebook cell's last value. From a script, its `show()` opens a browser.
+
+        Parameters
+        ----------
+        *others
+            Further results to overlay, and to rank by evidence.
+        legend
+            A name for each result, this one first.
+        **settings
+            What the page opens with: `parameters`, `region`, `mode`, `priors` and the other
+            settings of `workbench.explorers.posterior.PosteriorExplorer`.
+        """
+        for library in ("panel", "holoviews"):
+            require(library, "lab")
+        from workbench.explorers.posterior.explorer import explore
+
+        return explore([self, *others], legend, settings)
 
     def __repr__(self) -> str:
         evidence = "" if self.log_evidence is None else f", log evidence {self.log_evidence:.3f}"

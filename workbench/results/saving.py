@@ -10,7 +10,6 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.coordinates.description import describe, user_code
-from workbench.coordinates.variables import Variable, scalars
 from workbench.errors import warn
 from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
 from workbench.mixture.survey import PER_PEAK, PER_SURVEYED_POINT
@@ -18,6 +17,7 @@ from workbench.results import file_format
 from workbench.results.modes import labels_of
 from workbench.results.quantities import named_extras
 from workbench.results.result import Result, Weighting
+from workbench.variables import Variable, scalars
 
 NUMBERS = (
     "log_evidence",

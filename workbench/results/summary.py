@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from workbench.coordinates.variables import Variable
 from workbench.results import latex
 from workbench.results.chains import FEWEST_DRAWS, errors_of_means, r_hat_and_bulk_ess
 from workbench.results.modes import listed_modes, modes_of
@@ -15,6 +14,7 @@ from workbench.results.moments import central, centred, ess_share, mean_and_sd, 
 from workbench.results.probabilities import NEGLIGIBLE, probabilities, probability_text
 from workbench.results.quantities import Quantity, option_labels, quantities, undefined
 from workbench.results.text import html_table, html_text
+from workbench.variables import Variable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from workbench._typing import Array
+from workbench.calling.calls import describe_point
 from workbench.coordinates import Identity
 from workbench.mixture import Mixture
 from workbench.mixture.accuracy import REMEDY, accuracy_at, evidence_error, prior_faults
@@ -16,7 +17,6 @@ from workbench.results import Result
 from workbench.samplers.plan import Batch, Plan
 from workbench.samplers.search.scouting import promising
 from workbench.target import Target
-from workbench.target.calls import describe_point
 
 _DRAWS, _BEST_PROBES, _RANDOM_PROBES, _BLIND_PROBES, _BLIND_WIDTH = 1000, 64, 64, 512, 10.0
 # What a run leaves out of its mixture is too light to matter unless the new data favour it so much.

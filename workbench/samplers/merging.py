@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from workbench.calling.calls import Values
 from workbench.samplers.plan import Batch, Plan
-from workbench.target.calls import Values
 
 
 def together(*plans: Plan[Any]) -> Plan[list[Any]]:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
+from workbench.calling.calls import Values, join_extras
 from workbench.coordinates import Chain, Coordinates, Identity
 from workbench.errors import ZeroDensityError
 from workbench.mixture import Mixture
 from workbench.mixture.gaussians import Gaussians
 from workbench.samplers.plan import Batch, GradientBatch, Plan
 from workbench.target import Target
-from workbench.target.calls import Values, join_extras
 
 _MAX_COLUMNS_NAMED = 6
 

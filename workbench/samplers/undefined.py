@@ -7,10 +7,10 @@ log density is followed from a draw towards each of some NaN points, and extrapo
 import numpy as np
 
 from workbench._typing import Array
+from workbench.calling.calls import describe_point
 from workbench.results import Result
 from workbench.samplers.plan import Batch, Plan
 from workbench.target import Target
-from workbench.target.calls import describe_point
 from workbench.target.tally import Tally
 
 _PROBES, _BISECTIONS, _MOST_POINTS = 20, 6, 2000

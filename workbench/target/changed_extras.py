@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.target.calls import Values
+from workbench.calling.calls import Values
 from workbench.target.records import as_stored
 
 _UNNAMED = "the unnamed ones"

@@ -10,16 +10,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from workbench._typing import Array
+from workbench.calling.calls import Caller, Outcome, Values
 from workbench.coordinates import Prior
 from workbench.errors import CheckpointError, EvaluationError, warn
 from workbench.kernels.spread import representative_rows
 from workbench.target import identity
-from workbench.target.calls import Caller, Outcome, Values
 from workbench.target.job import Piece
 from workbench.target.journal import Journal
 from workbench.target.records import Entry
 from workbench.target.replay import Replay
-from workbench.target.stored import CLOSING, FORKED, MENDED, TAKEN_OVER, Stored, StoredMemo
+from workbench.target.stored import CLOSING, FORKED, MENDED, REPORT, TAKEN_OVER, Stored, StoredMemo
 from workbench.target.tally import Tally
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -111,6 +111,8 @@ class Checkpoint:
         """A run that is still repeating the stored one has nothing new to record."""
         if kind == CLOSING:
             self._closings.add(at)
+        if kind == REPORT and not self.grown:
+            return
         noted_until = self.memos[-1].at if self.memos else -1
         if self.grown or self.replay is None or (at >= self.replay.end and at > noted_until):
             self.journal.append(Entry.of_memo(at, {"kind": kind} | content()))

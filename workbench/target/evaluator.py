@@ -11,8 +11,8 @@ import numpy as np
 
 from workbench._checks import check_count, check_range
 from workbench._typing import Array
+from workbench.calling.calls import Caller, Outcome, Values
 from workbench.errors import EvaluationError, OutOfMemoryError, warn
-from workbench.target.calls import Caller, Outcome, Values
 from workbench.target.checkpoint import Checkpoint, Evaluations, PathLike, checked_path
 from workbench.target.clock import Clock
 from workbench.target.job import Job, Piece

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
+from workbench.calling.calls import Values, describe_point
 from workbench.coordinates import Chain, Coordinates, Prior, SideBySide
 from workbench.coordinates.circular import family_name, off_its_circle
 from workbench.kernels.spread import representative_rows
 from workbench.mixture.priors import earlier_posteriors
-from workbench.target.calls import Values, describe_point
 from workbench.target.changed_extras import changed_extras, drop_extras_absent_from
 from workbench.target.replay import Replay
 

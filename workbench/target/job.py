@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 
 from workbench._typing import Array
+from workbench.calling.calls import PROBE_CALLS, Caller, GradientCaller, Outcome, Values
+from workbench.calling.spool import all_kept
 from workbench.errors import EvaluationError
-from workbench.target.calls import PROBE_CALLS, Caller, GradientCaller, Outcome, Values
 from workbench.target.replay import Replay
 from workbench.target.shapes import Shapes
-from workbench.target.spool import all_kept
 
 
 @dataclass(frozen=True)

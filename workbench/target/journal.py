@@ -13,6 +13,7 @@ from typing import Any
 from workbench.errors import CheckpointError, warn
 from workbench.target import records
 from workbench.target.records import Entry
+from workbench.target.stored import REPORT
 
 VERSION = 1
 
@@ -78,7 +79,7 @@ class Journal:
                 entry = records.from_record(record, len(header["names"])) if record else None
                 if entry is None and not line.endswith(b"\n"):
                     break
-                if entry is not None:
+                if entry is not None and (entry.memo or {}).get("kind") != REPORT:
                     entries.append(entry)
                 self._damaged += entry is None and not line.isspace()
                 self._sound_bytes += len(line)

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from workbench._typing import Array
-from workbench.target.calls import Outcome
+from workbench.calling.calls import Outcome
+from workbench.calling.spool import all_kept
 from workbench.target.job import Job, Piece
 from workbench.target.records import Entry
-from workbench.target.spool import all_kept
 
 # A run that its budget cuts short may never ask for them, so this is the most that it can lose.
 _MOST_OF_THE_BUDGET = 0.1

@@ -12,9 +12,9 @@ from concurrent.futures import Future
 from typing import Any
 
 from workbench._typing import Array
+from workbench.calling import worker
+from workbench.calling.calls import Caller, Outcome, describe_point
 from workbench.errors import EvaluationError
-from workbench.target import worker
-from workbench.target.calls import Caller, Outcome, describe_point
 from workbench.target.clock import Clock
 from workbench.target.job import Job, Piece
 from workbench.target.lookahead import Lookahead

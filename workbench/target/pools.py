@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import runpy
 import sys
 import tempfile
 import threading
@@ -12,14 +11,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from workbench.calling import worker
+from workbench.calling.calls import Caller
+from workbench.calling.worker import Parcel, Task
 from workbench.errors import EvaluationError
-from workbench.target import worker
-from workbench.target.calls import Caller
-from workbench.target.worker import Parcel, Task
 
-_START = str(Path(__file__).with_name("worker_start.py"))
 _SMALL_BYTES = 50_000
 _ASSUMED_WORKERS = 64
+# No executor of the standard library tells its size publicly. A test fails if these names change.
 _SIZE_ATTRIBUTES = ("_max_workers", "num_workers", "_processes", "size")
 _TASKS_PER_MAP = 8
 _RECOUNT_SECONDS = 5.0
@@ -124,8 +123,8 @@ class OwnProcesses(Pool):
         self._file.write_bytes(pickled)
         self._executor = loky.ProcessPoolExecutor(
             count,
-            initializer=runpy.run_path,
-            initargs=(_START, {"arguments": (os.getpid(), self._file.parent)}, "workbench_worker"),
+            initializer=worker.begin,
+            initargs=(os.getpid(), self._file.parent),
             env=_environment(max(loky.cpu_count() // count, 1)),
         )
 

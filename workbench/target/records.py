@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.target.calls import Values
-from workbench.target.spool import Spooled, all_kept
+from workbench.calling.calls import Values
+from workbench.calling.spool import Spooled, all_kept
 
 _PLAIN_KINDS = "biufcSUmM"
 _LINE_BYTES = 1_000_000

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from workbench._typing import Array
-from workbench.target.calls import Values
+from workbench.calling.calls import Values
 from workbench.target.records import Entry
 
 _SHARE_OF_SPREAD, _UNITS_IN_LAST_PLACE = 1e-7, 8

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from workbench._checks import check_count
-from workbench.target.calls import Caller
+from workbench.calling.calls import Caller
 from workbench.target.lookahead import Lookahead
 from workbench.target.parallel import Parallel
 from workbench.target.pools import OwnProcesses, check_executor, pool_around

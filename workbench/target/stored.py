@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.target.calls import Values
+from workbench.calling.calls import Values
 from workbench.target.replay import Replay
 
 # The kinds of memo that a checkpoint itself reads or writes.
@@ -15,6 +15,7 @@ CLOSING = "closing"  # the run had reached its goal, so what follows depends on 
 FORKED = "forked"  # a longer run passed by a shorter one's ending, which is now of no use
 TAKEN_OVER = "taken over"  # what follows comes from a plan that began with all that precedes
 MENDED = "mended"  # points that had failed now have values
+REPORT = "report 1"  # how the run stands, for whoever follows it; a resumed run never sees one
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench._typing import Array
-from workbench.target.calls import Values, describe_point
+from workbench.calling.calls import Values, describe_point
 
 _ENOUGH_TO_TELL = 100
 _MANY_ZEROS = 0.05

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from workbench._checks import check_choice, check_count
 from workbench._typing import Array
+from workbench.calling.calls import Caller, GradientCaller, describe_point
 from workbench.coordinates import Coordinates, build_prior
-from workbench.coordinates.variables import by_column
-from workbench.target.calls import Caller, GradientCaller, describe_point
 from workbench.target.evaluator import Evaluator
+from workbench.variables import by_column
 
 
 class Target:

@@ -14,7 +14,6 @@ from workbench.coordinates.base import Fixed, Identity, SideBySide
 from workbench.coordinates.bounds import strictly_inside
 from workbench.coordinates.entries import factors_of
 from workbench.coordinates.prior import Factor
-from workbench.coordinates.variables import Variable
 from workbench.integrations.models.references import (
     continuous_reference,
     discrete_reference,
@@ -22,6 +21,7 @@ from workbench.integrations.models.references import (
 )
 from workbench.integrations.models.sites import Model, Site, slices
 from workbench.kernels.logspace import log_standard_normal
+from workbench.variables import Variable
 
 _DRAWS, _PROBES = 2000, 8
 _ROUNDING, _OFF_THE_SUPPORT = 1e-12, 1e-6

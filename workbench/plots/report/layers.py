@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from workbench._typing import Array
-from workbench.coordinates.variables import Variable
 from workbench.kernels.resampling import stratified
 from workbench.plots.conventions import PALETTE
 from workbench.plots.report.figure import captioned
@@ -14,6 +13,7 @@ from workbench.results import Result
 from workbench.results.modes import modes_of
 from workbench.results.quantities import quantities
 from workbench.results.saving import draws_to_show
+from workbench.variables import Variable
 
 _MOST_POINTS = 60_000
 _MOST_FILLED = 2

@@ -11,11 +11,11 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from workbench._typing import Array
-from workbench.coordinates.variables import Variable
 from workbench.plots.labels import text_label
 from workbench.plots.report.layers import Layer
 from workbench.results.moments import quantiles
 from workbench.results.quantities import columns_named, labels_by_column, option_labels, per_element
+from workbench.variables import Variable
 
 _LONGEST_OPTION = 12  # letters on one line
 _LIGHTEST_MODE = 0.003

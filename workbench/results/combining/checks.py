@@ -8,10 +8,10 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.coordinates.description import UserCode, user_code
-from workbench.coordinates.variables import spans
 from workbench.results.combining.coverage import prior_transform
 from workbench.results.result import Result
 from workbench.results.reweighting.priors import known_prior
+from workbench.variables import spans
 
 _PROBES, _PRIOR_TOLERANCE = 100, 1e-3
 # Draws pressed against a limit can coincide by rounding.

@@ -12,7 +12,7 @@ from workbench.coordinates.description import MissingPriorError
 from workbench.coordinates.discrete import Tabulated
 from workbench.coordinates.prior import Factor
 from workbench.coordinates.unit_cube import UnitCube
-from workbench.coordinates.variables import discrete_columns
+from workbench.variables import discrete_columns
 
 if TYPE_CHECKING:
     from workbench.results.result import Result

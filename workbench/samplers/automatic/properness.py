@@ -23,7 +23,8 @@ def endless_parameters(frame: Frame, peak: Peak) -> Plan[list[str]]:
     if not len(axes):
         return []
     widths = 1 / np.linalg.norm(invert_triangular(peak.root[None])[0], axis=0)
-    on_half_line = np.isfinite(prior.low) | np.isfinite(prior.high)
+    limited = np.array(prior.names)[np.isfinite(prior.low) | np.isfinite(prior.high)]
+    on_half_line = np.isin(prior.inner_names, limited)
     horizons = np.where(on_half_line, np.log(_HORIZON), _HORIZON)
     endless = (np.abs(peak.z) >= horizons) & ~prior.proper
     if not endless.any():
@@ -31,7 +32,7 @@ def endless_parameters(frame: Frame, peak: Peak) -> Plan[list[str]]:
         endless = (widths < _THINNEST_RIDGE * np.linalg.norm(peak.root, axis=1)) & ~prior.proper
     if not endless.any():
         endless = yield from _walk_out(frame, peak, axes, np.minimum(widths, horizons), horizons)
-    return np.array(prior.names)[endless].tolist()
+    return np.array(prior.inner_names)[endless].tolist()
 
 
 def _walk_out(frame: Frame, peak: Peak, axes: Array, widths: Array, horizons: Array) -> Plan[Array]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
+from workbench.calling.calls import Values
 from workbench.kernels.logspace import log_sum
 from workbench.results import Result
 from workbench.samplers.automatic import memos, warm_start
@@ -27,7 +28,6 @@ from workbench.samplers.search.peaks import Peak
 from workbench.samplers.search.slopes import Noise
 from workbench.samplers.starts import dequantised
 from workbench.samplers.surface import Evaluated
-from workbench.target.calls import Values
 from workbench.target.stored import CLOSING, FORKED, MENDED, Stored, StoredMemo
 
 logger = logging.getLogger("workbench")

@@ -9,7 +9,6 @@ import numpy as np
 from workbench._typing import Array
 from workbench.coordinates import Chain, Identity
 from workbench.coordinates.straightening import Straightening
-from workbench.coordinates.variables import by_column
 from workbench.coordinates.warp import Warp
 from workbench.mixture import Full, Mixture
 from workbench.mixture.clustering import cluster_gaussians, k_means
@@ -22,6 +21,7 @@ from workbench.samplers.automatic.frame import Frame
 from workbench.samplers.starts import in_target_order, unconstrained
 from workbench.samplers.surface import inner_part
 from workbench.target import Target
+from workbench.variables import by_column
 
 _MAX_DRAWS_USED = 20_000
 _CLUSTER_COUNTS = (1, 3, 8, 20)

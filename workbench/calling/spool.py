@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.target.returned import detached
+from workbench.calling.returned import detached
 
 _LEAST_BYTES, _LARGEST_FILE = 1024, 2**30
 

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from workbench._typing import Array
+from workbench.calling.calls import Caller, Outcome, describe_point
 from workbench.errors import EvaluationError
-from workbench.target.calls import Caller, Outcome, describe_point
 
 # A piece that turns out slower than expected comes back early, and others share the rest.
 _PIECE_SECONDS = 0.25

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.coordinates.variables import Variable, by_name
-from workbench.errors import EvaluationError, OutOfMemoryError
-from workbench.target.compilation import compilations, is_jax_array
-from workbench.target.returned import detached, real_numbers
-from workbench.target.signatures import (
+from workbench.calling.compilation import compilations, is_jax_array
+from workbench.calling.returned import detached, real_numbers
+from workbench.calling.signatures import (
     calling_advice,
     may_be_miscalled,
     refused_its_arguments,
     takes_one_dict,
 )
-from workbench.target.spool import kept
+from workbench.calling.spool import kept
+from workbench.errors import EvaluationError, OutOfMemoryError
+from workbench.variables import Variable, by_name
 
 PROBE_CALLS = 2
 
