@@ -47,14 +47,13 @@ def test_a_text_reads_alike_however_it_was_saved(encoding, ending, tmp_path):
     assert read_texts(tmp_path) == [TIDY, TIDY]
 
 
-def test_an_old_encoding_is_guessed_aloud_or_named(tmp_path):
+def test_an_old_encoding_is_recognised_or_named(tmp_path):
     path = tmp_path / "old.txt"
     path.write_bytes(TYPED.encode("cp1252"))
-    with pytest.warns(WorkbenchWarning, match="read as cp1252"):
-        assert read_texts(path) == [TIDY]
+    assert read_texts(path) == [TIDY]
     path.write_bytes(TYPED.encode("mac-roman"))
     assert read_texts(path, encoding="mac-roman") == [TIDY]
-    with pytest.raises(DataError, match=r"old\.txt is not utf-8"):
+    with pytest.raises(DataError, match=r"old\.txt cannot be read with"):
         read_texts(path, encoding="utf-8")
 
 
@@ -76,8 +75,8 @@ def test_a_folder_stands_for_its_visible_text_files_in_order(tmp_path):
         (b"", "is empty"),
         (b" \r\n\t\n", "is empty"),
         (book("").encode(), "is empty"),
-        (b"PK\x03\x04\x14\x00", "is not plain text"),
-        (TYPED.encode("utf-16-le"), "is not plain text"),
+        (b"PK\x03\x04\x14\x00", "is not text"),
+        (TYPED.encode("utf-16-le"), "is not text"),
     ],
 )
 def test_a_file_without_text_is_named(content, message, tmp_path):

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import warnings
 import zipfile
 from bisect import bisect_left
@@ -15,12 +14,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.errors import DataError
+from workbench.reading.text import decoded
 
 MAX_BYTES, MAX_ROWS = 20_000_000, 200_000
 
 _MAX_UNPACKED_BYTES = 20 * MAX_BYTES
 _SEPARATORS = ",;\t| "
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "ascii", "cp1252"]  # the strictest first
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _SAVE_AS = "Save it as xlsx or CSV."
 
@@ -77,7 +76,7 @@ def sheets_of(path: Path, encoding: str | None) -> list[Sheet]:
         raise DataError(f"{path} is an old-style or password-protected workbook. {_SAVE_AS}")
     if content.startswith(_ZIP):
         return _workbook(path, content)
-    return _cuts(path, _text(path, content, encoding))
+    return _cuts(path, decoded(path, content, encoding))
 
 
 def is_blank(cell: Any) -> bool:
@@ -86,21 +85,6 @@ def is_blank(cell: Any) -> bool:
 
 def first_filled(rows: Iterable[Row], count: int) -> list[Row]:
     return list(islice((row for row in rows if not all(map(is_blank, row.cells))), count))
-
-
-def _text(path: Path, content: bytes, encoding: str | None) -> str:
-    if encoding is not None:
-        try:
-            return content.decode(encoding).removeprefix("\ufeff")
-        except (UnicodeError, LookupError) as error:
-            raise DataError(f"{path} cannot be read with encoding={encoding!r}: {error}.") from None
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
-    match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
-    if match is None or "\0" in str(match):
-        raise DataError(f"{path} is not text in a usual encoding. Give encoding=, or save as CSV.")
-    return str(match)
 
 
 def _cuts(path: Path, text: str) -> list[Sheet]:

@@ -10,7 +10,8 @@ from workbench.networks.language.texts import Source
 from workbench.results.optional import require
 
 _BOOKS = (1661, 834, 2852, 244, 2097)
-_ADDRESS = "https://www.gutenberg.org/cache/epub/{book}/pg{book}.txt"
+# Project Gutenberg asks that programs download from its mirrors, and not from its main site.
+_ADDRESS = "https://gutenberg.pglaf.org/cache/epub/{book}/pg{book}.txt"
 _SECONDS = 30
 _WHOLE_BOOK = re.compile(rb"\* ?START OF TH.*\* ?END OF TH", re.IGNORECASE | re.DOTALL)
 
@@ -24,7 +25,7 @@ def cache_folder() -> Path:
 def holmes(*, folder: Source | None = None, address: str = _ADDRESS) -> list[Path]:
     """The paths of the paper's five books, downloading those that `folder` lacks.
 
-    `address` may name a mirror, with `{book}` for the book's number. Project Gutenberg revises
+    `address` may name another mirror, with `{book}` for each number. Project Gutenberg revises
     its files, so they have no fixed checksum: a download is checked for its first and last lines.
     """
     if "{book}" not in address:

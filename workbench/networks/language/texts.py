@@ -1,6 +1,5 @@
 """Reading plain text, and splitting it before anything is fitted."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -9,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from workbench._checks import check_range
 from workbench.errors import DataError, warn
+from workbench.reading.text import decoded
 
 Source: TypeAlias = str | os.PathLike[str]
 
@@ -25,9 +25,6 @@ TOY_LINES = (
 
 _FEWEST_CHARACTERS = 100  # in each part of a split
 _PASSAGE, _MOST_SHARED = 50, 0.05  # a shorter paragraph may recur by chance
-_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16"}
-_MARKS |= {codecs.BOM_UTF32_BE: "utf-32", codecs.BOM_UTF16_BE: "utf-16"}
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _BOOK_START = re.compile(r"^\*+ ?START OF TH(?:E|IS) PROJECT GUTENBERG.*$", re.MULTILINE)
 _BOOK_END = re.compile(r"^(?:\*+ ?)?END OF (?:THE |THIS )?PROJECT GUTENBERG", re.I | re.MULTILINE)
 _PLAIN = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'", "—": "--", "\ufeff": None})
@@ -45,7 +42,7 @@ def read_texts(sources: Source | Iterable[Source], *, encoding: str | None = Non
     """The text of each file. A folder stands for its `.txt` files, in the order of their names.
 
     Project Gutenberg's header and licence are cut, curly quotes become straight, and the lines of
-    a paragraph are joined. Without an `encoding`, a file is UTF-8 unless it has a byte-order mark.
+    a paragraph are joined. Without an `encoding`, a file may be in any UTF or in Windows-1252.
     """
     paths: list[Path] = []
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
@@ -124,20 +121,8 @@ def _word_end(text: str, position: int) -> int:
 
 
 def _read(path: Path, encoding: str | None) -> str:
-    raw = path.read_bytes()
-    codec = encoding or next((name for mark, name in _MARKS.items() if raw.startswith(mark)), None)
-    if codec is None and _CONTROL.search(raw[:4096].decode("latin-1")):
-        raise DataError(
-            f"{path.name} is not plain text. Save it as UTF-8 text, or name its `encoding`."
-        )
-    try:
-        text = raw.decode(codec or "utf-8")
-    except UnicodeDecodeError as error:
-        if codec is not None:
-            raise DataError(f"{path.name} is not {codec}: {error.reason}.") from None
-        warn(f"{path.name} is not UTF-8, so it is read as cp1252. If it is not, give `encoding`.")
-        text = raw.decode("cp1252", errors="replace")
-    text = _tidy(_without_licence("\n".join(text.lstrip("\ufeff").splitlines())))
+    lines = decoded(path, path.read_bytes(), encoding).splitlines()
+    text = _tidy(_without_licence("\n".join(lines)))
     if not text:
         raise DataError(f"{path.name} is empty: it holds no text to learn from.")
     return text
