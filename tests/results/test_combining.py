@@ -221,8 +221,8 @@ def test_faults_of_the_target_carry_over(partial):
 
 def test_searches_that_each_found_something_else_are_not_reliable():
     def search(modes, seed):
-        settings = {"sampler": "Automatic", "seed": seed}
-        return replace(run(modes, seed), settings=settings, details={"fingerprint_0": -80.0})
+        details = {"fingerprint_0": -80.0, "search_evaluations": 2000.0}
+        return replace(run(modes, seed), details=details)
 
     runs = [search([0], 0), search([1], 1)]
     assert said(wb.combine(runs), "Every search")

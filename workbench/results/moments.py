@@ -61,6 +61,11 @@ def ess_share(result: "Result") -> float:
     return result.details.get("surrogate_ess_share", 1.0)
 
 
+def searched_for_modes(result: "Result") -> bool:
+    """Whether it followed a search of the whole prior. Such a run draws in independent rounds."""
+    return "search_evaluations" in result.details
+
+
 def error_after_reweighting(result: "Result", weights: Array) -> float:
     """The standard error of the log evidence, once the points have these normalised weights.
 
@@ -72,6 +77,6 @@ def error_after_reweighting(result: "Result", weights: Array) -> float:
     if (share := ess_share(result)) < 1:
         return float(max(np.sqrt(weights @ weights / share), error))
     floor = before @ before - error**2
-    if result.settings.get("sampler") != "Automatic":
+    if not searched_for_modes(result):
         floor = min(floor, 1 / len(before))
     return float(np.sqrt(max(weights @ weights - floor, error**2 / 4)))

@@ -8,11 +8,11 @@ from workbench._typing import Array
 from workbench.results.combining.checks import fingerprint_of
 from workbench.results.combining.coverage import Coverage
 from workbench.results.combining.overlap import Overlap
+from workbench.results.moments import searched_for_modes
 from workbench.results.result import Result
 
 _NOTABLE_MASS, _SIGNIFICANT_SCORE = 0.005, 3.0
 _NOTABLE_OVERLAP = 0.05
-_UNFINISHED = "The run is unfinished"
 
 
 def missed_masses(coverage: Coverage) -> Array:
@@ -34,7 +34,7 @@ def messages(
     runs = coverage.runs
     faults, notes = _unreliable_messages(coverage)
     # Running out of budget is a fault of one run. Any other may be a fault of the target.
-    faults += _carried([f for f in r.run_faults if not f.startswith(_UNFINISHED)] for r in runs)
+    faults += _carried(run.run_faults[_was_stopped(run) :] for run in runs)
     faults += _pair_faults(runs, overlaps) + _search_faults(coverage, missed)
     if missed.any():
         listed = ", ".join(f"run {i} missed {missed[i]:.1%}" for i in np.flatnonzero(missed))
@@ -43,6 +43,11 @@ def messages(
             "any run found, but further mass may be missing from all of them. Add more runs."
         )
     return faults + _unconfirmed_faults(coverage, overlaps), notes + _carried(r.notes for r in runs)
+
+
+def _was_stopped(run: Result) -> bool:
+    """If so, its first fault says why."""
+    return not run.finished and "resumable" in run.details
 
 
 def _unreliable_messages(coverage: Coverage) -> tuple[list[str], list[str]]:
@@ -98,9 +103,7 @@ def _pair_faults(runs: Sequence[Result], overlaps: Sequence[Overlap]) -> list[st
 def _search_faults(coverage: Coverage, missed: Array) -> list[str]:
     """By the Good-Turing argument, mass that just one search found points to mass that none did."""
     searches = [
-        index
-        for index, run in enumerate(coverage.runs)
-        if run.settings.get("sampler") == "Automatic" and run.finished
+        index for index, run in enumerate(coverage.runs) if searched_for_modes(run) and run.finished
     ]
     if len(searches) < 2 or not missed[searches].all():
         return []

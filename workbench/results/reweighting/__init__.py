@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from workbench.results.result import Result
 
 _LEAST_DRAWS = 1000
+_STILL_TRUE = ("search_evaluations", "surrogate_error", "surrogate_checks", "surrogate_ess_share")
 
 
 def reweighted(result: "Result", prior: Any, old_prior: Any) -> "Result":
@@ -103,7 +104,7 @@ def reweighted(result: "Result", prior: Any, old_prior: Any) -> "Result":
         kept_prior=KeptPrior(new.prior),
         history={},
         details={"points_dropped": dropped, AMPLIFICATION: change.log_total_amplification}
-        | {name: value for name, value in result.details.items() if name.startswith("surrogate")},
+        | {name: value for name, value in result.details.items() if name in _STILL_TRUE},
         run_faults=(*result.run_faults, *result.weighting.faults, *faults),
         notes=(*(note for note in result.notes if "prior's edge" not in note), *notes),
     )

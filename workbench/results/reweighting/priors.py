@@ -159,8 +159,7 @@ def recovered_prior(result: "Result") -> Prior | None:
     prior = Prior(factors, (), flat=False)
     if result.log_prior is None:
         # With no values to check it against, only a sure case will do.
-        sure = result.settings.get("sampler") == "Automatic" and all(map(_standard, outer.parts))
-        return prior if sure else None
+        return prior if prior.opaque and all(map(_standard, outer.parts)) else None
     rows = result.weighting.draw_indices[:_PROBES]
     try:
         gaps = prior.log_density(result.points[rows]) - result.log_prior[rows]
