@@ -43,7 +43,7 @@ def test_two_standard_errors_cover_the_evidence(name, ess):
 def test_the_truth_has_a_uniform_rank_among_the_draws():
     """Simulation-based calibration, on a decay with unknown noise and few data."""
     prior = {"size": stats.norm(1, 1), "rate": stats.lognorm(0.7), "noise": stats.uniform(0.1, 0.9)}
-    times, rng, ranks = np.linspace(0, 3, 8), np.random.default_rng(0), []
+    times, rng, ranks, flagged = np.linspace(0, 3, 8), np.random.default_rng(0), [], 0
 
     def curves(x):
         return x[:, :1] * np.exp(-x[:, 1:2] * times)
@@ -56,8 +56,9 @@ def test_the_truth_has_a_uniform_rank_among_the_draws():
             return stats.norm.logpdf(data, curves(x), x[:, 2:]).sum(1)
 
         result = sampled(log_likelihood, prior, seed=seed)
+        flagged += not result.reliable
         below = [*(result.points < truth).T, result.log_likelihood < log_likelihood(truth)]
         ranks.append(np.array(below) @ result.weights)
     p_values = [stats.kstest(column, "uniform").pvalue for column in np.array(ranks).T]
     print("p-values for the three parameters and the likelihood:", np.round(p_values, 2))
-    assert min(p_values) > 0.01 / len(p_values)
+    assert min(p_values) > 0.01 / len(p_values) and flagged < 0.05 * len(ranks)

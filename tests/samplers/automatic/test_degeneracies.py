@@ -60,7 +60,7 @@ def test_the_mixture_on_a_ridge_is_saved_whole_and_starts_another_run(tmp_path):
         likelihood_of("product"), dict(zip("abc", MIXED, strict=True)), vectorized=True
     )
     result = wb.sample(target, ess=3000, seed=0)
-    assert result.mixture.coordinates.inner.splines
+    assert result.reliable, result.warnings
     result.save(tmp_path / "ridge.npz")
     loaded = wb.load(tmp_path / "ridge.npz")
     x = result.draws[:50]
