@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from workbench.cli import lab, reproduce, serve
+from workbench.cli import lab, reproduce, serve, view
 
-_COMMANDS = {"lab": lab, "serve": serve, "reproduce": reproduce}
+_COMMANDS = {"lab": lab, "serve": serve, "view": view, "reproduce": reproduce}
 _FAILED, _INTERRUPTED = 1, 130
 
 

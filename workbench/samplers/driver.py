@@ -25,6 +25,7 @@ from workbench.samplers.plan import (
     Step,
 )
 from workbench.samplers.progress import Progress
+from workbench.samplers.reports import Reporter
 from workbench.target import Target
 from workbench.target.checkpoint import PathLike
 from workbench.target.evaluator import Evaluator
@@ -62,6 +63,11 @@ def drive(
     the generator ends or is closed.
     """
     progress = Progress(options.get("progress"))
+
+    def on_progress(count: int) -> None:
+        progress.count(count)
+        reporter.count(count)
+
     evaluator = Evaluator(
         target,
         seed=whole_seed(options.get("seed")),
@@ -71,9 +77,11 @@ def drive(
         workers=options.get("workers"),
         executor=options.get("executor"),
         checkpoint=options.get("checkpoint"),
-        on_progress=progress.count,
+        on_progress=on_progress,
     )
-    return _Run(evaluator, progress, target, settings, resumable).steps(make_plan, take_over)
+    reporter = Reporter(evaluator)
+    run = _Run(evaluator, progress, reporter, target, settings, resumable)
+    return run.steps(make_plan, take_over)
 
 
 class _Run:
@@ -81,11 +89,12 @@ class _Run:
         self,
         evaluator: Evaluator,
         progress: Progress,
+        reporter: Reporter,
         target: Target,
         settings: dict[str, Any],
         resumable: bool,
     ) -> None:
-        self._target, self._resumable = target, resumable
+        self._target, self._resumable, self._reporter = target, resumable, reporter
         self._evaluator, self._progress, self._settings = evaluator, progress, settings
         self._last: Step | None = None
         self._iteration = 0
@@ -94,7 +103,7 @@ class _Run:
         self, make_plan: MakePlan, take_over: TakeOver | None
     ) -> Generator[Step, None, Result]:
         self._started, evaluator = time.perf_counter(), self._evaluator
-        with self._progress, evaluator:
+        with self._progress, evaluator, self._reporter:
             try:
                 yield from self._to_the_end(make_plan, take_over)
                 evaluator.finish()
@@ -113,7 +122,7 @@ class _Run:
             if evaluator.error is not None:
                 raise self._with_the_work(evaluator.error)
             try:
-                result = self._final_result()
+                result = self._reporter.outcome = self._final_result()
             except Exception as error:
                 raise self._with_the_work(error)  # noqa: B904
         for message in (*evaluator.tally.faults(), *evaluator.tally.notes()):
@@ -180,6 +189,7 @@ class _Run:
                 if not (evaluator.has_time() and evaluator.can_afford(cost)):
                     return
                 self._progress.expect(len(event.points))
+                self._reporter.expect(len(event.points))
                 reply = evaluator.evaluate(event.points)
                 if len(reply) < needed:
                     return
@@ -195,8 +205,10 @@ class _Run:
             if evaluator.error is not None:
                 return
             self._progress.show(event)
+            step = self._published(event, self._iteration)
+            self._reporter.show(step)
             with self._progress.paused():
-                yield self._published(event, self._iteration)
+                yield step
             self._iteration += 1
             if self._iteration > 1 and not evaluator.has_time():
                 return
