@@ -288,7 +288,7 @@ class Caller:
     def _infinite(self, point: Array) -> EvaluationError:
         return EvaluationError(
             f"The function returned +inf at {describe_point(self.names, point)}. A log density "
-            "must be finite or -inf: mend the overflow, or keep the prior away from that point.",
+            "must be finite or -inf: fix the overflow, or keep the prior away from that point.",
             point,
         )
 

@@ -67,7 +67,7 @@ def prior_faults(posterior: Posterior, x: Array, u: Array) -> list[str]:
     """Why `posterior` cannot stand as the prior of a later one, of which these are equal draws."""
     if posterior.origin.fault is not None:
         return [
-            "The prior is the mixture of a result that is not reliable. Mend that run first. Its "
+            "The prior is the mixture of a result that is not reliable. Fix that run first. Its "
             f"warning was: {posterior.origin.fault}"
         ]
     if posterior.survey is None:
@@ -87,8 +87,9 @@ def prior_faults(posterior: Posterior, x: Array, u: Array) -> list[str]:
     known = np.isfinite(accuracy.errors)
     if (share := 1 - known.mean()) > _MOST_UNKNOWN:
         return [
-            f"About {share:.0%} of this posterior lies where the earlier run hardly looked, so the "
-            f"mixture given as the prior may be far from the earlier posterior there. {REMEDY}"
+            f"About {share:.0%} of this posterior lies where the earlier run made almost no "
+            "evaluations, so the mixture given as the prior may be far from the earlier posterior "
+            f"there. {REMEDY}"
         ]
     error, mean_error = accuracy.errors[known].mean(), evidence_error(posterior, u, accuracy)
     if mean_error > _LARGEST_MEAN_ERROR or error > _LARGEST_ERROR:

@@ -48,7 +48,7 @@ class _Answer:
         undefined = {point.tobytes() for point in nan_points}
         return [
             f"The function returned NaN just beside the maximum, at "
-            f"{describe_point(self.names, point)}, so the true one may lie beyond. Mend the "
+            f"{describe_point(self.names, point)}, so the true one may lie beyond. Fix the "
             "function, or return -inf at points that are really impossible."
             for point in self.walls
             if point.tobytes() in undefined

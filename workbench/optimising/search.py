@@ -213,7 +213,7 @@ class Search:
             if calm == 2:
                 return
         self.doubt = (
-            f"The highest peak lies outside the posterior's modes, and {self.climbs} climbs kept "
+            f"The highest peak lies outside the posterior's modes, and {self.climbs} searches kept "
             "finding new peaks. Sample under a wider, uniform prior, and start from that result."
         )
 

@@ -11,11 +11,11 @@ from workbench.optimising.peak import Peak
 _NOTABLE_NOISE, _HARMFUL_NOISE = 1e-5, 0.02
 
 UNSEARCHED = (
-    "This is the highest of {climbs} climbs, which could all miss a narrow peak elsewhere. To "
-    "exclude that, give start= a reliable result of wb.sample for this target."
+    "This is the highest of {climbs} local searches, which could all miss a narrow peak "
+    "elsewhere. To exclude that, give start= a reliable result of wb.sample for this target."
 )
 RAGGED = (
-    "The profile is still ragged after {count} values of {name}, so its intervals may be wrong. "
+    "The profile is not resolved by {count} values of {name}, so its intervals may be wrong. "
     "Narrow the prior, or lower depth."
 )
 WRONG_GRADIENT = (
@@ -28,7 +28,7 @@ def faults_at(peak: Peak, of: str) -> list[str]:
     if peak.unbounded:
         return [
             f"The {of} has no maximum: it grows without bound where {peak.unbounded}. This is "
-            "only where the climb stopped. Keep the prior's limits away from there."
+            "only where the search stopped. Keep the prior's limits away from there."
         ]
     faults = [
         f"The {of} is still rising where {edge}. Give that prior as a SciPy distribution."
@@ -37,7 +37,7 @@ def faults_at(peak: Peak, of: str) -> list[str]:
     ]
     if not peak.converged:
         faults.append(
-            f"The climb did not converge, so the {of} may be higher elsewhere. Start again from "
+            f"The search did not converge, so the {of} may be higher elsewhere. Start again from "
             "this answer, or remove any jumps and noise from the function."
         )
     if peak.noise > _HARMFUL_NOISE:

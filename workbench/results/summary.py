@@ -252,13 +252,14 @@ def _facts(result: "Result") -> dict[str, str]:
     if basin := result.details.get("smallest_basin"):
         percentage = np.format_float_positional(100 * basin, 2, fractional=False, trim="-")
         facts["Search"] = (
-            f"a further mode whose basin is {percentage}% of the prior would have been found with "
-            "95% probability; search= looks for smaller ones"
+            f"another mode that dominates {percentage}% of the prior would have been found with "
+            "95% probability; raise search= to look for smaller ones"
         )
     if "surrogate_error" in details and "prior_scouts" in details:
         facts["Search"] = (
-            f"only {details['climbs']:,.0f} climbs and {details['prior_scouts']:,.0f} draws from "
-            "the prior; without surrogate=True it goes much further"
+            f"only {details['climbs']:,.0f} local optimisations and "
+            f"{details['prior_scouts']:,.0f} prior draws; a run without surrogate=True searches "
+            "much longer"
         )
     facts["Cost"] = f"{result.n_evaluations:,} evaluations in {result.seconds:.3g} s"
     if (compiling := result.details.get("compile_seconds")) is not None:

@@ -46,7 +46,7 @@ def undefined_faults(
     return [
         "The function returned NaN where the posterior would have mass, for example at "
         f"{describe_point(target.names, ends[within.argmax()])}. Such points count as zero "
-        "density, which cuts that mass out. Mend the function, or return -inf at points that are "
+        "density, which cuts that mass out. Fix the function, or return -inf at points that are "
         "really impossible."
     ]
 

@@ -87,7 +87,7 @@ class Tally:
             notes.append(
                 f"The function returned NaN at {self._nans:,} of {self.seen:,} points, such as "
                 f"{self._first_nan}. They count as zero density. If that is what you mean, return "
-                "-inf there; if not, mend the function."
+                "-inf there; if not, fix the function."
             )
         if self._failures:
             notes.append(

@@ -186,7 +186,7 @@ def test_a_surrogate_is_not_used():
     model = discrete_models.narrow_in_a_wide_range()
     found = sampled(model.log_likelihood, model.prior, surrogate=True)
     assert_right(found, model.log_evidence)
-    assert "these draws are exact" in found.notes[-1]
+    assert "No surrogate passed" in found.notes[-1]
 
 
 def test_data_beyond_the_tabulated_tail_are_flagged():

@@ -49,7 +49,7 @@ def test_the_errors_follow_the_measurement_and_not_the_free_draws(result):
 def test_it_says_what_it_is_and_is_saved_and_plotted_like_any_result(result, tmp_path):
     result.save(tmp_path / "fit.npz")
     loaded = wb.load(tmp_path / "fit.npz")
-    assert "come from a surrogate" in loaded.summary() and "climbs and" in loaded.summary()
+    assert "come from a surrogate" in loaded.summary() and "prior draws" in loaded.summary()
     assert len(loaded.modes()) == 1 and loaded.plot().axes and loaded.plot(kind="convergence").axes
     with pytest.raises(ValueError, match="surrogate"):
         wb.combine([loaded, sampled(bent, BOX)])
@@ -120,7 +120,7 @@ def test_a_trap_is_survived_or_makes_the_run_go_on(trap):
     function, prior, log_evidence = trap(3, np.random.default_rng(0))
     result = frugal(function, prior)
     assert_right(result, log_evidence, known_to=0.005)
-    went_on = any("No surrogate served" in each for each in result.warnings)
+    went_on = any("No surrogate passed" in each for each in result.warnings)
     assert went_on != ("surrogate_error" in result.details)
 
 

@@ -30,8 +30,9 @@ _REMEDY = "Add a run with start= set to this result."
 def combine(results: Iterable[Result], *, seed: Seed = 0) -> Result:
     """Pool independent runs on one target, even if each missed modes that another found.
 
-    Each run counts only where it draws. So the evidence is that of everything that any run found,
-    and where runs found the same, their effective sample sizes add. No function is called.
+    This is multiple importance sampling: each run contributes only in the regions that it sampled.
+    So the evidence covers all that any run found, and where runs overlap, their effective sample
+    sizes add. The likelihood is not called.
 
     Parameters
     ----------

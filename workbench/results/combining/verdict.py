@@ -111,7 +111,7 @@ def _search_faults(coverage: Coverage, missed: Array) -> list[str]:
     if once <= _NOTABLE_MASS:
         return []
     return [
-        f"Every search for modes missed some, and {once:.1%} of the mass was found by only one, so "
+        f"Every search missed a mode, and {once:.1%} of the mass was found by only one, so "
         "more is likely to be missing. Check that the runs had the same data. Then add runs or "
         "raise search=, until one run finds everything or each mode is found twice."
     ]
@@ -129,9 +129,9 @@ def _unconfirmed_faults(coverage: Coverage, overlaps: Sequence[Overlap]) -> list
     if not (apart := [index for index in others if groups[index] != groups[first]]):
         return []
     return [
-        f"{_named(apart)} hardly drew where run {first} did, so nothing confirms that they had the "
-        "same likelihood and data. Runs on different data can look like separate modes. Add a run "
-        "that covers them all, such as wb.sample with start= set to this result and a high ess."
+        f"{_named(apart)} barely overlapped with run {first}, so nothing confirms that they had "
+        "the same likelihood and data. Runs on different data can look like separate modes. Add a "
+        "run that covers them all, such as wb.sample with start= set to this result and a high ess."
     ]
 
 

@@ -105,8 +105,8 @@ def _known_faults(change: Change, survey: Survey | None) -> list[str]:
     best = survey.points[rows[(log_shares + log_true[rows]).argmax()]]
     where = ", ".join(f"{n}={v:.4g}" for n, v in zip(change.result.names, best, strict=True))
     return [
-        "The new prior favours a region that the run met but found too light to sample, around "
-        f"{where:.200}. It may now hold much of the mass. {REMEDY}"
+        "The new prior favours a region that had too little mass under the old one to be sampled, "
+        f"around {where:.200}. It may now hold much of the mass. {REMEDY}"
     ]
 
 
@@ -146,9 +146,9 @@ def _unknown_faults(change: Change, survey: Survey | None) -> list[str]:
         return []
     again = "Reweight the original result. Or: " * (AMPLIFICATION in change.result.details)
     return [
-        f"The new prior favours regions that the run did not map, by {log_amplification:,.0f} nats "
-        "over its posterior. A mode that was too light to follow there could now hold the mass. "
-        f"{again}{REMEDY}"
+        f"The new prior favours regions that the run did not map: it raises their log weight by "
+        f"{log_amplification:,.0f}. A mode that was negligible under the old prior could now "
+        f"dominate. {again}{REMEDY}"
     ]
 
 

@@ -24,7 +24,7 @@ MAX_ESS = 2_000_000
 MAX_DIMENSION = 200
 MAX_SEARCH = 1000
 
-_WENT_ON = "No surrogate served for this target, so the run went on, and these draws are exact."
+_WENT_ON = "No surrogate passed its checks, so the run sampled the function itself."
 _TARGET_OPTIONS = [name for name in signature(Target).parameters if name not in ("fn", "prior")]
 
 
@@ -46,8 +46,8 @@ class Automatic(Sampler):
             if target.dimension > MAX_DIMENSION:
                 raise ValueError(
                     f"The target has {target.dimension} free parameters, and the automatic sampler "
-                    f"serves at most {MAX_DIMENSION}. Integrate some out, or use a sampler with "
-                    "gradients, such as NUTS in NumPyro, PyMC or Stan."
+                    f"supports at most {MAX_DIMENSION}. Integrate some out, or use a sampler "
+                    "with gradients, such as NUTS in NumPyro, PyMC or Stan."
                 )
             if options.get("max_evaluations") is None:
                 budget = default_budget(self.ess, target.dimension)
@@ -61,7 +61,7 @@ class Automatic(Sampler):
             raise TypeError(f"surrogate must be True or False, not {self.surrogate!r:.80}.")
         if self.ess > MAX_ESS:
             raise ValueError(
-                f"ess is {self.ess:,}, and one run serves at most {MAX_ESS:,}. Make several runs "
+                f"ess is {self.ess:,}, and one run supports at most {MAX_ESS:,}. Make several runs "
                 "with different seeds, each with start=result.mixture, and average them."
             )
 
@@ -114,16 +114,16 @@ def sample(
     ess
         The effective sample size to reach.
     start
-        Points to climb from; draws from another sampler, as an array or by name; a `Mixture`; or
-        a `Result`. A result for the same target is extended, and one for a target that has
-        changed gives the first fit. No start shortens the search for modes.
+        Starting points for optimisation; draws from another sampler, as an array or by name; a
+        `Mixture`; or a `Result`. A result for the same target is extended, and one for a target
+        that has changed gives the first fit. No start shortens the search for modes.
     search
-        Above 1, search for modes that many times as long as for a target with very many peaks.
+        Above 1, use the longest search for modes, and multiply its evaluations by this factor.
         The summary says what the search excluded.
     surrogate
         Stop as soon as a model of the function predicts fresh evaluations well, which often takes
-        a few hundred calls, and draw from that model. The result has no extras. Where no such
-        model serves, or `search` is above 1, the run goes on to the exact answer.
+        a few hundred calls, and draw from that model. The result has no extras. If no model
+        passes, or `search` is above 1, the run goes on to the exact answer.
     **options
         Those of `Target`: `bounds`, `x0`, `names`, `periodic`, `vectorized`, `by_name`,
         `gradient`, `on_error`, `max_batch`. Those of every run: `seed`, `max_evaluations`,

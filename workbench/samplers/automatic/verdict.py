@@ -38,6 +38,6 @@ def audit_faults(escaped: float) -> list[str]:
     if not escaped:
         return []
     return [
-        f"Of Markov chains started at the draws, {escaped:.1%} moved to where the mixture hardly "
-        f"draws: it misses part of the target. {_REMEDY}"
+        f"Of the Markov chains started at the draws, {escaped:.1%} moved to regions that the "
+        f"mixture misses. {_REMEDY}"
     ]
