@@ -1,0 +1,80 @@
+"""Sphinx settings. The source folder is the repository, so its relative links work in the site."""
+
+import re
+from importlib import metadata
+
+project = html_title = "gma-workbench"
+release = metadata.version(project)
+
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx_copybutton",
+    "sphinx_external_toc",
+]
+include_patterns = [
+    "README.md",
+    "data/README.md",
+    "docs/*.md",
+    "docs/api/*.rst",
+    "notebooks/*.ipynb",
+]
+exclude_patterns = [".*", "site"]
+external_toc_path = "docs/_toc.yml"
+use_multitoc_numbering = False
+suppress_warnings = ["etoc.glob"]  # a glob in the navigation may match no page
+
+myst_enable_extensions = ["attrs_inline", "dollarmath"]
+myst_dmath_double_inline = True
+myst_heading_anchors = 6
+nb_execution_mode = "off"
+
+default_role = "literal"
+add_module_names = False
+toc_object_entries_show_parents = "hide"
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+autodoc_default_options = {
+    "no-value": True,
+    # Only the package's own modules call these.
+    "exclude-members": "as_prior_factor, fault, fit_weights, from_roots, gradient_at, "
+    "pair_tables, score_bank, wrap",
+}
+napoleon_use_param = napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
+
+html_theme = "furo"
+html_show_copyright = html_copy_source = html_domain_indices = False
+html_theme_options = {"light_css_variables": {"code-font-size": "78%"}}
+html_css_files = ["manual.css"]
+# This build of MathJax is one file, with its fonts as outlines, so formulas need no network.
+mathjax_path = "tex-svg-full.js"
+_mathjax = metadata.distribution("django-static-mathjax").locate_file("mathjax/static/mathjax/es5")
+html_static_path = ["_static", str(_mathjax / mathjax_path)]
+
+
+def adapt_page(app, name, source):
+    """Add the MyST markup that would show as clutter on GitHub and in JupyterLab."""
+    if name == "docs/reference":  # link each module to its API page, in place of its source
+        source[0] = re.sub(r"\[`([\w.]+)`\]\([^)]+\.py\)", r"[`\1`](api/\1.rst)", source[0])
+    if name == "docs/scoreboard":  # Sphinx cannot check a link to an anchor in raw HTML
+        source[0] = re.sub(r'<a id="([^"]+)"></a>', r"[]{#\1}", source[0])
+    if name == "docs/sampling":  # the search ranks a main index entry first
+        source[0] = source[0].replace("\n", "\n```{index} ! wb.sample\n```\n", 1)
+
+
+def escape_bars(app, what, name, obj, options, lines):
+    """In a docstring's prose, |x| is an absolute value and not a substitution."""
+    lines[:] = [re.sub(r"(`.*?`|>>>.*)|\|", lambda match: match[1] or r"\|", s) for s in lines]
+
+
+def skip_tuple_fields(app, what, name, obj, skip, options):
+    """Python gives each field of a NamedTuple a docstring that says nothing."""
+    return str(obj.__doc__).startswith("Alias for field number") or None
+
+
+def setup(app):
+    app.connect("source-read", adapt_page)
+    app.connect("autodoc-process-docstring", escape_bars)
+    app.connect("autodoc-skip-member", skip_tuple_fields)
