@@ -38,7 +38,7 @@ class Densities:
     marginals
         The smoothed mass in each bin, by axis.
     image
-        The pairs' densities, each scaled to a peak of one.
+        The pairs' densities, each scaled to a peak of one. If `crowded`, their credible regions.
     contours
         The outlines of the credible regions, as (n, 2), parted by NaN.
     """
@@ -52,6 +52,8 @@ class BinnedCorner:
     def __init__(self, views: Sequence[View]) -> None:
         self.views, count = list(views), len(views)
         self.size = 96 if count <= 6 else 64 if count <= 10 else 32
+        # Outlines in so many panels would blur, and be slow to draw.
+        self.crowded = count > 10
         self._padding = self.size // 32
         self._cell = self.size + 2 * self._padding
         self.margin = self._padding / self._cell
@@ -81,7 +83,7 @@ class BinnedCorner:
             rows[-1] = rows[-1].astype(np.uint8)
         return Binned(tuple(values), np.array(rows, np.uint8, ndmin=2))
 
-    def densities(self, sample: Binned, weights: Array, worth: float = 1.0) -> Densities:
+    def densities(self, sample: Binned, weights: Array, worth: float, outlined: bool) -> Densities:
         """`weights` need not sum to one. Each point counts as `worth` independent ones."""
         side = len(self.views) * self._cell
         image, total = np.zeros((side, side), np.float32), weights.sum()
@@ -113,12 +115,14 @@ class BinnedCorner:
         )
         pairs = _best(smoothed, tables, noise * (peaks[rows] * peaks[columns]).T)
         places = np.array(sample.axes)[rows], np.array(sample.axes)[columns]
-        image = self._tiled(pairs / (pairs.max((1, 2), keepdims=True) + 1e-30), *places)
-        contours = [
-            self._outline(self._tiled(pairs / levels[:, None, None], *places))
-            for levels in _levels(pairs, tables)
-        ]
-        return Densities(marginals, image, np.concatenate(contours))
+        ratios = [pairs / levels[:, None, None] for levels in _levels(pairs, tables)]
+        if self.crowded:
+            shades = np.mean([each >= 1 for each in ratios], axis=0, dtype=np.float32) ** 2
+        else:
+            shades = pairs / (pairs.max((1, 2), keepdims=True) + 1e-30)
+        contours = [self._outline(self._tiled(each, *places)) for each in ratios if outlined]
+        outlines = np.concatenate([np.empty((0, 2)), *contours])
+        return Densities(marginals, self._tiled(shades, *places), outlines)
 
     def curves(self, marginals: Mapping[int, Array], heights: Mapping[int, float]) -> Array:
         """Outlines for the diagonal, as (n, 2), parted by NaN. `heights` fills each panel."""
@@ -128,8 +132,8 @@ class BinnedCorner:
             if self._has_bars(axis):
                 x, y = np.repeat(edges, 2), np.pad(np.repeat(masses, 2), 1)
             else:
-                x, y = np.r_[0, (edges[1:] + edges[:-1]) / 2, 1], np.pad(masses, 1, "edge")
-                x, y = np.pad(x, 1, "edge"), np.pad(y, 1)
+                x = np.concatenate([[0, 0], (edges[1:] + edges[:-1]) / 2, [1, 1]])
+                y = np.concatenate([[0, masses[0]], masses, [masses[-1], 0]])
             corner = np.array([axis, len(self.views) - 1 - axis]) + self.margin
             path = np.column_stack([x, _HEADROOM * y / (heights[axis] or 1.0)])
             paths += [corner + span * path, np.full((1, 2), np.nan)]

@@ -41,6 +41,7 @@ class LinkedCorner:
         for names, ticks, side in zip(self._names, self._ticks, ("below", "left"), strict=True):
             names.update(axis_line_color=None, major_tick_line_color=None, major_tick_out=0)
             names.update(major_label_text_color=INK, ticker=models.FixedTicker())
+            names.major_label_standoff = 8
             ticks.update(ticker=models.FixedTicker(), major_label_standoff=2)
             ticks.major_label_policy = names.major_label_policy = models.AllLabels()
             plot.add_layout(names, side)
@@ -102,7 +103,7 @@ class LinkedCorner:
         main: Densities,
         selected: Densities | None,
         before: Densities | None,
-        others: Sequence[Densities | None],
+        others: Sequence[Densities],
     ) -> Iterator[Update]:
         """`before` is the posterior as it was sampled, where `main` is a reweighted one."""
         shown = [main, selected, before, *others]

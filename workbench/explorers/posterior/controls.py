@@ -4,17 +4,16 @@ Each is made anew whenever its value is set from Python. A browser may echo a va
 sent, and the echo would pass for the visitor's own move.
 """
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from html import escape
-from itertools import count
 from typing import Any
 
 import numpy as np
 import panel as pn
 
 from workbench.explorers import layout
+from workbench.explorers.posterior.panes import Verdict
 from workbench.explorers.posterior.priors import OWN_FORM, Adjustable, Knob, Settings
 from workbench.results.quantities import Quantity, option_labels
 
@@ -28,36 +27,6 @@ _CHIPS = """
 .choices__list--multiple .choices__item { font-size: 12px; padding: 1px 6px; margin: 0 3px 3px 0; }
 .choices__input { padding: 0 2px; margin: 0; }
 """
-_COMPARE = """
-const seen = JSON.parse(stamp.value || "{}"), moved = stamp.moved ?? {}
-const stale = Object.keys(seen).some(key => key in moved && moved[key] !== seen[key])
-verdict.setv({visible: !stale}, {sync: false})
-waiting.setv({visible: stale}, {sync: false})
-"""
-
-
-class Gate:
-    """Has the browser itself hide a verdict that is for other positions of the sliders.
-
-    So none outlives its prior while Python is busy, as a notebook's kernel often is.
-    """
-
-    def __init__(self, verdict: Any, waiting: Any) -> None:
-        self.stamp = pn.widgets.TextInput(visible=False)
-        self._models = {"stamp": self.stamp, "verdict": verdict, "waiting": waiting}
-        self.stamp.jscallback(args=self._models, value=_COMPARE)
-        self._sliders: dict[int, Any] = {}
-        self._keys = count()
-
-    def watch(self, sliders: Sequence[Any]) -> None:
-        """These replace any earlier ones."""
-        self._sliders = {next(self._keys): slider for slider in sliders}
-        for key, slider in self._sliders.items():
-            note = f"stamp.moved = {{...stamp.moved, {key}: cb_obj.value}}\n"
-            slider.jscallback(args=self._models, value=note + _COMPARE)
-
-    def positions(self) -> str:
-        return json.dumps({key: slider.value for key, slider in self._sliders.items()})
 
 
 def watched(widget: Any, on_change: Callable[[Any], object]) -> Any:
@@ -116,7 +85,7 @@ def span(quantity: Quantity, present: Any, on_change: Callable[[Any], object]) -
 def prior(
     adjustable: Adjustable,
     settings: Settings,
-    gate: Gate,
+    verdict: Verdict,
     on_change: Callable[[Settings, bool], object],
 ) -> list[Any]:
     """`on_change` gets the new settings, and whether they need other widgets."""
@@ -143,7 +112,7 @@ def prior(
         _slider(key, replace(knob, value=settings.get(key, knob.value)), moved)
         for key, knob in knobs.items()
     ]
-    gate.watch(sliders)
+    verdict.watch(sliders)
     return [*widgets, *sliders]
 
 
@@ -157,7 +126,7 @@ def _slider(key: str, knob: Knob, on_move: Callable[[str, float], None]) -> Any:
         value=stops.index(knob.value),
         disabled=len(stops) < 2,
         format=layout.stop_labels(
-            ["none" if np.isinf(s) else f"{float(f'{s:.{digits}g}'):.15g}" for s in stops]
+            ["no cut" if np.isinf(s) else f"{float(f'{s:.{digits}g}'):.15g}" for s in stops]
         ),
         css_classes=[f"prior-{key}" if key.isidentifier() else "prior-weight"],
         **_OPTIONS,

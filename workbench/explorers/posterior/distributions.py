@@ -22,17 +22,18 @@ class Family:
     def build(self) -> Any:
         if self.cut is None:
             return self._frozen()
-        shapes, loc, scale = self._parts()
+        shapes, ends, loc, scale = self._parts()
         standard = stats.make_distribution(getattr(stats, self.name))(**shapes)
-        return stats.truncate(standard * scale + loc, *self.cut)
+        with np.errstate(divide="ignore"):
+            return stats.truncate(standard, *ends) * scale + loc
 
     def code(self) -> str:
         if self.cut is None:
             return f"stats.{self.name}({_keywords(self.parameters)})"
-        shapes, loc, scale = self._parts()
+        shapes, ends, loc, scale = self._parts()
         standard = f"stats.make_distribution(stats.{self.name})({_keywords(shapes)})"
-        ends = ", ".join(map(_number, self.cut))
-        return f"stats.truncate({standard} * {_number(scale)} + {_number(loc)}, {ends})"
+        cut = f"stats.truncate({standard}, {', '.join(map(_number, ends))})"
+        return f"{cut} * {_number(scale)} + {_number(loc)}"
 
     def __str__(self) -> str:
         given = self.parameters
@@ -63,10 +64,11 @@ class Family:
     def _frozen(self) -> Any:
         return getattr(stats, self.name)(**self.parameters)
 
-    def _parts(self) -> tuple[dict[str, float], float, float]:
+    def _parts(self) -> tuple[dict[str, float], list[float], float, float]:
+        """The shapes, the cut of the standard distribution, its shift and its scale."""
         shapes = dict(self.parameters)
         loc, scale = shapes.pop("loc", 0.0), shapes.pop("scale", 1.0)
-        return shapes, loc, scale
+        return shapes, [(end - loc) / scale for end in self.limits], loc, scale
 
 
 @dataclass(frozen=True)

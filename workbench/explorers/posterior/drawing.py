@@ -43,7 +43,7 @@ class Drawing:
             views += choose_views(holding, 1, [name], None, None, None)
         self.corner = BinnedCorner(views)
         self._binned = {each: self.corner.binned(_along(each, views)) for each in scene.samples}
-        self._as_sampled: dict[Sample, Densities] = {}
+        self._as_sampled: dict[tuple[Sample, bool], Densities] = {}
         self._reweighted: tuple[Any, Densities] | None = None
 
     def suits(self, scene: Scene) -> bool:
@@ -59,7 +59,7 @@ class Drawing:
             before, main = main, self._reweighted[1]
         if scene.selecting:
             selected = self._densities(sample, weights * scene.inside)
-        others = [None if each is sample else self._sampled(each) for each in scene.samples]
+        others = [self._sampled(each, overlaid=True) for each in scene.others]
         return [
             *figure.samples(self.corner, main, selected, before, others),
             figure.boxes(self.corner, self._spans(scene.region)),
@@ -74,13 +74,14 @@ class Drawing:
             if views[axis].name in sample.quantities and np.isfinite(span).any()
         }
 
-    def _sampled(self, sample: Sample) -> Densities:
-        if sample not in self._as_sampled:
-            self._as_sampled[sample] = self._densities(sample, sample.weights)
-        return self._as_sampled[sample]
+    def _sampled(self, sample: Sample, overlaid: bool = False) -> Densities:
+        if (key := (sample, overlaid)) not in self._as_sampled:
+            self._as_sampled[key] = self._densities(sample, sample.weights, overlaid)
+        return self._as_sampled[key]
 
-    def _densities(self, sample: Sample, weights: Array) -> Densities:
-        return self.corner.densities(self._binned[sample], weights, sample.worth)
+    def _densities(self, sample: Sample, weights: Array, overlaid: bool = False) -> Densities:
+        outlined = overlaid or not self.corner.crowded
+        return self.corner.densities(self._binned[sample], weights, sample.worth, outlined)
 
     def _spans(self, region: Region) -> Spans:
         spans = {}

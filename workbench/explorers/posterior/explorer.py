@@ -19,8 +19,10 @@ from workbench.explorers.posterior.files import Source
 from workbench.explorers.posterior.job import FollowedJob, Standing
 from workbench.explorers.posterior.sample import Sample
 from workbench.explorers.posterior.scene import Scene
+from workbench.explorers.posterior.script import script
 from workbench.explorers.posterior.sidebar import Sidebar
 from workbench.explorers.posterior.view import View
+from workbench.explorers.readouts import note
 from workbench.plots.live import Update
 from workbench.results import Result
 from workbench.results.quantities import columns_named
@@ -66,7 +68,7 @@ class PosteriorExplorer(pn.viewable.Viewer):
         if unknown := [name for name in settings if name not in SETTINGS]:
             raise TypeError(f"{unknown[0]!r} is not a setting. They are {list(SETTINGS)}.")
         super().__init__(**settings)
-        self._sources, self._started = list(sources), False
+        self._sources, self._started, self._dragging = list(sources), False, False
         self._samples = _samples(self._sources, self._standings())
         self.scene = self._scene()
         if self.scene is not None:
@@ -81,7 +83,7 @@ class PosteriorExplorer(pn.viewable.Viewer):
             margin=(3, 0),
             stylesheets=[layout.WIDGET],
         )
-        self.view = View(len(sources), toggle, self._pdf, self._csv)
+        self.view = View(len(sources) - 1, toggle, self._pdf, self._csv)
         self.view.corner.figure.on_event(SelectionGeometry, self._drag)
         self._sidebar = Sidebar(self, self.view)
         self.param.watch(self._react, list(SETTINGS))
@@ -94,7 +96,7 @@ class PosteriorExplorer(pn.viewable.Viewer):
     @property
     def code(self) -> str:
         """What "Show code" shows."""
-        return self._present().code()
+        return script(self._present())
 
     def wait(self, timeout: float | None = None) -> Self:
         """Block until the page shows the present settings, as a script or a test must."""
@@ -189,27 +191,23 @@ class PosteriorExplorer(pn.viewable.Viewer):
             return
         if self._checked is not None and not scene.has_posterior_of(self._checked[0]):
             self._checked = None
-        self._sidebar.follow(scene)
+        if not self._dragging:
+            self._sidebar.follow(scene)
         self._apply(self._verdict())
         self._painter.then(partial(self._draw, scene))
 
     def _verdict(self) -> list[Update]:
         """All that rests on the checks, which is withheld unless they were of this very prior."""
-        view = self.view
-        updates = [
-            Update(view.gate.stamp, {"value": view.gate.positions()}),
-            Update(view.code, {"object": "", "visible": self.show_code}),
-        ]
-        if self._checked is not None:
-            return updates + self._checked[1]
-        waiting = '<p class="quiet fact">Checking…</p>'
-        return [
-            *updates,
+        view, waiting = self.view, '<p class="quiet fact">Checking…</p>'
+        withheld = [
+            view.verdict.showing(texts.CHECKING),
+            view.reasons.showing(""),
+            *(pane.showing(waiting) for pane in view.tables.values()),
             *(Update(button, {"disabled": True}) for button in view.downloads),
-            Update(view.verdict, {"object": texts.CHECKING}),
-            Update(view.reasons, {"object": ""}),
-            *(Update(pane, {"object": waiting}) for pane in view.tables.values()),
         ]
+        code = view.code.showing(texts.code("# Checking…") if self.show_code else "")
+        known = withheld if self._checked is None else self._checked[1]
+        return [*known, code, view.verdict.acknowledging()]
 
     def _draw(self, scene: Scene, job: Job) -> None:
         view = self.view
@@ -221,8 +219,8 @@ class PosteriorExplorer(pn.viewable.Viewer):
                 self._painter.publish(job, partial(self._reframe, self._drawing, axes))
             updates = [
                 *self._drawing.picture(view.corner, scene, result.weights),
-                Update(view.numbers, {"object": texts.numbers(scene, result)}),
-                Update(view.key, {"object": texts.key(scene)}),
+                view.numbers.showing(texts.numbers(scene, result)),
+                view.key.showing(texts.key(scene)),
                 Update(view.corner.figure, {"visible": True}),
             ]
         except Exception as error:
@@ -241,16 +239,16 @@ class PosteriorExplorer(pn.viewable.Viewer):
         """`quick` is the scene's posterior on all the points, before any check."""
         view = self.view
         try:
+            if scene.prior or scene.selecting:
+                job.sleep(_REST_BEFORE_CHECKS)  # the picture comes first, and more may follow
+            if job.stale:
+                return
             if (known := self._checked) is None:
-                if scene.prior:
-                    job.sleep(_REST_BEFORE_CHECKS)  # a slider may still be moving
-                if job.stale:
-                    return
                 result = scene.reweighted(scene.sample.result)
                 badge, reasons = texts.verdict(scene, result)
                 verdict = [
-                    Update(view.verdict, {"object": badge}),
-                    Update(view.reasons, {"object": reasons}),
+                    view.verdict.showing(badge),
+                    view.reasons.showing(reasons),
                 ]
                 self._checker.publish(job, partial(self._apply_for, scene, verdict))
                 if job.stale:
@@ -258,13 +256,14 @@ class PosteriorExplorer(pn.viewable.Viewer):
                 known = scene, [*verdict, *self._tables(scene, result, quick)]
             updates = list(known[1])
             if self.show_code:
-                updates.append(Update(view.code, {"object": texts.code(scene.code())}))
+                updates.append(view.code.showing(texts.code(script(scene))))
         except Exception as error:
             self._checker.publish(job, partial(self._apply_for, scene, self._refused(error)))
             return
 
         def paint() -> None:
             self._checked = known
+            self._sidebar.follow(scene)
             self._apply_for(scene, updates)
 
         self._checker.publish(job, paint)
@@ -276,24 +275,22 @@ class PosteriorExplorer(pn.viewable.Viewer):
             "diagnostics": texts.diagnostics(scene, result),
             "ranking": texts.ranking(scene, result) if len(self._sources) > 1 else "",
         }
-        marks = "-reweighted" * bool(scene.prior) + "-not-reliable" * (not result.reliable)
-        names = f"posterior{marks}.pdf", f"draws{marks}.csv"
+        asked = scene.normalised or texts.TICK in tables["ranking"]
         return [
-            *(Update(self.view.tables[name], {"object": html}) for name, html in tables.items()),
-            *(
-                Update(button, {"disabled": False, "filename": name})
-                for button, name in zip(self.view.downloads, names, strict=True)
-            ),
+            *(self.view.tables[name].showing(html) for name, html in tables.items()),
+            *(Update(button, {"disabled": False}) for button in self.view.downloads),
+            Update(self.view.normalised, {"visible": asked}),
         ]
 
     def _refused(self, error: Exception) -> list[Update]:
         view, (badge, reasons) = self.view, texts.refusal(error)
         blank = (view.numbers, view.key, view.code, *view.tables.values())
         return [
-            Update(view.verdict, {"object": badge}),
-            Update(view.reasons, {"object": reasons}),
+            view.verdict.showing(badge),
+            view.reasons.showing(reasons),
             Update(view.corner.figure, {"visible": False}),
-            *(Update(pane, {"object": ""}) for pane in blank),
+            view.verdict.acknowledging(),
+            *(pane.showing("") for pane in blank),
             *(Update(button, {"disabled": True}) for button in view.downloads),
         ]
 
@@ -315,7 +312,11 @@ class PosteriorExplorer(pn.viewable.Viewer):
         box, drawing = event.geometry, self._on_show
         if event.final and drawing is not None and self.scene is not None:
             x, y = (box["x0"], box["x1"]), (box["y0"], box["y1"])
-            self.region = self.region | drawing.region(self.scene.sample, x, y)
+            self._dragging = True  # new widgets would delay the picture, so they follow it
+            try:
+                self.region = self.region | drawing.region(self.scene.sample, x, y)
+            finally:
+                self._dragging = False
 
     def _standings(self) -> list[Standing]:
         return [source.poll() for source in self._sources if isinstance(source, FollowedJob)]
@@ -327,20 +328,33 @@ class PosteriorExplorer(pn.viewable.Viewer):
             job.sleep(_POLL_SECONDS)
 
     def _show_jobs(self, standings: Sequence[Standing]) -> None:
-        self._apply([Update(self.view.jobs, {"object": "".join(map(texts.job, standings))})])
+        self._apply([self.view.jobs.showing("".join(map(texts.job, standings)))])
         if (samples := _samples(self._sources, standings)) != self._samples:
             self._samples = samples
             self._refresh()
 
     async def _pdf(self) -> io.BytesIO:
-        return await self._download(Scene.pdf)
+        return await self._download(self.view.downloads[0], "posterior", "pdf", Scene.pdf)
 
     async def _csv(self) -> io.BytesIO:
-        return await self._download(lambda scene: scene.csv().encode())
+        return await self._download(self.view.downloads[1], "draws", "csv", Scene.csv)
 
-    async def _download(self, make: Callable[[Scene], bytes]) -> io.BytesIO:
-        scene = self._present()
-        return io.BytesIO(await asyncio.to_thread(make, scene))
+    async def _download(
+        self, button: Any, stem: str, suffix: str, make: Callable[[Scene], bytes]
+    ) -> io.BytesIO:
+        """The file and its name are of the scene at the click, whatever has changed since."""
+        scene, label = self._present(), button.label
+        button.label = "Preparing…"
+        try:
+            content = await asyncio.to_thread(make, scene)
+        except Exception as error:
+            reasons, words = self.view.reasons, note("bad", "The download failed.", [str(error)])
+            self._apply([reasons.showing(reasons.html + words)])
+            raise
+        finally:
+            button.label = label
+        button.filename = scene.file_name(stem, suffix)
+        return io.BytesIO(content)
 
 
 def explore(items: Sequence[Any], legend: Any, settings: Mapping[str, Any]) -> PosteriorExplorer:

@@ -1,4 +1,4 @@
-"""Everything that the page's controls say, and the figure, the draws and the code of that."""
+"""Everything that the page's controls say, and the figure and the draws of that."""
 
 import io
 import textwrap
@@ -18,7 +18,9 @@ from workbench.results import Result, selection
 from workbench.results.selection import Region
 from workbench.results.text import csv_text
 
-_CAPTION_LETTERS, _CODE_WIDTH = 90, 88
+CAPTION_STYLE: dict[str, Any] = {"x": 0.02, "y": 0.01, "va": "top", "fontsize": 8}
+
+_CAPTION_LETTERS = 90
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,14 +94,14 @@ class Scene:
         return ", ".join(parts)
 
     def figure(self) -> Figure:
-        results = {"posterior": self.posterior, "result": self.sample.result}
-        results |= {self._variable(each): each.result for each in self.others}
+        results = {"posterior": self.posterior}
+        results |= {self.variable(each): each.result for each in self.samples}
         if self._has_part:
             results["part"] = selection.selected_part(self.posterior)
-        first, *rest = (results[variable] for variable in self._legend)
-        figure = first.plot(*rest, **self._plot_options)
-        if self._caption:
-            figure.text(0.02, -0.01, self._caption, va="top", fontsize=8)
+        first, *rest = (results[variable] for variable in self.legend)
+        figure = first.plot(*rest, **self.plot_options)
+        if self.caption:
+            figure.text(s=self.caption, **CAPTION_STYLE)
         return figure
 
     def pdf(self) -> bytes:
@@ -107,55 +109,16 @@ class Scene:
         self.figure().savefig(file, format="pdf", bbox_inches="tight")
         return file.getvalue()
 
-    def csv(self) -> str:
+    def csv(self) -> bytes:
         """The marks are columns, since a line of comment would trip most readers."""
-        return csv_text(self.posterior.to_dataframe().assign(**self._marks))
+        return csv_text(self.posterior.to_dataframe().assign(**self._marks)).encode()
 
-    def code(self) -> str:
-        own, lines = self._variable(self.sample), list[str]()
-        for sample in self.samples:
-            variable = self._variable(sample)
-            if sample.source is not None:
-                lines.append(f"{variable} = {sample.source}")
-            elif len(self.samples) > 1:
-                lines.append(f"# {variable} is the result shown as {sample.name!r}.")
-            if sample.given.correction is not None:
-                lines.append(f"{variable} = {variable}.corrected()")
-        posterior = own
-        if self.selecting:
-            arguments = [own, repr(dict(self.region))] if self.region else [own]
-            arguments += [] if self.mode is None else [f"mode={self.mode}"]
-            lines.append(_call("posterior = select", arguments))
-            posterior = "posterior"
-        if self.prior:
-            entries = "".join(f"    {n!r}: {each.code()},\n" for n, each in self.prior.items())
-            lines += [f"prior = {{\n{entries}}}", f"posterior = {posterior}.reweighted(prior)"]
-        elif not self.selecting:
-            lines.append(f"posterior = {own}")
-        lines.append("print(posterior.summary())")
-        if self.selecting:
-            lines.append("probability, error = selected_probability(posterior)")
-        if len(self.samples) > 1:
-            names = {e.name: self._variable(e) for e in self.samples} | {
-                self.sample.name: "posterior"
-            }
-            models = ", ".join(f"{name!r}: {variable}" for name, variable in names.items())
-            flag = ["normalised=True"] * self.normalised
-            ranking = _call("ranking = wb.compare", [f"{{{models}}}", *flag])
-        lines += ["part = selected_part(posterior)"] * self._has_part
-        first, *rest = (own if each == "result" else each for each in self._legend)
-        options = [f"{key}={value!r}" for key, value in self._plot_options.items()]
-        lines.append(_call(f"figure = {first}.plot", [*rest, *options]))
-        if self._caption:
-            caption = ["0.02", "-0.01", repr(self._caption), "va='top'", "fontsize=8"]
-            lines.append(_call("figure.text", caption))
-        lines.append("figure.savefig('posterior.pdf', bbox_inches='tight')")
-        lines.append("draws = posterior.to_dataframe()")
-        if len(self.samples) > 1:
-            lines.append(ranking)
-        return _with_imports("\n".join(lines))
+    def file_name(self, stem: str, suffix: str) -> str:
+        marks = "-reweighted" * bool(self.prior) + "-not-reliable" * (not self.posterior.reliable)
+        return f"{stem}{marks}.{suffix}"
 
-    def _variable(self, sample: Sample) -> str:
+    def variable(self, sample: Sample) -> str:
+        """What the code calls its result."""
         if len(self.samples) == 1:
             return "result"
         index = self.samples.index(sample)
@@ -163,11 +126,10 @@ class Scene:
 
     @cached_property
     def _has_part(self) -> bool:
-        marked = self.posterior.extras[selection.SELECTED] if self.selecting else None  # type: ignore[index]
-        return marked is not None and bool(self.posterior.weights[marked].sum() > 0)
+        return self.selecting and selection.selected_probability(self.posterior)[0] > 0
 
     @property
-    def _legend(self) -> dict[str, str]:
+    def legend(self) -> dict[str, str]:
         """The name of each result in the figure, by its variable in the code."""
         name = self.sample.name if self.others else ""
         legend = {"posterior": f"{name}, reweighted" if name else "Reweighted"}
@@ -176,19 +138,20 @@ class Scene:
         if self._has_part:
             legend["part"] = "Selection"
             if self.zoom:
-                return {"part": f"Selection of {legend['posterior']}"}
-        legend |= {self._variable(each): each.name for each in self.others}
-        return legend | ({"result": f"{name} as sampled".strip()} if self.prior else {})
+                return {"part": f"{legend['posterior']}: selection"}
+        legend |= {self.variable(each): each.name for each in self.others}
+        before = {self.variable(self.sample): f"{name} as sampled" if name else "As sampled"}
+        return legend | (before if self.prior else {})
 
     @property
-    def _plot_options(self) -> dict[str, Any]:
+    def plot_options(self) -> dict[str, Any]:
         options: dict[str, Any] = {"parameters": list(self.parameters)}
-        if list(self._legend.values()) != ["Posterior"]:
-            options["legend"] = list(self._legend.values())
+        if list(self.legend.values()) != ["Posterior"]:
+            options["legend"] = list(self.legend.values())
         return options
 
     @cached_property
-    def _caption(self) -> str:
+    def caption(self) -> str:
         parts = [f"Reweighted to {self.prior_text()}."] if self.prior else []
         if self.selecting:
             found = "{:.4g} ± {:.2g}".format(*selection.selected_probability(self.posterior))
@@ -203,19 +166,3 @@ class Scene:
         marks |= {"reweighted_to": self.prior_text()} if self.prior else {}
         taken = {*self.posterior.names, *self.sample.quantities}
         return {f"{key}_" if key in taken else key: text for key, text in marks.items()}
-
-
-def _call(start: str, arguments: list[str]) -> str:
-    line = f"{start}({', '.join(arguments)})"
-    listed = "".join(f"    {argument},\n" for argument in arguments)
-    return line if len(line) <= _CODE_WIDTH else f"{start}(\n{listed})"
-
-
-def _with_imports(body: str) -> str:
-    helpers = ("posterior_so_far", "select", "selected_part", "selected_probability")
-    used = ", ".join(name for name in helpers if f"{name}(" in body)
-    lines = ["import numpy as np"] * ("np." in body)
-    lines += ["from scipy import stats"] * ("stats." in body)
-    lines += ["import workbench as wb"] * ("wb." in body)
-    lines += [f"from workbench.explorers.posterior import {used}"] * bool(used)
-    return "\n".join([*lines, "", body]).lstrip()

@@ -105,9 +105,14 @@ class Sidebar:
         ]
 
     def _prior(self, scene: Scene) -> list[Any]:
-        explorer, sample, name, gate = self._explorer, scene.sample, self._adjusted, self._view.gate
+        explorer, sample, name, verdict = (
+            self._explorer,
+            scene.sample,
+            self._adjusted,
+            self._view.verdict,
+        )
         assert name is not None
-        gate.watch([])
+        verdict.watch([])
         if sample.obstacle is not None:
             return [
                 layout.heading("Prior"),
@@ -123,9 +128,9 @@ class Sidebar:
 
         adjustable = sample.adjustable(name)
         try:
-            sliders = controls.prior(adjustable, scene.priors.get(name, {}), gate, adjust)
+            sliders = controls.prior(adjustable, scene.priors.get(name, {}), verdict, adjust)
         except (KeyError, TypeError, ValueError):  # the page says what is wrong with the settings
-            sliders = controls.prior(adjustable, {}, gate, adjust)
+            sliders = controls.prior(adjustable, {}, verdict, adjust)
         return [
             layout.heading("Prior"),
             controls.choice("adjusted", "", list(sample.layer.free), name, turn_to),
@@ -134,7 +139,7 @@ class Sidebar:
         ]
 
     def _normalised(self, scene: Scene) -> list[Any]:
-        words = "Each function that ran with bounds or x0 includes a normalised prior"
+        words = "Every model has a normalised prior, if only within its function"
 
         def tick(on: bool) -> None:
             self._set("normalised", normalised=on)

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,8 @@ from workbench.results.comparison import compare
 from workbench.results.moments import ess_share
 from workbench.results.text import html_table
 from workbench.results.verdict import MAX_PARETO_K, MIN_ESS
+
+TICK = "tick the box below"
 
 _FEW_POINTS = 20
 _STATES = {"finished": "good", "running": "open", "unknown": "open"}
@@ -87,7 +90,7 @@ def _effective(weights: Array) -> float:
 
 
 def with_error(value: float | None, error: float | None) -> str:
-    if value is None:
+    if value is None or np.isnan(value):
         return "–"
     if error is None or not 0 < error < np.inf:
         return f"{value:.3f}"
@@ -100,14 +103,13 @@ def key(scene: Scene) -> str:
     lines = [(f"{name}, reweighted" if scene.prior else name, f"solid {BLUE}")]
     lines += [("As sampled", f"dashed {GREY}")] * bool(scene.prior)
     lines += [(f"Selection: {scene.selection_text()}", f"solid {ORANGE}")] * scene.selecting
-    for index, sample in enumerate(scene.samples):
-        if sample is not scene.sample:
-            words = sample.name + " (not reliable)" * (not sample.result.reliable)
-            lines.append((words, f"solid {OTHER_COLOURS[index % len(OTHER_COLOURS)]}"))
+    for sample, colour in zip(scene.others, cycle(OTHER_COLOURS)):
+        words = sample.name + " (not reliable)" * (not sample.result.reliable)
+        lines.append((words, f"solid {colour}"))
     marks = (
         f'<span><i style="width:18px;border-top:2px {s}"></i>{escape(w)}</span>' for w, s in lines
     )
-    return f'<div class="key">{"".join(marks)}<span class="quiet">Contours: 68%, 95%</span></div>'
+    return f'<div class="key">{"".join(marks)}<span class="quiet">68% and 95% regions</span></div>'
 
 
 def summary(scene: Scene, result: Result) -> str:
@@ -176,21 +178,25 @@ def ranking(scene: Scene, result: Result) -> str:
         except ValueError as error:
             return note("bad", "No ranking.", [_for_the_page(str(error))])
     doubts = [_for_the_page(str(w.message)) for w in caught if w.category is WorkbenchWarning]
-    if any(each.given.log_likelihood is None for each in scene.samples) and not scene.normalised:
-        doubts.append("A checkpoint does not tell whether its run had a normalised prior.")
+    thinned = (each.log_likelihood is None and each.log_evidence for each in named.values())
+    if any(thinned) and not scene.normalised:
+        doubts.append(
+            f"A checkpoint does not tell whether its prior was normalised. If so, {TICK}."
+        )
     rows = {
-        str(name) + " (reweighted)" * (name == scene.sample.name and bool(scene.prior)): [
+        str(name)
+        + ", reweighted" * (name == scene.sample.name and bool(scene.prior))
+        + " (not reliable)" * (not named[name].reliable): [
             with_error(row.log_evidence, row.log_evidence_error),
             with_error(row.log_bayes_factor, row.log_bayes_factor_error),
             f"{row.probability:{'.1e' if 0 < row.probability < 0.001 else '.3f'}}",
-            "✓" if row.reliable else "✗",
         ]
         if np.isfinite(row.log_evidence)
-        else ["–"] * 4
+        else ["–"] * 3
         for name, row in table.iterrows()
     }
     words = "The evidences must be of the same data. The models count as equally likely beforehand."
-    headings = ["Log evidence", "Log Bayes factor", "Probability", "Reliable"]
+    headings = ["Log evidence", "Log Bayes factor", "Probability"]
     warning = note("bad", "Take care.", doubts) if doubts else ""
     return _table(headings, rows) + _quiet(words) + warning
 
@@ -216,7 +222,7 @@ def code(source: str) -> str:
 
 
 def _for_the_page(message: str) -> str:
-    return message.replace("pass normalised=True", "tick the box below")
+    return message.replace("pass normalised=True", TICK)
 
 
 def _count(value: float | None) -> str:

@@ -7,7 +7,7 @@ import panel as pn
 
 from workbench.explorers import layout
 from workbench.explorers.posterior import texts
-from workbench.explorers.posterior.controls import Gate
+from workbench.explorers.posterior.panes import Text, Verdict
 from workbench.plots.conventions import BLUE, ORANGE
 from workbench.plots.linked_corner import LinkedCorner
 
@@ -24,25 +24,25 @@ _STYLE = f"""
 .scrolling {{ overflow: auto; max-height: 480px; margin-bottom: 6px; }}
 table {{ border: none; font-size: 12.5px; }}
 th, td {{ padding: 2px 6px; white-space: nowrap; }}
+:host(.ranking) th {{ white-space: normal; }}
 tbody th {{ text-align: left; padding-left: 0; }}
 .key {{ flex-direction: column; }}
 :host(.legend) {{ position: absolute; top: 4px; right: 0; width: 42% !important; z-index: 1; }}
 :host(.legend) {{ pointer-events: none; }}
 .fact {{ margin-top: 4px; }}
-pre {{ white-space: pre-wrap; overflow-wrap: anywhere; }}
+pre {{ margin-bottom: 8px; white-space: pre-wrap; overflow-wrap: anywhere; }}
 """
 _TABS = f".bk-tab {{ font: 13px {layout.FONT}; padding: 5px 10px; }}"
-_DOWNLOAD = ".bk-btn a { padding: 0; color: inherit; line-height: 20px; }"
+_DOWNLOAD = ".bk-btn a { padding: 0; color: inherit; line-height: 26px; }"
 # The corner plot is square, and as large as the window and the other columns allow.
 # Below 1085 pixels the tables lie under it, and leave it their room.
 _ROOM = "max(100cqw - 720px, 999 * (1085px - 100cqw))"
 _SIDE = f"min(100cqw - 245px, max(440px, min(100vh - 135px, {_ROOM})))"
 
 
-def _text(name: str, html: str = "", **options: Any) -> Any:
-    pane = layout.text(html, name, **options)
-    pane.stylesheets = [*pane.stylesheets, _STYLE]
-    return pane
+def _text(name: str, kind: type[Text] = Text, **options: Any) -> Any:
+    style = {"css_classes": [name], "stylesheets": [layout.TEXT, _STYLE], "margin": 0}
+    return kind(sizing_mode="stretch_width", **style, **options)
 
 
 class View:
@@ -50,20 +50,20 @@ class View:
 
     def __init__(
         self,
-        results: int,
+        others: int,
         toggle: Any,
         pdf: Callable[[], Awaitable[Any]],
         csv: Callable[[], Awaitable[Any]],
     ) -> None:
-        self.corner = LinkedCorner(results)
+        self.corner = LinkedCorner(others)
         self.jobs, self.numbers, self.key = _text("jobs"), _text("numbers"), _text("legend")
-        self.verdict, self.reasons = _text("verdict", texts.CHECKING), _text("reasons")
-        self.code = _text("code", visible=False)
-        waiting = _text("waiting", texts.CHECKING, visible=False)
-        self.gate = Gate(self.verdict, waiting)
+        checking = [texts.CHECKING]
+        self.verdict = _text("verdict", Verdict, content=checking, waiting=checking)
+        self.reasons, self.code = _text("reasons"), _text("code")
         self.choices, self.selection, self.prior, self.normalised = (
             layout.column() for _ in range(4)
         )
+        self.normalised.visible = False
         self.tables = {name: _text(name) for name in ("summary", "modes", "diagnostics", "ranking")}
         self.downloads = [
             pn.widgets.FileDownload(
@@ -85,7 +85,7 @@ class View:
         tabs = [
             (name.capitalize(), pane) for name, pane in self.tables.items() if name != "ranking"
         ]
-        if results > 1:
+        if others:
             tabs.insert(0, ("Ranking", layout.column(self.tables["ranking"], self.normalised)))
         self._tabs = pn.Tabs(*tabs, sizing_mode="stretch_width", margin=0, stylesheets=[_TABS])
         self.answer = layout.row(
@@ -93,7 +93,7 @@ class View:
             layout.column(self.reasons, self._tabs, flex="1 1 380px"),
         )
         headline = layout.row(
-            layout.column(self.verdict, waiting, flex="0 0 225px"),
+            layout.column(self.verdict, flex="0 0 225px"),
             layout.column(self.numbers, flex="1 1 400px"),
         )
         controls = [self.choices, self.selection, self.prior, layout.heading("Export")]
@@ -102,14 +102,13 @@ class View:
             headline,
             layout.row(
                 layout.column(*controls, flex="0 0 225px"),
-                layout.column(self.code, self.answer, flex="1 1 400px", gap="6px"),
+                layout.column(self.code, self.answer, flex="1 1 400px"),
             ),
             gap="8px",
         )
         self.layout = layout.column(
             self.jobs,
             self.body,
-            self.gate.stamp,
             background="white",
             container_type="inline-size",  # sizes in cqw follow a notebook's cell
         )
