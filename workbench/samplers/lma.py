@@ -20,6 +20,7 @@ from workbench.samplers.base import Sampler
 from workbench.samplers.plan import Plan, Step, history_of
 from workbench.samplers.search.climb import Climb
 from workbench.samplers.search.curvature import measure_shape
+from workbench.samplers.search.flat_peaks import FlatPeaks
 from workbench.samplers.search.lockstep import in_lockstep
 from workbench.samplers.search.peaks import Peak, Peaks, as_gaussians
 from workbench.samplers.search.scouting import guessed_points, prior_gaussian, promising, scout
@@ -43,7 +44,8 @@ class LMA(Sampler):
 
     It climbs from several starts, merges those that reach the same mode, and puts on each mode
     a Gaussian of covariance κ² H⁻¹ + λ I, weighted by the mode's Laplace evidence. Derivatives
-    are finite differences unless the target has a `gradient`.
+    are finite differences unless the target has a `gradient`. Curvature says nothing of a flat
+    peak's width, so there H⁻¹, the centre and the evidence are the peak's measured moments.
 
     Parameters
     ----------
@@ -65,6 +67,9 @@ class LMA(Sampler):
         The size of the result's sample, each draw costing one evaluation.
     iterations, tolerance
         A climb ends after this many iterations, or with less than this left to gain.
+    measure_flat_peaks
+        Whether to look for flat peaks. Without that, as in the paper, they get far too much width
+        and weight.
     audit
         Whether to end with a search for mass that the draws cannot reach, which costs further
         evaluations. A result without one is never `reliable`.
@@ -81,6 +86,7 @@ class LMA(Sampler):
     draws: int = 4096
     iterations: int = 300
     tolerance: float = 1e-6
+    measure_flat_peaks: bool = True
     audit: bool = True
 
     def _check(self) -> None:
@@ -128,7 +134,17 @@ class LMA(Sampler):
             result = partial(unevaluated_result, surface, found, seed)
             return Step("climbing", surface.mixture(found), result, records[-1], positions)
 
-        yield from in_lockstep(surface, [self._explore(c, slopes, peaks) for c in climbs], report)
+        pending, review = climbs, FlatPeaks(surface, noise, self.merge_within, self.min_weight, rng)
+        while pending:
+            probes = [self._explore(climb, slopes, peaks) for climb in pending]
+            arrived = yield from in_lockstep(surface, probes, report)
+            if not (self.measure_flat_peaks and (yield from review.measure(peaks))):
+                break
+            peaks = review.peaks()
+            yield report()
+            # A flat peak's Gaussian may have stopped climbs that were bound for other peaks.
+            stopped = [climb for climb, done in zip(pending, arrived, strict=True) if not done]
+            pending = [climb for climb in stopped if not self._known(peaks, climb)]
         modes = self._worthwhile(peaks)
         gaussians = self._split(as_gaussians(modes, self.inflation, self.floor), rng)
         mixture = surface.mixture(gaussians)
@@ -170,18 +186,22 @@ class LMA(Sampler):
         surface.require_density(given, "Give starts at which the density is positive.")
         return given.take(given.alive), Noise.judged_from(evaluated.log_likelihood)
 
-    def _explore(self, climb: Climb, slopes: Differences, peaks: Peaks) -> Probe[None]:
-        def known(climb: Climb) -> bool:
-            return bool((peaks.distances(climb.z) < self.merge_within**2).any())
+    def _known(self, peaks: Peaks, climb: Climb) -> bool:
+        return bool((peaks.distances(climb.z) < self.merge_within**2).any())
 
+    def _explore(self, climb: Climb, slopes: Differences, peaks: Peaks) -> Probe[bool]:
+        """Climb, and add the peak. Returns False if the climb stopped near a known one."""
+        known = partial(self._known, peaks)
         arrived = yield from climb.ascend(slopes, self.tolerance, self.iterations, known)
-        if arrived and not known(climb):
-            index = peaks.add(climb.z, climb.height, climb.root * 1e-2)
-            shape = yield from measure_shape(
-                slopes, climb.z, climb.height, climb.root, _HESSIAN_STEP, symmetric=True
-            )
-            peaks.revise(index, shape.z, shape.height, shape.root)
-            peaks[index].regular = shape.regular
+        if not arrived or known(climb):
+            return False
+        index = peaks.add(climb.z, climb.height, climb.root * 1e-2)
+        shape = yield from measure_shape(
+            slopes, climb.z, climb.height, climb.root, _HESSIAN_STEP, symmetric=True
+        )
+        peaks.revise(index, shape.z, shape.height, shape.root)
+        peaks[index].regular = shape.regular
+        return True
 
     def _worthwhile(self, peaks: Peaks) -> list[Peak]:
         """Distinct modes, heaviest first."""
