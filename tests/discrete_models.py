@@ -213,17 +213,21 @@ def only_integers():
     return Model(prior, log_likelihood, k, logsumexp(table, axis=1) - 2 * np.log(200))
 
 
-def two_choices():
+def two_choices(first=3, second=4):
     rng = np.random.default_rng(8)
-    centres, offsets = rng.normal(size=(3, 4, 2)), rng.normal(size=(3, 4))
+    centres, offsets = rng.normal(size=(first, second, 2)), rng.normal(size=(first, second))
 
     def log_likelihood(x):
         i, j = x[:, :2].astype(int).T
         return offsets[i, j] + log_normal(x[:, 2:], centres[i, j], 0.02).sum(1)
 
-    terms = offsets + log_normal(centres, 0, np.hypot(1, 0.02)).sum(2) - np.log(12)
-    prior = {"i": wb.Choice(list("abc")), "j": wb.Choice(list("wxyz")), "b": coefficients(2, 1)}
-    return Model(prior, log_likelihood, np.arange(3), logsumexp(terms, axis=1))
+    terms = offsets + log_normal(centres, 0, np.hypot(1, 0.02)).sum(2) - np.log(first * second)
+    prior = {"i": wb.Choice(range(first)), "j": wb.Choice(range(second)), "b": coefficients(2, 1)}
+    return Model(prior, log_likelihood, np.arange(first), logsumexp(terms, axis=1))
+
+
+def many_combinations():
+    return two_choices(8, 8)
 
 
 MODELS = [
@@ -240,4 +244,5 @@ MODELS = [
     ordered_steps,
     only_integers,
     two_choices,
+    many_combinations,
 ]

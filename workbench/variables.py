@@ -100,7 +100,7 @@ def by_column(variables: Sequence[Variable], given: Any) -> dict[str, Any]:
             continue
         values = columns.pop(variable.name)
         if variable.options is not None:
-            columns[variable.name] = _indices(variable, values)
+            columns[variable.name] = index_of(variable, values)
             continue
         values = np.asarray(values, float)
         if values.shape[-len(variable.shape) :] != variable.shape:
@@ -113,7 +113,7 @@ def by_column(variables: Sequence[Variable], given: Any) -> dict[str, Any]:
     return columns
 
 
-def _indices(variable: Variable, values: Any) -> Any:
+def index_of(variable: Variable, values: Any) -> Any:
     """The index of an option, or of each in an array of them."""
     for index, option in enumerate(variable.options or ()):
         comparable = np.isscalar(values) or isinstance(values, tuple)
@@ -122,7 +122,7 @@ def _indices(variable: Variable, values: Any) -> Any:
     if isinstance(values, str) and values in variable.labels:
         return variable.labels.index(values)
     if np.iterable(values) and not isinstance(values, str):
-        return np.array([_indices(variable, each) for each in values])
+        return np.array([index_of(variable, each) for each in values])
     raise ValueError(f"{values!r:.40} is not among {variable.name!r}'s options {variable.labels}.")
 
 

@@ -157,6 +157,14 @@ class Caller:
             outcome.slowest = outcome.seconds
         return outcome
 
+    def described(self, point: Array) -> str:
+        """With each category as its option."""
+        columns = [(column, v.labels) for v in self.variables for column in v.columns]
+        return ", ".join(
+            f"{name}={labels[int(value)] if labels else format(value, '.8g')}"
+            for (name, labels), value in zip(columns, point, strict=True)
+        )
+
     def invoke(self, argument: Array) -> Any:
         """The function gets a copy, which it may overwrite."""
         if not self._by_name:
@@ -247,7 +255,7 @@ class Caller:
     def _refuse_if_vectorized(self, point: Array, error: Exception, outcome: Outcome) -> None:
         if self._shape_returned(point[None], outcome) in ((1,), (1, 1)):
             raise EvaluationError(
-                f"The function raised {error!r} at {describe_point(self.names, point)}, but "
+                f"The function raised {error!r} at {self.described(point)}, but "
                 f"accepts that point as an array of shape {point[None].shape}. If it takes many "
                 "points at once, set vectorized=True.",
                 point,
@@ -277,7 +285,7 @@ class Caller:
         hopeless = refused_its_arguments(self.function, keywords, error)
         if self.tolerate_errors and not hopeless:
             return repr(error)
-        parts = [f"The function raised {error!r} at {describe_point(self.names, point)}."]
+        parts = [f"The function raised {error!r} at {self.described(point)}."]
         if may_be_miscalled(error):
             given = self._keywords if self._by_name else self.names
             parts.append(calling_advice(given, self._by_name, self._as_dict))
@@ -287,7 +295,7 @@ class Caller:
 
     def _infinite(self, point: Array) -> EvaluationError:
         return EvaluationError(
-            f"The function returned +inf at {describe_point(self.names, point)}. A log density "
+            f"The function returned +inf at {self.described(point)}. A log density "
             "must be finite or -inf: fix the overflow, or keep the prior away from that point.",
             point,
         )
@@ -298,7 +306,7 @@ class Caller:
         except Exception as error:
             raise EvaluationError(
                 f"The function must return a real number, but returned {value!r:.80} at "
-                f"{describe_point(self.names, point)}: {str(error).rstrip('.')}.",
+                f"{self.described(point)}: {str(error).rstrip('.')}.",
                 point,
             ) from None
 
@@ -320,11 +328,13 @@ class GradientCaller(Caller):
         try:
             returned = self.invoke(point[None] if self._takes_rows else point)
             if isinstance(returned, Mapping):
-                returned = np.concatenate([np.ravel(detached(returned[k])) for k in self._keywords])
+                level = {v.name: np.zeros(v.shape) for v in self.variables if v.discrete}
+                named = {**returned, **level}
+                returned = np.concatenate([np.ravel(detached(named[k])) for k in self._keywords])
             # A copy, because a function may reuse its buffers.
             slopes = np.asarray(detached(returned), float).flatten()
         except Exception as error:
-            where = describe_point(self.names, point)
+            where = self.described(point)
             raise EvaluationError(f"The gradient raised {error!r} at {where}.", point) from error
         if slopes.shape != point.shape:
             raise EvaluationError(

@@ -34,10 +34,13 @@ class Discrete(Coordinates):
         The number of possible values.
     is_uniform
         Whether they are equally likely.
+    cuts
+        The last values of the table, where the distribution itself goes further.
     """
 
     dimension = columns = 1
     has_cells = True
+    cuts: tuple[float, ...] = ()
 
     def __init__(self, starts: Array, widths: Array, log_masses: Array) -> None:
         kept = log_masses > -np.inf
@@ -96,8 +99,8 @@ class Discrete(Coordinates):
         return np.where((ranks >= 0) & (ranks < self.count), values, np.nan)
 
     def out_of_reach(self, z: Array) -> Array:
-        """For each row, whether it lies where the table of an endless tail was cut."""
-        return np.zeros(len(z), bool)
+        """For each row, whether it lies on one of the `cuts`."""
+        return np.isin(self.to_user(z)[:, 0], self.cuts)
 
     def limits(self) -> Array:
         """Half a unit beyond the outermost values, so that those lie strictly inside."""
@@ -146,15 +149,12 @@ class Integers(Discrete):
             )
         log_masses[log_masses < _LOG_SMALLEST] = -np.inf
         super().__init__(starts, widths, log_masses)
-        self._cuts = [
+        self.cuts = tuple(
             value
             for value, end in ((self.low + 0.5, low), (self.high - 0.5, high))
             if value != end and self.log_probability(np.array(value)) < _LOG_SMALLEST / 2
-        ]
+        )
         self.low, self.high = low - 0.5, high + 0.5
-
-    def out_of_reach(self, z: Array) -> Array:
-        return np.isin(self.to_user(z)[:, 0], self._cuts)
 
     def arguments(self) -> dict[str, Any]:
         return {"distribution": scipy_family(self.distribution) or self.distribution}

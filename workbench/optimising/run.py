@@ -110,6 +110,7 @@ class _Run:
         faults, notes = [search.doubt] if search.doubt else [], []
         if self._final is not None:
             faults = verdict.faults_of_the_best(search.peaks[0], self._of) + faults
+            faults += self._cut_faults(search.peaks[:1])
             notes = verdict.notes_on_the_best(search.peaks, self._of)
             if not (search.sample.searched or faults):
                 notes.append(verdict.UNSEARCHED.format(climbs=search.climbs))
@@ -172,10 +173,19 @@ class _Run:
             notes=tuple(notes),
         )
 
+    def _cut_faults(self, peaks: list[Peak]) -> list[str]:
+        return [
+            verdict.BEYOND_THE_TABLE.format(name=self._prior.names[column], value=cut)
+            for column, table in self._space.tables.items()
+            for cut in table.cuts
+            if any(peak.row[column] == cut for peak in peaks)
+        ]
+
     def _profile_faults(self, tracing: Tracing, name: str) -> list[str]:
         """A maximum that lies at infinity is no fault here, since only its height matters."""
         faults = verdict.faults_at(self._search.peaks[0], self._of)
         faults = faults or verdict.faults_along(sorted(tracing.relevant().items()), name, self._of)
+        faults += self._cut_faults([self._search.peaks[0], *tracing.relevant().values()])
         if not (tracing.resolved or faults):
             faults.append(verdict.RAGGED.format(count=len(tracing.nodes), name=name))
         return faults + ([self._search.doubt] if self._search.doubt else [])

@@ -18,7 +18,7 @@ from workbench.optimising.peak import Peak
 from workbench.results import Result
 from workbench.results.modes import labels_of
 from workbench.samplers.search.slopes import Probe
-from workbench.variables import Variable, spans
+from workbench.variables import Variable, index_of, spans
 
 _MOST_MODES, _MOST_CELLS, _MOST_HINTS, _DRAWN_HINTS = 200, 16, 48, 6
 _DRAWS_PER_DIMENSION = 8
@@ -85,7 +85,7 @@ def _named_point(values: Mapping[str, Any], prior: Prior) -> Array:
         variable, span = places[name]
         try:
             options = variable.options
-            point[span] = np.ravel(value) if options is None else options.index(value)
+            point[span] = np.ravel(value) if options is None else index_of(variable, value)
         except (TypeError, ValueError):
             wanted = variable.options or f"numbers of shape {variable.shape}"
             raise ValueError(

@@ -18,6 +18,10 @@ RAGGED = (
     "The profile is not resolved by {count} values of {name}, so its intervals may be wrong. "
     "Narrow the prior, or lower depth."
 )
+BEYOND_THE_TABLE = (
+    "The search stopped at {name} = {value:.0f}, where the prior's probability becomes too small "
+    "to represent, and the answer may lie beyond. Use a wider prior, such as stats.randint."
+)
 WRONG_GRADIENT = (
     "The gradient disagrees with differences of the function, which were used in its place. "
     "It must be the gradient of the function alone, without the prior."

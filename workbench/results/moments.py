@@ -32,7 +32,8 @@ def centred(quantity: Quantity, weights: Array) -> Array:
 def _around_the_mean(angles: Array, weights: Array, low: float, high: float) -> Array:
     turns = (angles - low) / (high - low)
     centre = np.angle(weights @ np.exp(2j * np.pi * turns)) / (2 * np.pi) % 1
-    if centre > 0.5 and weights @ (turns < centre - 0.5) > _ASTRIDE:
+    nearer_zero = abs(low + (centre - 1) * (high - low)) < abs(low + centre * (high - low))
+    if nearer_zero and centre > 0.5 and weights @ (turns < centre - 0.5) > _ASTRIDE:
         centre -= 1  # a peak on the seam reads better as 0 than as 2π
     return angles - (high - low) * np.round(turns - centre)
 

@@ -255,6 +255,12 @@ def _facts(result: "Result") -> dict[str, str]:
             f"another mode that dominates {percentage}% of the prior would have been found with "
             "95% probability; raise search= to look for smaller ones"
         )
+    if (total := details.get("categories", 0)) > max(details.get("categories_searched", 0), 1):
+        facts["Categories"] = (
+            f"of {total:,.6g} combinations of discrete values, "
+            f"{details['categories_searched']:,.0f} had a search of their own. Another may hide a "
+            "peak unlike those of its neighbours"
+        )
     if "surrogate_error" in details and "prior_scouts" in details:
         facts["Search"] = (
             f"only {details['climbs']:,.0f} local optimisations and "

@@ -8,7 +8,7 @@ from workbench._typing import Array
 from workbench.results import Result
 from workbench.samplers.earlier_posterior import earlier_posterior_faults
 from workbench.samplers.plan import Plan
-from workbench.samplers.undefined import undefined_faults
+from workbench.samplers.undefined import undefined_category_faults, undefined_faults
 from workbench.target import Target
 from workbench.target.tally import Tally
 
@@ -22,7 +22,9 @@ class Optimum(Protocol):
 def closing_faults(target: Target, result: Result | Optimum, tally: Tally) -> Plan[list[str]]:
     """Reasons not to trust a finished result, beyond those that its sampler found."""
     if not isinstance(result, Result):
-        return result.undefined_faults(tally.nan_points())
+        best = getattr(result, "best", result).point[None]
+        found = undefined_category_faults(target.prior.variables, best, tally)
+        return found or result.undefined_faults(tally.nan_points())
     posterior, rng = result.corrected(), np.random.default_rng(0)
     faults: list[str] = []
     if posterior.log_likelihood is not None:

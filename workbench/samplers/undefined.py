@@ -4,6 +4,8 @@ NaN beyond an edge at which the density fades away, such as a negative scale, do
 log density is followed from a draw towards each of some NaN points, and extrapolated to it.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from workbench._typing import Array
@@ -12,10 +14,12 @@ from workbench.results import Result
 from workbench.samplers.plan import Batch, Plan
 from workbench.target import Target
 from workbench.target.tally import Tally
+from workbench.variables import Variable
 
 _PROBES, _BISECTIONS, _MOST_POINTS = 20, 6, 2000
 _OUTERMOST_SHARE, _LARGEST_SHARE = 0.005, 0.005
 _NEAR = 2.0
+_FEW_VALUES, _MORE_OFTEN = 12, 0.25
 
 
 def undefined_faults(
@@ -24,6 +28,8 @@ def undefined_faults(
     if not len(nan_points := tally.nan_points()):
         return []
     assert posterior.log_likelihood is not None
+    if faults := undefined_category_faults(target.prior.variables, posterior.draws, tally):
+        return faults
     rows = np.unique(posterior.weighting.draw_indices)
     rows = rng.permutation(rows)[:_MOST_POINTS]
     draws, values = posterior.points[rows], posterior.log_likelihood[rows]
@@ -49,6 +55,32 @@ def undefined_faults(
         "density, which cuts that mass out. Fix the function, or return -inf at points that are "
         "really impossible."
     ]
+
+
+def undefined_category_faults(
+    variables: Sequence[Variable], kept: Array, tally: Tally
+) -> list[str]:
+    """Whether a category is absent from the points `kept` and gave NaN far more often than others.
+
+    No edge can be followed from one category to another, and the parameters may mean something
+    else there. So its NaNs could hide any mass.
+    """
+    columns = [(column, variable) for variable in variables for column in variable.columns]
+    for index, (name, variable) in enumerate(columns):
+        shares = tally.nan_shares(index)
+        if variable.options is None and len(shares) > _FEW_VALUES:
+            continue
+        present = set(kept[:, index].tolist())
+        usual = max((share for value, share in shares.items() if value in present), default=0.0)
+        for value, share in shares.items():
+            if value not in present and share > min(usual + _MORE_OFTEN, 1 - 1e-9):
+                label = variable.labels[int(value)] if variable.options else int(value)
+                return [
+                    f"The function returned NaN at {share:.0%} of the points with {name} = "
+                    f"{label}, which may be why that value is ruled out. Fix the function, or "
+                    "return -inf at points that are really impossible."
+                ]
+    return []
 
 
 def _neighbours(points: Array, draws: Array) -> tuple[Array, Array]:

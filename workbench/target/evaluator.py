@@ -76,7 +76,7 @@ class Evaluator:
         )
         self._shapes = Shapes(caller.function, target.max_batch) if caller.vectorized else None
         self.seed, self._seed_given = seed, seed_given
-        self.tally = Tally(target.names)
+        self.tally = Tally(target.names, np.flatnonzero(target.prior.discrete).tolist())
         self.count = self._position = 0
         self.gradient_count = self._gradient_position = 0
         self._called = self._answered = self._out_of_budget = False

@@ -1,5 +1,6 @@
 """Watch the function's values for signs of trouble."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,8 +36,9 @@ def stands_for_zero(log_likelihood: Array) -> Array:
 class Tally:
     """Counts NaNs and tolerated exceptions over one run, and turns them into warnings."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], discrete: Sequence[int] = ()) -> None:
         self._names = names
+        self._visits = {column: Counter[float]() for column in discrete}
         self.seen = self._nans = self._failures = self._zeros = self._negatives = 0
         self._first_nan = self._first_failure = ""
         self._varied = False
@@ -46,6 +48,8 @@ class Tally:
     def check(self, points: Array, values: Values) -> Values:
         """Return the values with NaN, and any stand-in for zero density, as -inf."""
         numbers = values.log_likelihood
+        for column, visits in self._visits.items():
+            visits.update(points[:, column].tolist())
         nans = np.isnan(numbers)
         if nans.any() and not self._nans:
             self._first_nan = describe_point(self._names, points[nans.argmax()])
@@ -68,6 +72,11 @@ class Tally:
 
     def nan_points(self) -> Array:
         return np.concatenate(self._nan_points)
+
+    def nan_shares(self, column: int) -> dict[float, float]:
+        """For each value that a discrete column has taken, the share of its calls that gave NaN."""
+        nans = Counter(self.nan_points()[:, column].tolist())
+        return {value: nans[value] / n for value, n in self._visits.get(column, {}).items()}
 
     def _look_for_a_floor(self, points: Array, numbers: Array) -> None:
         """Any constant is a stand-in if it is the lowest value by far, at unrelated points."""

@@ -192,3 +192,81 @@ def test_a_surrogate_is_not_used():
 def test_data_beyond_the_tabulated_tail_are_flagged():
     with pytest.warns(wb.WorkbenchWarning, match="too far out in the prior's tail"):
         sampled(lambda x: -0.5 * (x[:, 0] - 1000) ** 2, {"k": stats.poisson(3)})
+
+
+TWO_LAWS = {"law": wb.Choice(["linear", "power"]), "a": stats.norm(0, 1)}
+
+
+def with_a_dead_option(value):
+    return lambda x: np.where(x[:, 0] == 1, value, -0.5 * x[:, 1] ** 2)
+
+
+def test_an_option_that_gives_nan_is_not_taken_for_ruled_out():
+    with pytest.warns(wb.WorkbenchWarning):
+        found = sampled(with_a_dead_option(np.nan), TWO_LAWS)
+        best = wb.maximise(with_a_dead_option(np.nan), TWO_LAWS, vectorized=True, start=found)
+    for answer in (found, best):
+        assert not answer.reliable and "100% of the points with law = power" in answer.warnings[0]
+
+
+def test_an_impossible_option_is_ruled_out_cheaply():
+    found = sampled(with_a_dead_option(-np.inf), TWO_LAWS)
+    assert_right(found, -1.5 * np.log(2))
+    assert found.n_evaluations < 12_000
+
+
+def test_nan_that_all_options_share_does_not_count_against_a_poor_one():
+    def function(x):
+        with np.errstate(invalid="ignore"):
+            return 5 * np.log(x[:, 1]) - 50 * x[:, 0]
+
+    with pytest.warns(wb.WorkbenchWarning, match="NaN"):
+        assert_right(sampled(function, TWO_LAWS), np.log(stats.halfnorm.moment(5) / 4))
+
+
+def test_options_of_one_name_are_told_apart_in_reweighting():
+    options = [lambda: 0.0, lambda: -1.0, lambda: -2.0]
+    prior = {"f": wb.Choice(options), "a": stats.norm(0, 1)}
+    found = wb.sample(lambda f, a: f() - a**2, prior, by_name=True, seed=0)
+    new = found.reweighted({"f": wb.Choice(options[::-1], [3, 1, 1])})
+    exact = np.exp(-np.arange(3)) * [1, 1, 3]
+    masses = np.bincount(new.points[:, 0].astype(int), new.weights)
+    assert masses == pytest.approx(exact / exact.sum(), abs=0.03)
+    with pytest.raises(ValueError, match="Several options"):
+        found.reweighted({"f": wb.Choice([lambda: 0.0])})
+
+
+def test_a_gradient_by_name_needs_no_entry_for_a_category():
+    options = {"by_name": True, "gradient": lambda law, a: {"a": -a}}
+    target = wb.Target(lambda law, a: -0.5 * a**2, TWO_LAWS, **options)
+    assert target.gradient_at(np.array([1.0, 2.0])).tolist() == [0, -2]
+
+
+def test_an_error_names_the_option():
+    with pytest.raises(wb.EvaluationError, match="at law=power, a="):
+        wb.sample(lambda law, a: {"linear": 0.0}[law], TWO_LAWS, by_name=True, seed=0)
+
+
+@pytest.mark.slow
+def test_the_summary_says_when_combinations_were_too_many_to_search():
+    prior = {"used": stats.bernoulli(np.full(12, 0.5)), "a": stats.norm(0, 1)}
+    found = sampled(lambda x: 3 * x[:, :12].sum(1) - 0.5 * x[:, 12] ** 2, prior)
+    assert_right(found, 12 * np.log((1 + np.exp(3)) / 2) - np.log(2) / 2)
+    assert "of 4,096 combinations" in found.summary()
+
+
+def test_a_maximum_beyond_the_tabulated_tail_is_flagged():
+    target = wb.Target(lambda x: -0.02 * (x[0] - 500) ** 2, {"k": stats.poisson(3)})
+    with pytest.warns(wb.WorkbenchWarning):
+        answers = (
+            wb.maximise(target, of="likelihood", start={"k": 3}, seed=0),
+            wb.profile(target, "k", start={"k": 3}, seed=0),
+        )
+    for answer in answers:
+        assert not answer.reliable and "may lie beyond" in " ".join(answer.warnings)
+
+
+def test_an_angle_near_pi_is_summarised_within_its_limits():
+    prior = {"angle": stats.uniform(-np.pi, 2 * np.pi)}
+    found = sampled(lambda x: 4 * np.cos(x[:, 0] - 3.05), prior, periodic="angle")
+    assert found.summary().table["mean"]["angle"] == pytest.approx(3.05, abs=0.06)

@@ -1,5 +1,6 @@
 """The old and the new prior of a reweighting, in the columns of the result."""
 
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from workbench.coordinates.description import MissingPriorError
 from workbench.coordinates.discrete import Tabulated
 from workbench.coordinates.prior import Factor
 from workbench.coordinates.unit_cube import UnitCube
-from workbench.variables import discrete_columns
+from workbench.variables import Variable, discrete_columns
 
 if TYPE_CHECKING:
     from workbench.results.result import Result
@@ -128,17 +129,34 @@ def _with_options_of(result: "Result", prior: Prior) -> Prior:
     factors = list(prior.factors)
     for index, factor in enumerate(factors):
         new, was = next(iter(factor.variables), None), old.get(factor.names[0])
-        if new is None or was is None or new.options is None or new.labels == was.labels:
+        if new is None or was is None or new.options is None:
             continue
-        if unknown := [label for label in new.labels if label not in was.labels]:
-            raise ValueError(f"{was.name!r} was never sampled with {unknown}. {REMEDY}")
+        places = [
+            _place_of(option, label, was)
+            for option, label in zip(new.options, new.labels, strict=True)
+        ]
+        if places == list(range(len(was.labels))):
+            continue
         probabilities = np.zeros(len(was.labels))
-        own = factor.coordinates.arguments()["probabilities"]
-        probabilities[[was.labels.index(label) for label in new.labels]] = own
+        probabilities[places] = factor.coordinates.arguments()["probabilities"]
         table = Tabulated(np.arange(len(probabilities)), probabilities)
         factors[index] = Factor(factor.names, table, variables=(was,))
     changed = any(a is not b for a, b in zip(factors, prior.factors, strict=True))
     return Prior(factors, (), prior.flat) if changed else prior
+
+
+def _place_of(option: Any, label: str, old: Variable) -> int:
+    """By the object itself, or else by a label that only one of the old options has."""
+    places = [index for index, each in enumerate(old.options or ()) if each is option]
+    places = places or [index for index, each in enumerate(old.labels) if each == label]
+    if not places:
+        raise ValueError(f"{old.name!r} was never sampled with {label!r}. {REMEDY}")
+    if len(places) > 1:
+        raise ValueError(
+            f"Several options of {old.name!r} are called {label!r}. Pass the very objects that the "
+            "run had; for a saved result, give them to wb.load(path, prior=...) first."
+        )
+    return places[0]
 
 
 def _parts(prior: Prior) -> list[Any]:
@@ -228,5 +246,8 @@ def with_unchanged(given: Any, result: "Result", old: Aligned | None) -> Any:
             )
     if not listed.intersection(free):
         raise ValueError(f"Give a new prior for at least one of {tuple(free)}.")
+    for name, value in given.items():
+        if name in free and isinstance(value, numbers.Real):
+            raise ValueError(f"Reweighting cannot fix {name!r}. {REMEDY}")
     changed = build_prior(given, None, None, None, None)
     return Prior([*changed.factors, *kept], (), flat=False)

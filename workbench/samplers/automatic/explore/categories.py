@@ -17,8 +17,9 @@ from workbench.samplers.plan import Plan
 from workbench.samplers.search.peaks import Peak
 from workbench.samplers.search.scouting import FIRST_SCOUTS, promising
 
-# With more combinations of values than this, each parameter's values are searched one by one.
-_MOST_COMBINATIONS = 32
+# The evaluations that may go into one search of every combination of values.
+_AFFORDABLE = 150_000
+_SCOUTS_TO_RULE_OUT = 1000
 _LONELY_SHARE = 0.1
 _SCOUTS_IN_ALL, _LEAST_SCOUTS, _FIRST_CLIMBS, _MOST_CLIMBS = 4096, 32, 3, 48
 
@@ -33,25 +34,44 @@ class Categories:
         self._climbers, self._rng = climbers, rng
         self._cells = climbers.cells
         self._searched: set[bytes] = set()
+        cost = _LEAST_SCOUTS + (_FIRST_CLIMBS + 1) * (self._cells.continuous.sum() + 4) ** 2
+        self._most = max(int(_AFFORDABLE // cost), 32)
 
     def search(self, known: Coverage | None, effort: float) -> Plan[list[Peak]]:
         waiting = [each for each in self._listed() if each.tobytes() not in self._searched]
         self._searched.update(each.tobytes() for each in waiting)
         scouts = int(np.clip(_SCOUTS_IN_ALL / max(len(waiting), 1), _LEAST_SCOUTS, FIRST_SCOUTS))
         costs, climbs, peaks = self._frame.ledger.costs, _FIRST_CLIMBS, []
-        limit = costs.total() + effort
+        limit, drawn = costs.total() + effort, 0
         while waiting and costs.total() < limit:
             starts, heights, held = yield from self._starts(waiting, scouts, climbs)
             peaks += yield from self._climbers.climb_from(starts, heights, None, held)
-            waiting = [each for each in waiting if not self._is_settled(each)]
+            drawn += scouts
+            waiting = [each for each in waiting if not self._is_settled(each, drawn)]
             scouts, climbs = 2 * scouts, min(2 * climbs, _MOST_CLIMBS)
         return peaks
 
     @property
     def count(self) -> int:
         """The number of separate searches that the categories are worth."""
-        counts = [max(len(ranks), 1) for ranks in self._ranks]
-        return math.prod(counts) if math.prod(counts) <= _MOST_COMBINATIONS else max(counts)
+        if self._combinations <= self._most:
+            return self._combinations
+        return max(map(len, self._ranks))
+
+    def details(self) -> dict[str, float]:
+        """How many combinations of values there are, and how many had a search of their own."""
+        whole = sum(
+            np.isfinite(np.frombuffer(key)).sum() >= self._axes_listed for key in self._searched
+        )
+        return {"categories": float(self._combinations), "categories_searched": float(whole)}
+
+    @property
+    def _axes_listed(self) -> int:
+        return sum(len(ranks) > 1 for ranks in self._ranks)
+
+    @property
+    def _combinations(self) -> int:
+        return math.prod(max(len(ranks), 1) for ranks in self._ranks)
 
     def labels(self, x: Array) -> Array:
         """A number for the category of each of the user's points."""
@@ -79,7 +99,7 @@ class Categories:
     def _listed(self) -> list[Array]:
         """Each category as ranks, with NaN for the parameters that it leaves free."""
         options = [list(ranks) if len(ranks) > 1 else [np.nan] for ranks in self._ranks]
-        if math.prod(map(len, options)) <= _MOST_COMBINATIONS:
+        if self._combinations <= self._most or self._axes_listed == 1:
             rows = np.array(list(itertools.product(*options)), float)
         else:
             alone = np.eye(len(options), dtype=bool)
@@ -90,7 +110,22 @@ class Categories:
                     for r in ranks
                 ]
             )
+            rows = np.concatenate([rows, self._beside_notable_peaks(rows)])
         return [row for row in rows if np.isfinite(row).any()]
+
+    def _beside_notable_peaks(self, singles: Array) -> Array:
+        """Their combinations with one value changed, highest first, while those are affordable."""
+        peaks, notable = self._climbers.peaks, np.array(self._climbers.notable(), int)
+        room, found = self._most + len(singles) - len(self._searched), dict[bytes, Array]()
+        if room <= 0 or not len(notable):
+            return singles[:0]
+        listed = np.isfinite(singles).any(0)
+        for ranks in self._cells.ranks(
+            peaks.positions[notable[np.argsort(-peaks.heights[notable])]]
+        ):
+            rows = np.where(np.isfinite(singles), singles, np.where(listed, ranks, np.nan))
+            found |= {row.tobytes(): row for row in rows if row.tobytes() not in self._searched}
+        return np.reshape(list(found.values())[:room], (-1, singles.shape[1]))
 
     def _starts(
         self, categories: list[Array], scouts: int, climbs: int
@@ -118,11 +153,11 @@ class Categories:
             held += [np.isfinite(ranks)] * len(chosen)
         return v[rows], heights[rows], np.reshape(held, (len(rows), len(cells.axes)))
 
-    def _is_settled(self, ranks: Array) -> bool:
-        """Whether the category has a peak, and few of its climbs ended where no other did."""
+    def _is_settled(self, ranks: Array, scouts: int) -> bool:
+        """Whether few of its climbs ended where no other did, or many scouts found no density."""
         peaks = self._climbers.peaks
-        if not len(peaks):
-            return False
         own = ((self._cells.ranks(peaks.positions) == ranks) | np.isnan(ranks)).all(1)
-        hits = np.array([peak.hits for peak in peaks])[own]
-        return len(hits) > 0 and (hits == 1).sum() <= _LONELY_SHARE * hits.sum()
+        hits = np.array([peak.hits for peak in peaks], int)[own]
+        if not len(hits):
+            return scouts >= _SCOUTS_TO_RULE_OUT
+        return bool((hits == 1).sum() <= _LONELY_SHARE * hits.sum())

@@ -143,6 +143,8 @@ class Schedule:
     def details(self) -> dict[str, float]:
         climbs = self.climbs
         details = {"search_evaluations": float(self.spent), "climbs": float(climbs.climbers.count)}
+        for finder, _ in self.by_category:
+            details |= finder.details()
         details["prior_scouts"] = float(climbs.prior_draws)
         if climbs.prior_draws and self._plain.prior.proper.all():
             details["zero_density_share"] = climbs.zero_draws / climbs.prior_draws
@@ -181,7 +183,8 @@ class Schedule:
         ]
         for finder, _ in self.by_category:
             each = finder.count * tuning.least_effort(dimension)
-            efforts.append(min(each, tuning.multimodal_effort(dimension)))
+            own = self._plain.ledger.costs[finder.name]
+            efforts.append(min(each, tuning.multimodal_effort(dimension)) - own)
         living = 1 - climbs.zero_draws / max(climbs.prior_draws, 1)
         if living < _SPARSE_SHARE:
             # No slope leads to another island in a sea of zero density: only plain draws do.
