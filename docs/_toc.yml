@@ -10,7 +10,7 @@ subtrees:
       - file: docs/sampling
       - file: docs/parameters
       - file: docs/results
-      - glob: docs/exploring
+      - file: docs/exploring
       - file: docs/publishing
       - file: docs/best-fit
       - file: docs/integrations

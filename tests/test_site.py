@@ -36,6 +36,12 @@ def test_the_api_pages_show_exactly_the_public_names(site, root):
     assert shown == public - modules
 
 
+def test_a_sampler_shows_its_settings_and_a_result_hides_its_constructor(site, page):
+    page.goto((site / "docs" / "api" / "workbench.html").as_uri())
+    assert "ess=4000" in page.locator('[id="workbench.Automatic"]').inner_text()
+    assert "(" not in page.locator('[id="workbench.Result"]').inner_text()
+
+
 def test_the_public_interface_links_to_the_api_pages(site):
     text = (site / "docs" / "reference.html").read_text(encoding="utf-8")
     assert "_downloads/" not in text
