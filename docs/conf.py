@@ -51,10 +51,7 @@ html_theme = "furo"
 html_show_copyright = html_copy_source = html_domain_indices = False
 html_theme_options = {"light_css_variables": {"code-font-size": "78%"}}
 html_css_files = ["manual.css"]
-# This build of MathJax is one file, with its fonts as outlines, so formulas need no network.
-mathjax_path = "tex-svg-full.js"
-_mathjax = metadata.distribution("django-static-mathjax").locate_file("mathjax/static/mathjax/es5")
-html_static_path = ["_static", str(_mathjax / mathjax_path)]
+html_static_path = ["_static"]
 
 
 def adapt_page(app, name, source):

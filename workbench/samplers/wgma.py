@@ -42,7 +42,7 @@ class WGMA(Sampler):
     start
         The components and their first weights.
     draws_per_component
-        M. The fit costs N M evaluations.
+        M, so the fit costs N M evaluations.
     iterations
         K, the most iterations.
     update
