@@ -17,7 +17,12 @@ report("Errors", {"here": size / 10, "published": 0.5, "absent": float("nan")})
 claim("It fits.", where="Table 1", published="0.5", ours=scale, verdict="improved", reason="Why.")
 plots.png(charts.panels()[0], "empty")
 """
-PROGRESS_BAR = "from tqdm.notebook import tqdm\ntqdm(leave=False).close()"
+PROGRESS_BAR = """\
+from tqdm.notebook import tqdm
+from workbench.samplers.progress import run_counter
+tqdm(leave=False).close()
+run_counter(1, True).close()
+"""
 
 
 def write(path, *cells):

@@ -83,3 +83,36 @@ def test_stages_are_logged(caplog):
     with caplog.at_level(logging.INFO, "workbench"):
         automatic(wb.Target(bowl, PRIOR), seed=0)
     assert re.search(r"fitting, after \d+ evaluations", caplog.text)
+
+
+@pytest.fixture
+def outputs(monkeypatch):
+    """What a notebook would save: the latest content of each output."""
+    from IPython.display import DisplayHandle
+
+    saved = {}
+
+    def store(handle, content, **options):
+        saved[handle.display_id] = content
+
+    monkeypatch.setattr(progress, "_in_notebook", lambda: True)
+    monkeypatch.setattr(DisplayHandle, "display", store)
+    monkeypatch.setattr(DisplayHandle, "update", store)
+    return saved
+
+
+def test_every_kind_of_bar_leaves_an_empty_output_in_a_notebook(outputs):
+    emgma(wb.Target(bowl, PRIOR), seed=0, progress=True)
+    list(progress.counted(range(3), "finished", True))
+    with pytest.raises(KeyboardInterrupt), progress.run_counter(3, True) as bar:
+        assert list(outputs.values())[-1] is bar.container
+        raise KeyboardInterrupt
+    assert list(outputs.values()) == [{"text/plain": ""}] * 3
+
+
+def test_a_quick_loop_adds_no_output_to_a_notebook(outputs, monkeypatch):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 1e4)
+    for wanted in (None, False):
+        with progress.run_counter(3, wanted) as bar:
+            bar.update()
+    assert not outputs

@@ -23,6 +23,7 @@ LIVE_TAG = "live"
 
 _INJECTED_TAG = "injected-parameters"
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+_CLOSED_BAR = {"text/plain": ""}
 _SECONDS_TO_SHUT_DOWN = 20
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -128,7 +129,8 @@ def _tidy(executed: nbformat.NotebookNode) -> None:
 
 
 def _is_progress_bar(output: nbformat.NotebookNode) -> bool:
-    return "\r" in output.get("text", "") or _WIDGET_VIEW in output.get("data", {})
+    data = output.get("data", {})
+    return "\r" in output.get("text", "") or _WIDGET_VIEW in data or data == _CLOSED_BAR
 
 
 if __name__ == "__main__":

@@ -54,7 +54,6 @@ class Progress:
         self._ended.set()
         with self._drawing:
             if self._bar is not None:
-                self._bar.total = None  # or a notebook keeps the bar, in red
                 self._bar.close()
 
     @contextmanager
@@ -147,9 +146,11 @@ def run_counter(total: int, wanted: bool | None) -> Any:
 
 def _bar_class() -> Any:
     if _in_notebook() and find_spec("ipywidgets"):
-        from tqdm.notebook import tqdm
-    else:
-        from tqdm import tqdm
+        from workbench.samplers.notebook_bar import NotebookBar
+
+        return NotebookBar
+    from tqdm import tqdm
+
     return tqdm
 
 
