@@ -117,7 +117,7 @@ class BinnedCorner:
         places = np.array(sample.axes)[rows], np.array(sample.axes)[columns]
         ratios = [pairs / levels[:, None, None] for levels in _levels(pairs, tables)]
         if self.crowded:
-            shades = np.mean([each >= 1 for each in ratios], axis=0, dtype=np.float32) ** 2
+            shades = (np.array(ratios) >= 1).mean(0, np.float32) ** 2
         else:
             shades = pairs / (pairs.max((1, 2), keepdims=True) + 1e-30)
         contours = [self._outline(self._tiled(each, *places)) for each in ratios if outlined]

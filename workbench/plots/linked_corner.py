@@ -76,9 +76,7 @@ class LinkedCorner:
         ]
         updates = [_shown(self._frames, np.concatenate(frames))]
         updates += [Update(each, {"end": count}) for each in self._range]
-        marks = [
-            _marks(view, 4 if count <= 8 else 2 if count <= 14 else 1) for view in corner.views
-        ]
+        marks = [_marks(view, 4 if count <= 8 else 2) for view in corner.views]
         longest = max(len(line) for _, label in marks for line in label.split("\n"))
         crowded = longest * count > _LETTERS_ACROSS
         for vertical, (ticks, names) in enumerate(zip(self._ticks, self._names, strict=True)):

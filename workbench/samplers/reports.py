@@ -1,4 +1,4 @@
-"""What a run writes into its checkpoint for `workbench view`. docs/saved-format.md describes it."""
+"""What a run writes into its checkpoint for `workbench view`. docs/exploring.md describes it."""
 
 import os
 import socket
@@ -81,7 +81,9 @@ class Reporter:
         began = time.monotonic()
         if began >= self._due["draws"] and self._count > _GROWTH * self._drawn_at:
             written, now = self._write(step.result), time.monotonic()
-            self._due["draws"] = now + max(_SHORTEST_PAUSE, _PAUSE_PER_COST * (now - began))
+            # The first ones may include a compilation, which says nothing of the next.
+            pause = min(_PAUSE_PER_COST * (now - began), now - self._began)
+            self._due["draws"] = now + max(pause, _SHORTEST_PAUSE)
             if written:
                 self._drawn_at = self._count
                 return
@@ -140,7 +142,9 @@ def reported_result(plain: Mapping[str, Any], finished: bool) -> Result:
     # The errors must allow both for the run's own noise and for the thinning.
     variance = 1 / (plain["ess"] or np.inf) + 1 / counts.sum()
     worth = min(1.0, float(counts @ counts / counts.sum() ** 2 / variance))
-    unfinished = "The run had not ended at these draws, so they may still miss a mode."
+    faults = tuple(plain["faults"])
+    if not finished and not any("unfinished" in fault for fault in faults):
+        faults = ("The run is unfinished, so these draws may still miss a mode.", *faults)
     return Result(
         names=names,
         variables=variables,
@@ -151,6 +155,6 @@ def reported_result(plain: Mapping[str, Any], finished: bool) -> Result:
         mode_labels=None if labels is None else labels.astype(int),
         details={"surrogate_ess_share": worth},
         finished=finished,
-        run_faults=tuple(plain["faults"]) if finished or plain["faults"] else (unfinished,),
+        run_faults=faults,
         **{key: plain[key] for key in (*_NUMBERS, "notes", "n_evaluations", "seconds")},
     )

@@ -65,8 +65,8 @@ class Follower:
             contents = self._contents
             contents.modified = os.fstat(file.fileno()).st_mtime
             for line in file if contents.names else ():
-                if not line.endswith(b"\n"):
-                    break
+                if not line.endswith(b"\n") and records.from_line(line) is None:
+                    break  # it is still being written
                 self._take(line)
                 self._offset, self._tail = self._offset + len(line), line[-_TAIL:]
         return contents

@@ -94,6 +94,8 @@ def test_reports_change_neither_a_run_nor_its_resumption(run, path, eager):
     before = path.read_bytes()
     run(wb.Target(bowl, PRIOR), checkpoint=path)
     assert path.read_bytes() == before
+    path.write_bytes(before.rstrip())
+    assert job.poll().state == "finished"
 
 
 def test_a_failed_job_gives_its_error_and_a_replaced_or_deleted_file_is_noticed(path):

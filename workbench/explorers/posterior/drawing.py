@@ -138,6 +138,8 @@ def _in_own_units(sample: Sample, view: View, low: float, high: float) -> Any:
     decimals = 2 - int(np.floor(np.log10(view.high - view.low) - 0.3))
 
     def rounded(end: float) -> float:
-        return float(f"{10**end:.{decimals + 1}g}") if view.log else round(float(end), decimals)
+        return (
+            float(f"{10**end:.{decimals + 1}g}") if view.log else round(float(end), decimals) + 0.0
+        )
 
     return tuple(rounded(end) if np.isfinite(end) else None for end in (low, high))

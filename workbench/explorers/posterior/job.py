@@ -110,7 +110,7 @@ class FollowedJob:
         if self._sample is None or self._sample[0] is not report or self._sample[1] != finished:
             source = f"posterior_so_far({str(self._follower.path)!r})"
             result = reported_result(report["posterior"], finished)
-            self._sample = report, finished, Sample(self.name, result, source)
+            self._sample = report, finished, Sample(self.name, result, source, thinned=True)
         return self._sample[2]
 
 

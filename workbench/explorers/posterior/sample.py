@@ -26,11 +26,15 @@ _PROBES, _MOST_DRAWS = 100, 20_000
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`source` is the Python that gives the result, or None for one that the user holds."""
+    """`source` is the Python that gives the result, or None for one that the user holds.
+
+    One that is `thinned` is the draws in a checkpoint's report.
+    """
 
     name: str
     given: Result
     source: str | None = None
+    thinned: bool = False
 
     @cached_property
     def result(self) -> Result:
@@ -86,8 +90,10 @@ class Sample:
         result = self.result
         if result.chains is not None:
             return "Markov chains cannot be reweighted. Explore a result of wb.sample."
+        if self.thinned:
+            return "A checkpoint does not hold its prior. For sliders, explore the saved result."
         if result.log_likelihood is None or result.log_evidence is None:
-            return "Changing the prior needs a run's whole result, with its evaluated points."
+            return "This result has no evaluated points to reweight. Run longer."
         if result.log_prior is None or self._prior is None:
             return (
                 "The prior was your own code, so it has no sliders. Pass another one to "
@@ -117,7 +123,7 @@ class Sample:
         if not prior:
             return result
         assert result.log_evidence is not None
-        log_ratios = sum(self._log_ratios(*entry) for entry in prior.items()) + self._offset
+        log_ratios = np.sum([self._log_ratios(*each) for each in prior.items()], 0) + self._offset
         kept = np.isfinite(log_ratios)
         if not kept.any():
             raise ValueError(f"The new prior is zero at every point of this result. {REMEDY}")

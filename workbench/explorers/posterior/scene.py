@@ -15,6 +15,7 @@ from workbench.explorers.posterior.priors import Settings
 from workbench.explorers.posterior.sample import Sample
 from workbench.plots.labels import text_label
 from workbench.results import Result, selection
+from workbench.results.quantities import quantities
 from workbench.results.selection import Region
 from workbench.results.text import csv_text
 
@@ -80,7 +81,7 @@ class Scene:
     def prior_text(self) -> str:
         return "; ".join(f"{name} ~ {each}" for name, each in self.prior.items())
 
-    def selection_text(self) -> str:
+    def selection_text(self, between: str = ", ") -> str:
         parts = [] if self.mode is None else [f"mode {self.mode}"]
         for name, span in self.region.items():
             quantity = self.sample.quantities.get(name)
@@ -91,7 +92,7 @@ class Scene:
             low, high = span
             text = name if low is None else f"{low:.12g} ≤ {name}"
             parts.append(text if high is None else f"{text} ≤ {high:.12g}")
-        return ", ".join(parts)
+        return between.join(parts)
 
     def figure(self) -> Figure:
         results = {"posterior": self.posterior}
@@ -145,7 +146,11 @@ class Scene:
 
     @property
     def plot_options(self) -> dict[str, Any]:
-        options: dict[str, Any] = {"parameters": list(self.parameters)}
+        names = list(self.parameters)
+        if list(self.legend) == ["part"]:  # a selection may leave an extra of text with one value
+            held = {each.name for each in quantities(selection.selected_part(self.posterior))}
+            names = [name for name in names if name in held]
+        options: dict[str, Any] = {"parameters": names}
         if list(self.legend.values()) != ["Posterior"]:
             options["legend"] = list(self.legend.values())
         return options

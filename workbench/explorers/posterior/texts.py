@@ -44,7 +44,7 @@ def verdict(scene: Scene, result: Result) -> tuple[str, str]:
     if result.reliable:
         notes = note("open", "Notes", result.warnings) if result.warnings else ""
         return badge("good", "✓ Reliable", under), notes
-    heading = "Not reliable."
+    heading, under = "Not reliable.", under if result.finished else "the run is unfinished"
     if scene.prior and scene.sample.result.reliable:
         heading = "This sample can no longer answer for that prior."
     return badge("bad", "✗ Not reliable", under), note("bad", heading, result.warnings)
@@ -61,16 +61,19 @@ def numbers(scene: Scene, result: Result) -> str:
     if scene.prior and result.log_evidence is not None and before.log_evidence is not None:
         change = f"{result.log_evidence - before.log_evidence:+.3f} by this prior"
         was = "" if before.ess is None else f"of {before.ess:,.0f} as sampled"
+    selected = tile("Selection's probability", *_probability(scene, result))
+    if scene.sample.thinned:  # the job's own numbers are newer
+        return tiles(selected)
     return tiles(
         tile("Log evidence", with_error(result.log_evidence, result.log_evidence_error), change),
         tile("Effective sample size", _count(result.ess), was),
-        tile("Selection's probability", *_probability(scene, result)),
+        selected,
     )
 
 
 def _probability(scene: Scene, result: Result) -> tuple[str, str]:
     if not scene.selecting:
-        return "–", "drag a box in any panel"
+        return "–", "drag in any panel"
     weights = result.weights * scene.inside
     if not weights.any():
         return "No points", "too rare for this sample"
@@ -102,7 +105,8 @@ def key(scene: Scene) -> str:
     name = scene.sample.name if scene.others else "Posterior"
     lines = [(f"{name}, reweighted" if scene.prior else name, f"solid {BLUE}")]
     lines += [("As sampled", f"dashed {GREY}")] * bool(scene.prior)
-    lines += [(f"Selection: {scene.selection_text()}", f"solid {ORANGE}")] * scene.selecting
+    selected = scene.selection_text(",\n")
+    lines += [(f"Selection: {selected}", f"solid {ORANGE}")] * scene.selecting
     for sample, colour in zip(scene.others, cycle(OTHER_COLOURS)):
         words = sample.name + " (not reliable)" * (not sample.result.reliable)
         lines.append((words, f"solid {colour}"))
@@ -154,7 +158,7 @@ def diagnostics(scene: Scene, result: Result) -> str:
             f"under {MAX_PARETO_K}, if one weight matters",
         ]
     if result.chains is None and result.log_likelihood is not None:
-        rows["Largest weight"] = [f"{result.weights.max():.2%}", "small"]
+        rows["Largest weight"] = [f"{100 * result.weights.max():.2g}%", "under about 1%"]
     if result.r_hat is not None and np.isfinite(result.r_hat).any():
         rows["Largest R-hat"] = [f"{np.nanmax(result.r_hat):.3f}", "close to 1"]
     wanted = ("Surrogate", "Chains", "Zero density", "Search", "Cost")
@@ -178,8 +182,7 @@ def ranking(scene: Scene, result: Result) -> str:
         except ValueError as error:
             return note("bad", "No ranking.", [_for_the_page(str(error))])
     doubts = [_for_the_page(str(w.message)) for w in caught if w.category is WorkbenchWarning]
-    thinned = (each.log_likelihood is None and each.log_evidence for each in named.values())
-    if any(thinned) and not scene.normalised:
+    if any(each.thinned for each in scene.samples) and not scene.normalised:
         doubts.append(
             f"A checkpoint does not tell whether its prior was normalised. If so, {TICK}."
         )

@@ -26,7 +26,9 @@ table {{ border: none; font-size: 12.5px; }}
 th, td {{ padding: 2px 6px; white-space: nowrap; }}
 :host(.ranking) th {{ white-space: normal; }}
 tbody th {{ text-align: left; padding-left: 0; }}
-.key {{ flex-direction: column; }}
+.key {{ flex-direction: column; white-space: pre-line; }}
+.key span {{ padding-left: 23px; text-indent: -23px; }}
+.job .tile {{ flex-basis: auto; }}
 :host(.legend) {{ position: absolute; top: 4px; right: 0; width: 42% !important; z-index: 1; }}
 :host(.legend) {{ pointer-events: none; }}
 .fact {{ margin-top: 4px; }}
@@ -36,7 +38,7 @@ _TABS = f".bk-tab {{ font: 13px {layout.FONT}; padding: 5px 10px; }}"
 _DOWNLOAD = ".bk-btn a { padding: 0; color: inherit; line-height: 26px; }"
 # The corner plot is square, and as large as the window and the other columns allow.
 # Below 1085 pixels the tables lie under it, and leave it their room.
-_ROOM = "max(100cqw - 720px, 999 * (1085px - 100cqw))"
+_ROOM = "max(100cqw - 720px, min(600px, 999 * (1085px - 100cqw)))"
 _SIDE = f"min(100cqw - 245px, max(440px, min(100vh - 135px, {_ROOM})))"
 
 
