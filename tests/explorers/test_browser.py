@@ -1,26 +1,57 @@
 import os
 import re
 import secrets
+import shutil
 import sys
+from contextlib import ExitStack, contextmanager
 from urllib.parse import parse_qs, urlparse
 
 import nbformat
+import numpy as np
+import pandas as pd
 import pytest
-from servers import free_port, serving
+from servers import PATIENCE_SECONDS, free_port, serving
 
 MODEL = "name => Bokeh.documents.at(-1).get_model_by_name(name)"
 DOTS = f"[...({MODEL})('canvas.draws').data.x].join()"
 LIMITS = f"[({MODEL})('canvas').x_range.start, ({MODEL})('canvas').x_range.end]"
+STYLED = "name => [...Bokeh.documents.at(-1).all_models].find(m => m.css_classes?.includes(name))"
+DOWNLOAD = "[...Bokeh.documents.at(-1).all_models].find(model => model.filename)"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Shared, since no test in this file needs the event loop that Playwright occupies."""
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    if executable is None:
+        pytest.skip("Browser tests need Chromium on PATH (on Debian: apt install chromium).")
+    from playwright.sync_api import sync_playwright
+
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=[offline])
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        context.set_default_timeout(1000 * PATIENCE_SECONDS)
+        yield context.new_page()
 
 
 def visit(page, url):
     """Open a demo and wait for its draws. Returns the list that collects what goes wrong."""
+    faults = watch(page)
+    page.goto(url)
+    page.locator(".key .key").first.wait_for()
+    return faults
+
+
+def watch(page):
     faults = []
     page.on("request", lambda r: r.url.startswith("http") and check_host(r.url, faults))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    page.goto(url)
-    page.locator(".key .key").first.wait_for()
     return faults
 
 
@@ -43,6 +74,34 @@ def press(page, slider, key):
 def fields(page, awaited):
     page.wait_for_function("text => location.search.includes(text)", arg=awaited, polling=100)
     return {name: value for name, (value,) in parse_qs(urlparse(page.url).query).items()}
+
+
+@contextmanager
+def fading(page, name):
+    """Checks that the pane `name` fades before its text changes, and any download goes off."""
+    page.evaluate(
+        f"""name => {{
+            const pane = ({STYLED})(name), body = ({STYLED})("body"), old = pane.text
+            window.withdrawn = false
+            pane.document.on_change(() => window.withdrawn ||= pane.text === old
+                && body.styles["--figure-opacity"] < 1 && ({DOWNLOAD}?.disabled ?? true))
+        }}""",
+        name,
+    )
+    yield
+    page.wait_for_function("withdrawn", polling=50, timeout=30_000)
+
+
+def opacity(page, selector):
+    return float(page.locator(selector).first.evaluate("el => getComputedStyle(el).opacity"))
+
+
+def on_the_first_screen(page, *selectors):
+    page.set_viewport_size({"width": 768, "height": 900})
+    for selector in selectors:
+        part = page.locator(selector).last.element_handle()
+        page.wait_for_function("el => el.getBoundingClientRect().bottom <= 900", arg=part)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 @pytest.mark.parametrize(
@@ -131,7 +190,117 @@ def test_the_automatic_run_shows_progress_stops_and_gives_its_draws(page, app_ur
     page.get_by_text("Slow motion").click()
     page.locator(".status").get_by_text("Stopped at step").wait_for()
     page.locator(".report").get_by_text("not reliable").wait_for()
+    report = page.locator(".report .note").inner_text()
+    assert "press Run again" in report and "checkpoint" not in report
     assert faults == []
+
+
+def test_a_new_problem_withdraws_the_old_answer_at_once(page, app_url):
+    faults = visit(page, f"{app_url}?demo=automatic&slow_motion=0&step=9999&zoom=3_-3_0_1")
+    page.locator(".notice").get_by_text("left below right").wait_for()
+    page.locator(".status").get_by_text("There is no step 9,999").wait_for()
+    assert fields(page, "step=auto")["zoom"] == "auto"
+    modes = page.locator(".modes p").first.inner_text()
+    assert modes.startswith("7 modes") and "count as one mode" in modes
+    with fading(page, "report"):
+        page.locator(".knob-problem select").select_option(label="Star (2-D)")
+    page.locator(".modes").get_by_text("1 mode").wait_for()
+    assert opacity(page, ".report") == 1 and not page.evaluate(f"{DOWNLOAD}.disabled")
+    on_the_first_screen(page, ".report .note")
+    assert faults == []
+
+
+@pytest.mark.slow
+def test_a_stopped_run_is_marked_and_its_link_shows_one_result(page, app_url):
+    faults = visit(page, f"{app_url}?demo=automatic&problem=ring_2&ess=20000")
+    page.get_by_role("button", name="Stop").evaluate(
+        f"""button => {{
+            const root = button.getRootNode(), sizes = ({MODEL})("ess.curve")
+            const timer = setInterval(() => {{
+                if (sizes.data.y.some(y => y > 1)) {{
+                    clearInterval(timer)
+                    root.querySelector("button").click()
+                }}
+            }}, 10)
+        }}"""
+    )
+    page.locator(".modes").get_by_text("The run is unfinished").wait_for()
+    with page.expect_download() as download:
+        page.get_by_text("Download the unfinished draws").click()
+    assert download.value.suggested_filename == "draws-unfinished.csv"
+    assert pd.read_csv(download.value.path())["unfinished"].all()
+
+    page.wait_for_function("/step=\\d/.test(location.search)", polling=100)
+    page.reload()
+    page.wait_for_function(f"window.Bokeh?.documents.length && ({STYLED})('corner').text")
+    assert page.locator(".modes").is_hidden() and page.locator(".corner").is_hidden()
+    assert page.evaluate(f"{DOWNLOAD}.disabled")
+    spent = sum(int(n.replace(",", "")) for n in page.locator(".stages .tile b").all_inner_texts())
+    page.locator(".report").get_by_text(f"{spent:,} evaluations").wait_for()
+    assert faults == []
+
+
+@pytest.mark.slow
+def test_the_stabilisers_show_the_weights_on_view_and_whether_a_cure_worked(page, app_url):
+    query = "polyak_window_start=10&polyak_window_end=10&step_size_shape=harmonic"
+    faults = visit(page, f"{app_url}?demo=stabilisers&{query}")
+    page.locator(".hint").get_by_text("still 0.017 at k = 30").wait_for()
+    heaviest = np.sort(page.evaluate(f"[...({MODEL})('canvas.discs').data.weight]"))[-5:]
+    curve = page.evaluate(f"[...({MODEL})('top_k_mass.projected').data.y]")
+    assert curve[-1] == pytest.approx(heaviest.sum())
+    assert page.locator(".report-projected").get_by_text("✓ settled").count() == 0
+    with fading(page, "report-projected"):
+        page.get_by_role("button", name="0.1 / k").click()
+    page.locator(".report-projected").get_by_text("✓ settled").wait_for()
+    on_the_first_screen(page, ".knob-step_size_end", ".report-mirror")
+
+    page.locator(".knob-tempering_shape select").select_option(label="Geometric")
+    press(page, "knob-tempering_start", "Home")
+    page.locator(".message").get_by_text("The schedule of β, tempering").wait_for()
+    assert opacity(page, ".report-projected") == 0.25
+    assert faults == []
+
+
+def assert_locked_and_explained(page):
+    page.get_by_role("alert").get_by_text("connection to the server is lost").wait_for()
+    handle = page.locator(".knob-seed .noUi-handle")
+    bar = page.locator(".knob-seed .noUi-base").bounding_box()
+    page.mouse.click(bar["x"] + bar["width"] / 2, bar["y"] + 2)
+    assert float(handle.get_attribute("aria-valuenow")) == 0
+    assert "opacity" in page.evaluate("document.querySelector('[inert]').style.filter")
+
+
+def test_a_lost_connection_locks_the_page_and_says_so(page, app_url):
+    page.add_init_script(
+        "WebSocket = class extends WebSocket { constructor(...a) { window.link = super(...a) } }"
+    )
+    visit(page, f"{app_url}?demo=wgma")
+    report = page.locator(".report .bad").inner_text()
+    assert "Switch on the importance correction" in report and "corrected()" not in report
+    on_the_first_screen(page, ".report .note")
+    page.evaluate("link.close()")
+    assert_locked_and_explained(page)
+
+
+@pytest.mark.slow
+def test_the_page_of_a_server_that_has_ended_says_so(page, tmp_path):
+    port = free_port()
+    command = [sys.executable, "-m", "workbench.cli", "serve", "--no-browser", "--port", str(port)]
+    with serving(command, "The gallery is at", tmp_path / "log.txt"):
+        faults = visit(page, f"http://127.0.0.1:{port}/?demo=moving")
+        settled_dots(page)
+        assert faults == []
+    assert_locked_and_explained(page)
+
+
+@pytest.mark.slow
+def test_the_race_fades_after_a_stop_during_compilation(page, app_url):
+    pytest.importorskip("blackjax")
+    visit(page, f"{app_url}?demo=race&methods=lma-sadvi")
+    page.locator(".status").get_by_text("compiling").wait_for()
+    page.get_by_role("button", name="Stop").click()
+    with fading(page, "caption"):
+        page.locator(".knob-problem select").select_option(index=0)
 
 
 def test_a_ticked_method_joins_the_race_and_the_player_limits_the_cost(page, app_url):
@@ -144,6 +313,7 @@ def test_a_ticked_method_joins_the_race_and_the_player_limits_the_cost(page, app
     assert page.locator(".caption").get_by_text("✓ reliable").count() == 2
     labels = page.evaluate(f"({MODEL})('seconds.laps').data.label")
     assert set(labels) == {"WGMA, corrected", "EM-GMA"}
+    on_the_first_screen(page, ".caption")
     press(page, "player", "Home")
     page.locator(".caption").get_by_text("No draws yet").nth(1).wait_for()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -160,8 +330,14 @@ def test_more_data_moves_the_bands_and_a_slow_fit_gives_way_to_the_next(page, ap
     page.wait_for_function(f"old => {band}.length == 21 && {band}.join() != old.join()", arg=before)
     assert fields(page, "days=15")["problem"] == "sir"
 
+    press(page, "knob-days", "Home")
+    findings.get_by_text("of 18").wait_for()
+    assert 20_000 < max(page.evaluate(band)) < page.evaluate(f"({MODEL})('cases').y_range.end")
+    on_the_first_screen(page, ".report .note")
+
     choice = page.locator(".knob-problem select")
-    choice.select_option(label="Sensor network")
+    with fading(page, "report"):
+        choice.select_option(label="Sensor network")
     page.locator(".key").get_by_text("Range used").wait_for()
     choice.select_option(label="Dose design")
     findings.get_by_text("by quadrature").wait_for()
@@ -171,13 +347,29 @@ def test_more_data_moves_the_bands_and_a_slow_fit_gives_way_to_the_next(page, ap
 
 
 @pytest.fixture
-def lab(tmp_path):
-    """The address of a notebook in JupyterLab on loopback, with settings of its own."""
+def lab(page, tmp_path):
+    """Runs a cell in JupyterLab on loopback, with settings of its own. Returns what goes wrong."""
+    with ExitStack() as stack:
+
+        def run(cell):
+            url = stack.enter_context(jupyterlab(tmp_path, cell))
+            page.set_viewport_size({"width": 1500, "height": 1400})
+            page.goto(url)
+            page.get_by_text("| Idle").wait_for()
+            faults = watch(page)
+            page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+            page.locator(".key .key").wait_for()
+            return faults
+
+        yield run
+
+
+@contextmanager
+def jupyterlab(tmp_path, cell):
     source = (
         "import panel as pn\nimport workbench as wb\nfrom workbench import explorers\n"
         "pn.extension(inline=True)",
-        "target = wb.Target(lambda x: -(x[0] ** 2) - (x[1] - x[0]) ** 2, bounds=[(-4, 4)] * 2)\n"
-        "explorers.WGMAExplorer(target=target, components=100, variance=0.25)",
+        cell,
     )
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, source)))
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
@@ -195,11 +387,79 @@ def lab(tmp_path):
 
 @pytest.mark.slow
 def test_a_slider_works_in_jupyterlab_on_the_users_target(page, lab):
-    page.set_viewport_size({"width": 1500, "height": 1200})
-    page.goto(lab)
-    page.get_by_text("| Idle").wait_for()
-    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
-    page.locator(".key .key").wait_for()
+    faults = lab(
+        "target = wb.Target(lambda x: -(x[0] ** 2) - (x[1] - x[0]) ** 2, bounds=[(-4, 4)] * 2)\n"
+        "explorers.WGMAExplorer(target=target, components=100, variance=0.25)"
+    )
     before = settled_dots(page)
     page.locator(".knob-draws_per_component .noUi-base").click(position={"x": 1, "y": 2})
     assert len(settled_dots(page, unlike=before).split(",")) == 100
+    assert faults == []
+
+    silence = page.get_by_role("alert").get_by_text("Python is not answering")
+    silence.wait_for(state="hidden")
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    page.get_by_text("Importance correction", exact=True).click()
+    silence.wait_for()
+
+
+@pytest.mark.slow
+def test_play_ends_on_one_step_in_a_slow_jupyterlab(page, lab):
+    faults = lab("explorers.StabilisersExplorer(iterations=100, show_code=True)")
+    settled_dots(page)
+    echoes = []
+    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 4})
+    page.expose_function("echo", echoes.append)
+    page.evaluate(
+        """() => {
+            const send = WebSocket.prototype.send
+            WebSocket.prototype.send = function (frame) {
+                const text = typeof frame == "string" ? frame : new TextDecoder().decode(frame)
+                if (/"attr":"(data|text|label)"/.test(text)) echo(text.slice(0, 200))
+                send.call(this, frame)
+            }
+        }"""
+    )
+
+    def steps():
+        """Of the player, the figures and the code, once a round trip has drained the queue."""
+        for _ in range(2):
+            page.evaluate(
+                "async () => { await jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+                ".requestExecute({code: '0', silent: true}).done }"
+            )
+            page.wait_for_timeout(1500)
+        code = re.search(r"iteration == (\d+)", page.locator(".code pre").inner_text())
+        dot = "[...Bokeh.documents.at(-1).all_models].find(m => m.name == 'now').data.x[0]"
+        return (
+            page.evaluate(f"({STYLED})('player').value"),
+            page.evaluate(dot),
+            code and int(code[1]),
+        )
+
+    play, pause = (page.get_by_role("button", name=n, exact=True) for n in ("Play", "Pause"))
+    play.click()
+    pause.wait_for()
+    play.wait_for()
+    assert steps() == (101, 100, None)  # the audit follows the last iteration
+
+    play.click()
+    pause.wait_for()
+    page.locator(".player .noUi-base").click()
+    play.wait_for()
+    player, figure, code = steps()
+    assert 40 < player == figure == code < 60
+    assert echoes == [] and faults == []
+
+
+@pytest.mark.slow
+def test_slow_motion_outlasts_the_time_limit_and_stays_reliable(page, lab):
+    faults = lab("explorers.AutomaticExplorer(ess=500, max_seconds=4)")
+    page.locator(".corner img").wait_for()
+    with fading(page, "report"):
+        page.get_by_role("button", name="Run again").click()
+    began = page.evaluate("performance.now()")
+    page.locator(".report").get_by_text("No verdict yet").wait_for()
+    assert "✓" in page.locator(".report").get_by_text("Verdict: ").inner_text()
+    assert page.evaluate("performance.now()") - began > 4000
+    assert faults == []

@@ -1,5 +1,6 @@
 import io
 import threading
+import time
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from workbench.explorers import (
     RaceExplorer,
     StabilisersExplorer,
     WGMAExplorer,
+    advice,
 )
 
 PATIENCE = 120
@@ -32,6 +34,19 @@ def shown(demo, *arguments, **settings):
 
 def drawn(explorer, layer):
     return explorer.canvas.figure.select_one({"name": f"canvas.{layer}"}).data
+
+
+def part(explorer, name):
+    (pane,) = explorer.layout.select(lambda part: name in part.css_classes)
+    return pane
+
+
+def faded(explorer):
+    return float(explorer.body.styles["--figure-opacity"]) < 1
+
+
+def words(explorer, name):
+    return part(explorer, name).object
 
 
 def assert_code_reproduces(explorer, **given):
@@ -121,9 +136,11 @@ def test_the_preset_collapses_and_its_cures_work():
 
     explorer = shown(StabilisersExplorer)
     assert 3 * held(explorer.results["projected"]) < held(explorer.results["mirror"])
-    for cure in ("Mixing", "Decay"):
+    assert "✗ collapsed" in words(explorer, "report-projected")
+    for cure in ("Mixing", "Decay", "0.1 / k"):
         explorer.load_preset(cure)
         assert explorer.wait(PATIENCE).results["projected"].details["total_variation"] < 0.25
+        assert "✓ settled" in words(explorer, "report-projected")
 
 
 def test_scrubbing_and_correcting_cost_no_evaluation():
@@ -171,6 +188,55 @@ def test_a_slow_run_blocks_nobody_and_never_overwrites_a_newer_one():
     assert [result.settings["draws_per_component"] for result in seen] == [3]
 
 
+@pytest.mark.parametrize("demo", [WGMAExplorer, AutomaticExplorer, RaceExplorer])
+def test_a_change_withdraws_the_result_though_the_worker_is_held_up(demo):
+    gate = Gate()
+    settings = {WGMAExplorer: SMALL, RaceExplorer: {"methods": ["lma"]}}.get(demo, {})
+    explorer = shown(demo, gate.target, **settings)
+    assert not faded(explorer)
+    gate.armed, explorer.seed = True, 1
+    assert faded(explorer)
+    assert explorer.result is None and explorer.code == ""
+    gate.opened.set()
+    assert explorer.wait(PATIENCE).result.settings["seed"] == 1
+    assert not faded(explorer)
+
+
+def test_pauses_do_not_count_against_the_time_limit():
+    class Lingering(AutomaticExplorer):
+        def pause_after(self, run):
+            return 2.2 * (len(run.steps) == 2)
+
+    target = wb.Target(lambda x: -0.5 * x[:, 0] ** 2, bounds=[(-5, 5)], vectorized=True)
+    shown(AutomaticExplorer, target)
+    explorer, began = Lingering(target, ess=500, max_seconds=2), time.monotonic()
+    explorer._director.worker.attach(lambda paint: None)
+    assert explorer.wait(PATIENCE).result.reliable and time.monotonic() - began > 2.2
+
+    explorer.max_seconds = 1e-4
+    explorer.rerun()
+    assert not explorer.wait(PATIENCE).result.finished
+    report = words(explorer, "report")
+    assert "time limit" in report and "checkpoint" not in report
+
+
+def test_advice_names_the_controls_that_the_page_has():
+    collapsing = {"update": "projected", "step_size": 0.5, "iterations": 20, **SMALL}
+    collapsing["problem"] = "four_gaussians"
+    explorer = shown(WGMAExplorer, **collapsing)
+    report = words(explorer, "report")
+    assert "mirror descent" in report and "Switch on the importance correction" in report
+    assert "corrected()" not in report
+    warnings = explorer.result.warnings
+    bare = " ".join(advice.reworded(warnings, advice.Controls(), stopped=False))
+    assert "Weight collapse" in bare and "total variation" in bare
+    assert "mirror" not in bare and "correct" not in bare
+    (coded,) = advice.reworded(
+        ["It is biased. Set adjusted=True."], advice.Controls(), stopped=False
+    )
+    assert coded == "It is biased. In your own code: set adjusted=True."
+
+
 def test_a_stopped_run_says_so_and_its_code_and_link_hold_the_step():
     gate = Gate()
     explorer = shown(MovingExplorer, gate.target, sweeps=1)
@@ -196,7 +262,7 @@ def test_a_stopped_run_says_so_and_its_code_and_link_hold_the_step():
         (
             StabilisersExplorer,
             {"entropy_penalty_start": 1, "entropy_penalty_shape": "geometric"},
-            "geometric ramp needs",
+            "λ, entropy penalty: A geometric ramp needs",
         ),
     ],
 )

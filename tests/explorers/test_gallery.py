@@ -37,6 +37,8 @@ def plain_link():
         ("zoom", "0_0_0_1"),
         ("zoom", "0_1_0_inf"),
         ("zoom", "0_1"),
+        ("zoom", "3_-3_0_1"),
+        ("zoom", "0_1_3_-3"),
     ],
 )
 def test_a_bad_field_is_named_and_the_others_are_kept(field, text, plain_link):

@@ -1,6 +1,7 @@
 import itertools
 from types import SimpleNamespace
 
+import numba
 import numpy as np
 import pytest
 
@@ -34,6 +35,7 @@ def test_each_lap_is_what_that_budget_gives_and_the_last_is_the_plain_run():
 def test_the_clock_leaves_out_scoring_and_watching(monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(races, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(races, "compile_time", lambda: 0.0)
 
     def slow(x):
         clock.now += len(x) / 1000
@@ -61,10 +63,26 @@ def test_compilation_is_kept_apart(monkeypatch):
 
     for module in (races, engine):
         monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(races, "compile_time", lambda: 0.0)
     monkeypatch.setattr(engine.Engine, "_program", compiling)
     track = follow(wb.baselines.MH(draws=200, warmup=0), PROBLEM.target(), REFERENCE, seed=0)
     assert track.compile_seconds == clock.now > 0
     assert {lap.seconds for lap in track.laps} == {0}
+
+
+def test_numbas_compilation_is_kept_apart():
+    @numba.njit
+    def bowl(x):
+        return -0.5 * (x[0] * x[0] + x[1] * x[1])
+
+    target = wb.Target(bowl, bounds=[(-5, 5)] * 2)
+    first, second = (follow(wb.LMA(2, draws=200), target, None, seed=0) for _ in range(2))
+    (compiled,) = bowl.get_metadata().values()
+    assert first.compile_seconds > 0.99 * compiled["timers"]["compiler_lock"] > 0
+    assert first.laps[-1].seconds == pytest.approx(
+        first.result.seconds - first.compile_seconds, abs=0.2
+    )
+    assert second.compile_seconds == 0
 
 
 def test_a_stopped_run_keeps_its_best_and_needs_no_reference():

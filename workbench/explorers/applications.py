@@ -18,8 +18,9 @@ from workbench.explorers.subjects import Subject
 from workbench.plots.live import Update
 from workbench.plots.predictions import BandChart, NetworkMap, WellChart
 from workbench.problems import sensor_network
+from workbench.studies.warm_up import warm_up
 
-_HEIGHT = "clamp(400px, 100vh - 190px, 900px)"
+_HEIGHT = "clamp(400px, min(100vh - 190px, 60cqw), 900px)"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -32,6 +33,11 @@ class _Fitter(Director):
 
     def _show(self, job: Job, index: int | None, **state: Any) -> None:
         super()._show(job, None)
+
+    def _calm(self, status: str) -> list[Update]:
+        if self._demo.step is not None:
+            status = f"This page has no steps, so it shows the end of the run. {status}".rstrip()
+        return super()._calm(status)
 
 
 class ApplicationsExplorer(Explorer):
@@ -69,13 +75,15 @@ class ApplicationsExplorer(Explorer):
     def samplers(self, subject: Subject) -> dict[str, Call]:
         return {"result": Call("wb.Automatic", ess=self.ess)}
 
+    def load_kernels(self) -> None:
+        warm_up(None)
+
     def home(self, moments: Moments) -> Array:
         return NetworkMap.view(sensor_network.read())
 
     def build(self) -> Any:
-        self._key, self._words, self._report = (
-            layout.text(name=name) for name in ("key", "words", "report")
-        )
+        self._key, self._report = layout.text(name="key"), layout.report()
+        self._words = layout.text(name="words", styles=layout.STEADY)
         self.figures = figures = Figures(
             prey=BandChart("prey", log_axis="y"),
             predators=BandChart("predators", log_axis="y"),

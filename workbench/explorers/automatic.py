@@ -21,6 +21,7 @@ from workbench.plots.live import Chart, Update
 from workbench.results import Result
 from workbench.results.text import csv_text, html_table
 from workbench.samplers.automatic.sampler import Automatic
+from workbench.studies.warm_up import warm_up
 
 _PROBLEMS = {
     "scattered_2": "Eight Gaussians (2-D)",
@@ -36,7 +37,12 @@ _PROBLEMS = {
     "funnel_10": "Funnel (10-D)",
     "lotka_volterra": "Lynx and hare (real data)",
 }
-_STAGE_PAUSE, _STEP_PAUSE, _SLOW_STEPS = 0.5, 0.08, 80
+_MODE_NOTES = {
+    "scattered_2": "Gaussians with no clear valley between them count as one mode. Of these eight, "
+    "the two near (0.4, 6.4) and (1.7, 6.9) overlap in that way."
+}
+_STAGE_PAUSE, _STEP_PAUSE, _SLOW_STEPS, _ALL_PAUSES = 0.5, 0.08, 80, 15.0
+_DOWNLOAD = "Download the draws as CSV"
 _FIT_DRAWS, _MOST_IN_THE_CORNER, _MOST_MODES, _MOST_MODE_COLUMNS = 600, 5, 12, 3
 # Matplotlib's text layout is shared between figures, and is not safe in two threads.
 _PLOTTING = threading.Lock()
@@ -71,43 +77,55 @@ class AutomaticExplorer(Explorer):
             return 0.0
         return _STEP_PAUSE if run.steps[-1].positions is not None else _STAGE_PAUSE
 
+    def most_pause_seconds(self) -> float:
+        return _ALL_PAUSES if self.slow_motion else 0.0
+
+    def load_kernels(self) -> None:
+        warm_up(self.subject.problem)
+
+    def withdraw(self) -> Iterator[Update]:
+        yield Update(self._download, {"disabled": True, "label": _DOWNLOAD})
+
     def csv(self) -> io.StringIO:
-        """The draws on show, with a header row."""
+        """The draws on show, with a header row.
+
+        Those that cannot be trusted get a last column of ones, `unfinished` or `unreliable`.
+        """
         if self.result is None:
             raise ValueError("There are no draws until a run has ended.")
-        return io.StringIO(csv_text(self.result.to_dataframe()), newline="")
+        table = self.result.to_dataframe()
+        if mark := _mark(self.result):
+            table.insert(table.shape[1], mark, 1, allow_duplicates=True)
+        return io.StringIO(csv_text(table), newline="")
 
     def build(self) -> Any:
-        self._key, self._stages, self._report, self._corner, self._modes = (
-            layout.text(name=name) for name in ("key", "stages", "report", "corner", "modes")
+        self._key, self._stages, self._corner, self._modes = (
+            layout.text(name=name) for name in ("key", "stages", "corner", "modes")
         )
+        self._report = layout.report()
         self._concluded: Callable[[], Run | None] = lambda: None
         self._size = Chart("ess", "Evaluations", "ESS")
         self._evidence = Chart("evidence", "Evaluations", "Log evidence")
+        for chart in (self._size, self._evidence):
+            chart.abbreviate_x()
         self._download = pn.widgets.FileDownload(
             callback=self.csv,
             filename="draws.csv",
-            label="Download the draws as CSV",
+            label=_DOWNLOAD,
             disabled=True,
             sizing_mode="stretch_width",
             margin=(3, 0),
             stylesheets=[layout.WIDGET],
         )
-        again = layout.button("Run again", self.rerun, sizing_mode="stretch_width")
-        controls = [*self.widgets("problem", "ess", "seed", "slow_motion"), again, self._download]
+        controls = [*self.widgets("problem", "ess", "seed", "slow_motion"), self._download]
         charts = [
             layout.column(layout.plot(c.figure, layout.CHART_HEIGHT), flex="1 1 170px")
             for c in (self._size, self._evidence)
         ]
         return layout.stage(
             [*controls, self._stages],
-            [
-                self._key,
-                layout.plot(self.canvas.figure, layout.MAIN_SIDE),
-                self.player.layout,
-                self._modes,
-            ],
-            [layout.row(*charts, gap=4), self._report, self._corner],
+            [self._key, layout.plot(self.canvas.figure, layout.MAIN_SIDE), self.player.layout],
+            [layout.row(*charts, gap=4), self._report, self._modes, self._corner],
         )
 
     def home(self, moments: Moments) -> Array:
@@ -150,18 +168,30 @@ class AutomaticExplorer(Explorer):
             yield from chart.curve(costs, values, moment.step.n_evaluations)
         yield Update(self._stages, {"object": _stages(moment)})
         yield Update(self._report, {"object": _report(moment)})
-        yield Update(self._download, {"disabled": not moment.final or moment.raw.ess is None})
-        if run is not self._concluded():
-            yield Update(self._corner, {"object": ""})
-            yield Update(self._modes, {"object": ""})
+        ended = moment.final and moment.raw.ess is not None
+        yield Update(self._download, {"disabled": not ended})
+        if ended:
+            mark = _mark(moment.result)
+            label = f"Download the {mark} draws" if mark else _DOWNLOAD
+            name = f"draws-{mark}.csv" if mark else "draws.csv"
+            yield Update(self._download, {"label": label, "filename": name})
+        # These describe the end of the run, and so have no place beside an earlier step.
+        for pane in (self._corner, self._modes):
+            cleared = {} if run is self._concluded() else {"object": ""}
+            yield Update(pane, {"visible": moment.final, **cleared})
 
     def conclude(self, moments: Moments) -> Iterator[Update]:
         moment = moments["result"]
         self._concluded = weakref.ref(moment.run)
         if moment.result.ess is None:
             return
-        yield Update(self._modes, {"object": _modes(moment.result)})
+        note = "" if self._own else _MODE_NOTES.get(self.problem, "")
+        yield Update(self._modes, {"object": _modes(moment.result, note)})
         yield Update(self._corner, {"object": _corner(moment.result)})
+
+
+def _mark(result: Result) -> str:
+    return "" if result.reliable else "unreliable" if result.finished else "unfinished"
 
 
 def _climbs(moment: Moment) -> Array | None:
@@ -194,7 +224,10 @@ def _stages(moment: Moment) -> str:
 
 def _report(moment: Moment) -> str:
     if not moment.final:  # sound weights mean little while the search for modes goes on
-        return readouts.tiles(readouts.cost(moment)) + readouts.note("open", "No verdict yet.")
+        later = ["It comes at the last step, with the modes and the draws."]
+        return readouts.tiles(readouts.cost(moment)) + readouts.note(
+            "open", "No verdict yet.", later
+        )
     result, exact = moment.result, moment.subject.log_evidence
     made = [readouts.cost(moment)]
     if result.log_evidence is not None and result.log_evidence_error is not None:
@@ -204,14 +237,16 @@ def _report(moment: Moment) -> str:
     return readouts.tiles(*made) + readouts.verdict(moment)
 
 
-def _modes(result: Result) -> str:
+def _modes(result: Result, note: str) -> str:
     table = result.modes()
     means = [column for column in table if column.endswith(" mean")][:_MOST_MODE_COLUMNS]
     shown = table[["mass", "mass error", *means]].head(_MOST_MODES).reset_index()
-    count = f"{len(table)} mode{'s' * (len(table) > 1)} at the end of the run"
+    count = f"{len(table)} mode{'s' * (len(table) > 1)}"
     more = f", of which the heaviest {_MOST_MODES}" * (len(table) > _MOST_MODES)
     html = html_table(shown, index=False, border=0, float_format="{:.3g}".format)
-    return f"<b>{count}{more}</b>{html}"
+    if mark := _mark(result):
+        more += f". The run is {mark}, so modes may be missing and masses wrong"
+    return f'<p style="margin-top:6px"><b>{count}{more}.</b> {note}</p>{html}'
 
 
 def _corner(result: Result) -> str:

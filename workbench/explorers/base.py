@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import panel as pn
 import param
 from bokeh.events import RangesUpdate
 
-from workbench.explorers import knobs, layout, page, subjects
+from workbench.explorers import advice, connection, knobs, layout, page, subjects
 from workbench.explorers.code import Call
 from workbench.explorers.director import Director
 from workbench.explorers.player import Player
-from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.runs import Moment, Moments, Run, load_kernels
 from workbench.explorers.subjects import Subject
 from workbench.plots.live import Canvas, Update
 from workbench.results import Result
@@ -106,6 +107,25 @@ class Explorer(pn.viewable.Viewer):
         """Seconds to linger on a run's latest step."""
         return 0.0
 
+    def most_pause_seconds(self) -> float:
+        """How long a run may linger in all. That is not counted against `max_seconds`."""
+        return 0.0
+
+    def load_kernels(self) -> None:
+        """Load the compiled code that the samplers need, before a run's clock starts."""
+        load_kernels()
+
+    def withdraw(self) -> Iterable[Update]:
+        """What to switch off, besides fading the page, the moment that a setting changes."""
+        return ()
+
+    def controls(self) -> advice.Controls:
+        """The controls that a verdict may point to."""
+        return advice.Controls(
+            correction="Switch on the importance correction" * ("corrected" in self.param),
+            projected=getattr(self, "update", None) == "projected",
+        )
+
     def suited_settings(self) -> dict[str, Any]:
         """Settings to take on when the target changes to one for which these differ."""
         return {}
@@ -166,7 +186,7 @@ class Explorer(pn.viewable.Viewer):
 
     def stop(self) -> None:
         """End the run at its next step, and show what it has."""
-        self._director.worker.job.stop()
+        self._director.stop()
 
     def toggle_play(self) -> None:
         self._director.toggle_play()
@@ -209,10 +229,10 @@ class Explorer(pn.viewable.Viewer):
                 director.restart()
             # A notebook stores the first picture, so it is worth a short wait.
             director.worker.wait(_NOTEBOOK_PATIENCE)
-            director.worker.attach(page.scheduler(None))
-        else:
-            pn.state.onload(begin)
-            pn.state.on_session_destroyed(lambda _: self.close())
+            attach = partial(director.worker.attach, page.scheduler(None))
+            return connection.in_notebook(self.layout, attach)
+        pn.state.onload(begin)
+        pn.state.on_session_destroyed(lambda _: self.close())
         return self.layout
 
     def _page(self) -> Any:
@@ -221,9 +241,11 @@ class Explorer(pn.viewable.Viewer):
             self.param.show_code, width=96, margin=(3, 0), stylesheets=[layout.WIDGET]
         )
         self.body = self.build()
+        self.body.css_classes = [*self.body.css_classes, "body"]
+        buttons = toggle, director.stop_button, director.again_button
         return layout.column(
             layout.text(f'<p class="intro">{self.introduction}</p>', "introduction"),
-            layout.row(toggle, director.stop_button, director.status, director.message, gap=8),
+            layout.row(*buttons, director.status, director.message, gap=8),
             director.code,
             self.body,
             gap="6px",
@@ -243,7 +265,8 @@ class Explorer(pn.viewable.Viewer):
             if self._director.started:
                 self._director.restart()
         elif changed.keys() - {"show_code"}:
-            self._director.redraw(reframe="zoom" in changed)
+            outdated = bool(changed.keys() - {"step", "zoom", "show_code"})
+            self._director.redraw(reframe="zoom" in changed, outdated=outdated)
 
     def _resuited(self, old_problem: str) -> dict[str, Any]:
         same = len(subjects.built_in(old_problem).columns) == len(self.subject.columns)

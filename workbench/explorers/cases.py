@@ -18,6 +18,8 @@ from workbench.studies.forecasts import Spread, finer, misses, repeated
 from workbench.target import Target
 
 _PELTS, _CASES, _DOSES = (1.0, 400.0), (5.0, 20_000.0), (0.0007, 4.0)
+# A logarithmic axis cannot reach a count of zero.
+_FEWEST_PELTS, _FEWEST_CASES = 0.001, 0.5
 _POINTS_A_YEAR, _CURVE_POINTS, _MOST_MIRRORS = 5, 150, 4
 _RATES = (
     "α, hare births",
@@ -93,9 +95,10 @@ class PredatorAndPrey(Case):
             findings = _held_out(covered[self.years :]) + _intervals("Rates per year", rates)
         for species, chart in enumerate((figures.prey, figures.predators)):
             labels = "Year", f"{census.species[species].capitalize()} pelts, thousands"
-            yield from chart.frame(labels, [(times[0] - 0.5, times[-1] + 0.5), _PELTS])
+            limits = chart.holding(_PELTS, spreads[species], _FEWEST_PELTS)
+            yield from chart.frame(labels, [(times[0] - 0.5, times[-1] + 0.5), limits])
             yield from chart.data(census.times, census.counts[:, species], self.years)
-            yield chart.bands(times, spreads[species], floor=_PELTS[0])
+            yield chart.bands(times, spreads[species], floor=limits[0])
         yield Update(figures.findings, {"object": findings})
 
 
@@ -131,9 +134,10 @@ class Epidemic(Case):
             findings = _held_out(spread.covers(cases.counts)[self.days :])
             findings += _intervals("Posterior", quantities)
         labels = f"Day of {cases.dates[0].item():%B %Y}", "New cases"
-        yield from figures.cases.frame(labels, [(0.5, len(cases) + 0.5), _CASES])
+        limits = figures.cases.holding(_CASES, spread, _FEWEST_CASES)
+        yield from figures.cases.frame(labels, [(0.5, len(cases) + 0.5), limits])
         yield from figures.cases.data(cases.days, cases.counts, self.days)
-        yield figures.cases.bands(cases.days, spread, floor=_CASES[0])
+        yield figures.cases.bands(cases.days, spread, floor=limits[0])
         yield Update(figures.findings, {"object": findings})
 
 

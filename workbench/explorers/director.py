@@ -1,9 +1,8 @@
 """Runs a demo's samplers in the background, and sends its page the picture of each moment."""
 
 import logging
-import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from workbench.explorers import layout, page, readouts
 from workbench.explorers.background import Job, Worker
 from workbench.explorers.code import Call, script
 from workbench.explorers.player import film
-from workbench.explorers.runs import Moment, Moments, Run, load_kernels
+from workbench.explorers.runs import Moment, Moments, Run
 from workbench.explorers.subjects import Subject
 from workbench.plots.live import Update
 from workbench.samplers.base import Sampler
@@ -22,7 +21,7 @@ from workbench.samplers.base import Sampler
 if TYPE_CHECKING:
     from workbench.explorers.base import Explorer
 
-# Work that ends sooner shows only its result.
+# The time between pictures of a run that is under way.
 PROGRESS_SECONDS = 0.4
 EXPECTED_ERRORS = (ValueError, MemoryError, EvaluationError)
 
@@ -58,6 +57,7 @@ class Director:
         self.scrubbed: int | None = None
         self.status = layout.text(readouts.progress("Starting…", None), "status", align="center")
         self.stop_button = layout.button("Stop", demo.stop, width=64, disabled=True)
+        self.again_button = layout.button("Run again", demo.rerun, width=92)
         self.message = layout.text(name="message", visible=False)
         self.code = layout.text(name="code", visible=demo.param.show_code)
         self._demo, self._playing = demo, False
@@ -69,9 +69,24 @@ class Director:
     def restart(self) -> None:
         self.started, self._playing, self.scrubbed = True, False, None
         self.worker.restart(self._run)
+        # Not left to the worker, which may be a long while yet in a step of the old run.
+        self._fade(*self._busy("Running…", None), self._demo.player.playing(False))
+        self._demo.code = self._demo.message = ""
+        self._demo.quietly(results={})
 
-    def redraw(self, *, reframe: bool) -> None:
+    def stop(self) -> None:
+        if not (self.stop_button.disabled or self.worker.job.stopped):
+            words = "Stopping, once the step or the compilation under way ends…"
+            page.apply(
+                self._state(readouts.progress(words, None), stoppable=True), self._demo.layout
+            )
+        self.worker.job.stop()
+
+    def redraw(self, *, reframe: bool, outdated: bool = False) -> None:
+        """If `outdated`, the picture on show no longer fits the settings."""
         self._playing = False
+        if outdated and self.started:
+            self._fade()
         if self.scrubbed != self._demo.step:
             self.scrubbed = None
         if reframe:
@@ -87,6 +102,13 @@ class Director:
         self.worker.restart(None)
         self._take = None
 
+    def _fade(self, *updates: Update) -> None:
+        with self._demo.deaf():
+            page.apply([*self._faded(True), *self._demo.withdraw(), *updates], self._demo.layout)
+
+    def _faded(self, faded: bool) -> list[Update]:
+        return [layout.fade(part, faded) for part in (self._demo.body, self.code)]
+
     def _print_code(self, *_: Any) -> None:
         """Only while it is on show, since each pane that changes slows an update."""
         if self._demo.show_code:
@@ -94,20 +116,16 @@ class Director:
 
     def _run(self, job: Job) -> None:
         demo, self._take = self._demo, None
-        hush = self._announce(job)
-        try:
-            subject = demo.subject
-            take = _Take(subject, demo.samplers(subject))
-            samplers = {name: call.build() for name, call in take.calls.items()}
-            for sampler in samplers.values():
-                demo.check(take.subject, sampler)
-            load_kernels()
-            self._survey(job, take.subject)
-            for name, sampler in samplers.items():
-                take.runs[name] = Run()
-                self._follow(job, take, sampler, take.runs[name], hush)
-        finally:
-            hush()
+        subject = demo.subject
+        take = _Take(subject, demo.samplers(subject))
+        samplers = {name: call.build() for name, call in take.calls.items()}
+        for sampler in samplers.values():
+            demo.check(take.subject, sampler)
+        demo.load_kernels()
+        self._survey(job, take.subject)
+        for name, sampler in samplers.items():
+            take.runs[name] = Run()
+            self._follow(job, take, sampler, take.runs[name])
         self._take, self.scrubbed = take, None
         # With the step in the URL, a link to a run that was cut short shows the same moment.
         index = demo.step if take.finished or demo.step is not None else take.last
@@ -124,31 +142,15 @@ class Director:
 
         subject.survey(check)
 
-    def _announce(self, job: Job) -> Callable[[], None]:
-        """Say that work is under way even if no step comes, unless the returned call is first."""
-        quiet = threading.Event()
-
-        def paint() -> None:
-            if not quiet.is_set():
-                page.apply(self._busy("Running…", None), self._demo.layout)
-
-        def watch() -> None:
-            if not quiet.wait(PROGRESS_SECONDS):
-                self.worker.publish(job, paint)
-
-        threading.Thread(target=watch, name="explorer-progress", daemon=True).start()
-        return quiet.set
-
-    def _follow(
-        self, job: Job, take: _Take, sampler: Sampler, run: Run, hush: Callable[[], None]
-    ) -> None:
+    def _follow(self, job: Job, take: _Take, sampler: Sampler, run: Run) -> None:
         demo, due = self._demo, time.monotonic() + PROGRESS_SECONDS
+        spare = demo.most_pause_seconds() if self.worker.attached else 0.0
 
         def on_step() -> None:
-            nonlocal due
-            pause = demo.pause_after(run) if self.worker.attached and not job.stopped else 0.0
-            if (pause or time.monotonic() > due) and not self.worker.behind:
-                hush()
+            nonlocal due, spare
+            began = time.monotonic()
+            pause = 0.0 if job.stopped else min(demo.pause_after(run), max(spare, 0.0))
+            if (pause or began > due) and not self.worker.behind and not job.stopped:
                 step, moments = run.steps[-1], self._moments(take, None)
                 words = f"{step.stage.capitalize()}: step {step.iteration:,}, "
                 words += f"{step.n_evaluations:,} evaluations"
@@ -157,11 +159,14 @@ class Director:
                 self._send(job, updates, self._view(moments), results={})
                 due = time.monotonic() + PROGRESS_SECONDS
             if pause:
-                job.sleep(pause)
+                job.sleep(max(began + pause - time.monotonic(), 0.0))
+            spare -= time.monotonic() - began
 
-        target = take.subject.target()
-        steps = sampler.steps(target, seed=demo.seed, max_seconds=demo.max_seconds, progress=False)
-        run.follow(steps, job, on_step)
+        # The driver's clock runs on through the pauses, so the run keeps to the limit by its own.
+        # The driver's is still needed, to end a slow batch.
+        target, limit = take.subject.target(), demo.max_seconds + spare
+        steps = sampler.steps(target, seed=demo.seed, max_seconds=limit, progress=False)
+        run.follow(steps, job, on_step, demo.max_seconds)
 
     def _play(self, job: Job) -> None:
         if self._take is None:
@@ -171,16 +176,18 @@ class Director:
         frames, seconds = film(last)
         if index is not None and index < last:
             frames = [frame for frame in frames if frame > index]
+        player = self._demo.player
+        player.begin()
         for frame in frames:
             due = time.monotonic() + seconds
             job.check()
             if not self._playing:
-                self._send(job, [self._demo.player.playing(False)])
+                self._send(job, [player.playing(False)])
                 return
             if frame == last:
                 self._playing = False
                 self._show(job, frame, step=None if self._take.finished else last)
-            elif not self.worker.behind:
+            elif not (self.worker.behind or (self.worker.attached and player.behind)):
                 self._show(job, frame, step=frame)
                 time.sleep(max(due - time.monotonic(), 0))
             else:
@@ -194,23 +201,29 @@ class Director:
         shown = max(moment.index for moment in moments.values())
         code, status = script(take.calls, moments, demo.seed), ""
         if not take.finished:
-            cause = "Stopped" if job.stopped else "Cut short by its budget"
+            cause = "Stopped" if job.stopped else "Cut short by the time limit"
             status = f"{cause} at step {take.last:,}. This is the best result until then."
+        if index is not None and index > take.last:
+            status = f"{self._no_such_step(index, take.last)} {status}".rstrip()
+            state["step"] = None if take.finished else take.last
         updates = [
             *demo.draw(moments),
             *self._calm(status),
             demo.player.playing(self._playing),
+            demo.player.move(shown, take.last, held=self.scrubbed is not None),
         ]
-        if self.scrubbed is None:
-            updates.append(demo.player.move(shown, take.last))
         results = {name: moment.result for name, moment in moments.items()}
         self._send(job, updates, self._view(moments), code=code, results=results, **state)
 
+    def _no_such_step(self, index: int, last: int) -> str:
+        return f"There is no step {index:,}, so this is the last, step {last:,}."
+
     def _moments(self, take: _Take, index: int | None) -> Moments:
         corrected = getattr(self._demo, "corrected", False)
+        controls = self._demo.controls()
         wanted = take.last if index is None else index
         return {
-            name: Moment(take.subject, run, min(wanted, len(run.steps) - 1), corrected)
+            name: Moment(take.subject, run, min(wanted, len(run.steps) - 1), corrected, controls)
             for name, run in take.runs.items()
         }
 
@@ -228,7 +241,7 @@ class Director:
             Update(self.stop_button, {"disabled": True}),
             Update(self.status, {"visible": False}),
             Update(self.message, {"object": note, "visible": True}),
-            Update(self._demo.body, {"stylesheets": [layout.FADED]}),
+            *self._faded(True),
         ]
         self._send(job, updates, code="", message=f"{heading} {reason}", results={})
 
@@ -256,7 +269,7 @@ class Director:
         demo, listed = self._demo, list(updates)
         subject, home = view or (None, None)
         if view is not None:
-            listed.append(Update(demo.body, {"stylesheets": []}))
+            listed += self._faded(False)
             state["message"] = ""
 
         def paint() -> None:

@@ -17,6 +17,11 @@ nav b {{ font-size: 16px; margin-right: 20px; }}
 a {{ color: #d6e4ee; text-decoration: none; padding: 9px 12px 7px;
   border-bottom: 3px solid transparent; }}
 a:hover, a[aria-current] {{ color: white; border-color: #56b4e9; }}
+@media (max-width: 900px) {{
+  nav {{ gap: 0; font-size: 13px; }}
+  nav b {{ font-size: 14px; margin-right: 8px; }}
+  a {{ padding-inline: 7px; }}
+}}
 """
 # Replacing the entry keeps Back for the page before. The delay keeps within browsers' rate limits.
 _WRITE_URL = """

@@ -176,8 +176,9 @@ def from_text(parameter: Any, text: str) -> Any:
         value = None
     elif isinstance(parameter, param.NumericTuple):
         value = tuple(map(float, text.split("_")))
-        if not all(map(math.isfinite, value)) or len(set(value[:2])) + len(set(value[2:])) < 4:
-            raise ValueError("A window needs finite, distinct limits.")
+        left, right, bottom, top = value
+        if not (all(map(math.isfinite, value)) and left < right and bottom < top):
+            raise ValueError("A window needs finite, rising limits.")
     else:
         whole = isinstance(parameter, param.Integer) or parameter.whole
         value = int(text) if whole else float(text)
@@ -194,4 +195,8 @@ def allowed(parameter: Any) -> str:
     if isinstance(parameter, Slider):
         low, high = parameter.rungs[parameter.rungs[0] is None], parameter.rungs[-1]
         return f"a {'whole ' * parameter.whole}number from {low:,g} to {high:,g}"
+    if isinstance(parameter, param.NumericTuple):
+        return "left_right_bottom_top, with left below right and bottom below top"
+    if isinstance(parameter, param.Integer):
+        return "a whole number from 0"
     return "as this page writes it"

@@ -6,6 +6,7 @@ import panel as pn
 from bokeh.models import CustomJSTickFormatter
 
 from workbench.plots.conventions import BLUE, INK, ORANGE
+from workbench.plots.live import Update
 
 ACCENT = BLUE
 MAIN_SIDE = "clamp(400px, min(100vh - 225px, 47cqw, 100cqw - 600px), 900px)"
@@ -29,6 +30,9 @@ select.bk-input:not([multiple]) {{ height: 26px; }}
 input {{ accent-color: {ACCENT}; }}
 """
 FADED = ":host { --figure-opacity: 0.25; }"
+STEADY = {"--figure-opacity": "1"}
+# Where the usual page has no room for its third column.
+NARROW = "@container (max-width: 990px)"
 TEXT = f"""
 :host {{ font-family: {FONT}; font-size: 13px; color: {INK}; line-height: 1.4; }}
 :host {{ opacity: {_OPACITY}; }}
@@ -69,6 +73,16 @@ class PromptSlider(pn.widgets.IntSlider):
     _debounce = 5
 
 
+class _Text(pn.pane.HTML):
+    """Panel resends a pane's stylesheets with each new text, and a notebook asks a CDN for them."""
+
+    priority = False
+
+    def _update(self, ref: str, model: Any) -> None:
+        properties = self._get_properties(model.document)
+        model.update(**{name: new for name, new in properties.items() if name != "stylesheets"})
+
+
 def stop_labels(labels: list[str]) -> Any:
     """The `format` of a slider over 0, 1, 2, ..., which shows each stop's label in their place."""
     code = "return labels[Math.round(tick)] ?? ''"
@@ -78,7 +92,7 @@ def stop_labels(labels: list[str]) -> Any:
 def text(html: str = "", name: str = "text", **options: Any) -> Any:
     """A pane of HTML, which must hold nothing unescaped from a visitor or from an error."""
     options = {"sizing_mode": "stretch_width", "margin": 0} | options
-    return pn.pane.HTML(html, css_classes=[name], stylesheets=[TEXT], disable_math=True, **options)
+    return _Text(html, css_classes=[name], stylesheets=[TEXT], disable_math=True, **options)
 
 
 def button(label: str, on_click: Any, **options: Any) -> Any:
@@ -110,11 +124,28 @@ def plot(figure: Any, height: str) -> Any:
     return pn.pane.Bokeh(figure, sizing_mode="stretch_width", margin=0)
 
 
+def fade(part: Any, faded: bool) -> Update:
+    """Dim the text and figures within. A new class or stylesheet would lay out the whole page."""
+    return Update(part, {"styles": part.styles | {"--figure-opacity": "0.25" if faded else "1"}})
+
+
+def when_narrow(part: Any, css: str) -> Any:
+    """Give a part more CSS for a narrow page, before it is shown. It overrides all else."""
+    rules = "".join(f"{rule} !important;" for rule in css.split(";"))
+    part.stylesheets = [*part.stylesheets, f"{NARROW} {{ :host {{ {rules} }} }}"]
+    return part
+
+
+def report() -> Any:
+    """The pane for the verdict, which leads its column once that has wrapped below the figure."""
+    return when_narrow(text(name="report"), "order: -1")
+
+
 def stage(controls: list[Any], centre: list[Any], beside: list[Any]) -> Any:
     """The usual page: controls, the main figure, and its numbers."""
     return row(
         sidebar(*controls),
-        column(*centre, flex=f"0 1 {MAIN_SIDE}"),
+        when_narrow(column(*centre, flex=f"0 1 {MAIN_SIDE}"), "flex: 1 1 calc(100% - 320px)"),
         column(*beside, flex="1 1 330px", gap="4px"),
     )
 
@@ -124,7 +155,7 @@ def buttons(*children: Any) -> Any:
 
 
 def heading(words: str) -> Any:
-    return text(f"<b>{words}</b>", "heading", margin=(8, 0, 0, 0))
+    return text(f"<b>{words}</b>", "heading", margin=(8, 0, 0, 0), styles=STEADY)
 
 
 def _css(styles: dict[str, str]) -> dict[str, str]:

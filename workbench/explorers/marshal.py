@@ -29,6 +29,7 @@ class Lane:
     track: Track = field(default_factory=Track)
     news: str = "Waiting its turn"
     failure: str = ""
+    stopped: bool = False
 
     @property
     def finished(self) -> bool:
@@ -87,7 +88,7 @@ class Marshal(Director):
         if self._kept_for != (subject, seed):
             self._kept, self._kept_for = {}, (subject, seed)
         race = Race(subject, seed, calls, {name: self._kept.get(name) or Lane() for name in calls})
-        self._send(job, self._busy("Drawing the target…", None), results={})
+        self._send(job, self._busy("Drawing the target…", None))
         self._survey(job, subject)
         for name, lane in race.lanes.items():
             if lane.track.result is None and not lane.failure and not job.stopped:
@@ -115,9 +116,12 @@ class Marshal(Director):
         def should_stop(step: Step) -> bool:
             nonlocal due
             job.check()
-            if step.n_evaluations and time.monotonic() > due and not self.worker.behind:
+            wanted = time.monotonic() > due and not self.worker.behind and not job.stopped
+            if step.n_evaluations and wanted:
                 tell(f"{step.stage.capitalize()}, {step.n_evaluations:,} evaluations")
                 due = time.monotonic() + PROGRESS_SECONDS
+            for lane in lanes.values():
+                lane.stopped = job.stopped
             return job.stopped
 
         job.check()
@@ -149,12 +153,14 @@ class Marshal(Director):
         if race is None:
             return
         unfinished = not all(lane.finished or lane.failure for lane in race.lanes.values())
-        status = "Stopped. Tick or untick a method to go on." if job.stopped and unfinished else ""
+        status = "Stopped. Press Run again to go on." if job.stopped and unfinished else ""
+        if index is not None and index > race.last:
+            status = f"{self._no_such_step(index, race.last)} {status}".rstrip()
+            index = state["step"] = None
         updates = [*demo.picture(race, index), *self._calm(status)]
         updates.append(demo.player.playing(self._playing))
-        if self.scrubbed is None:
-            shown = race.last if index is None else min(index, race.last)
-            updates.append(demo.player.move(shown, race.last))
+        shown = race.last if index is None else index
+        updates.append(demo.player.move(shown, race.last, held=self.scrubbed is not None))
         ended = {name: lane.track.result for name, lane in race.lanes.items() if lane.track.result}
         view = race.subject, race.subject.view
         self._send(job, updates, view, code=race.code(), results=ended, **state)

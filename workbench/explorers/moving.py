@@ -92,13 +92,13 @@ class MovingExplorer(Explorer):
         return len(run.steps) / (sampler.sweeps + 2) if isinstance(sampler, EMGMA) else None
 
     def build(self) -> Any:
-        self._key, self._report = layout.text(name="key"), layout.text(name="report")
+        self._key, self._report = layout.text(name="key"), layout.report()
         self._charts = [Chart(name, "", "") for name in ("convergence", "second")]
         method = self.param.method.rx()
         groups = [layout.column(*self.widgets(*_KNOBS[name]), flex="0 0 auto") for name in _KNOBS]
         for name, group in zip(_KNOBS, groups, strict=True):
             group.visible = method == name
-        hint = layout.text(method.rx.pipe(_HINTS.get), "hint", margin=(10, 0))
+        hint = layout.text(method.rx.pipe(_HINTS.get), "hint", margin=(10, 0), styles=layout.STEADY)
         return layout.stage(
             [*self.widgets("problem", "method"), *groups, *self.widgets("seed"), hint],
             [self._key, layout.plot(self.canvas.figure, layout.MAIN_SIDE), self.player.layout],

@@ -53,7 +53,8 @@ def scheduler(document: Any) -> Callable[[Paint], None] | None:
 
 def apply(updates: Iterable[Update], root: Any) -> None:
     """Make the updates that change something. A notebook must then be told to send them."""
-    for model, values in updates:
+    # A change of `visible` repaints the figures at once, which fails if their data just changed.
+    for model, values in sorted(updates, key=lambda update: "visible" not in update.values):
         changed = {
             name: new for name, new in values.items() if not _same(getattr(model, name), new)
         }
@@ -66,7 +67,7 @@ def apply(updates: Iterable[Update], root: Any) -> None:
 
 def _same(old: Any, new: Any) -> bool:
     if isinstance(new, dict):
-        return all(_same(old[name], new[name]) for name in new)
+        return all(name in old and _same(old[name], new[name]) for name in new)
     if isinstance(old, np.ndarray) or isinstance(new, np.ndarray):
         return np.array_equal(old, new, equal_nan=True)
     return old is new or bool(old == new)

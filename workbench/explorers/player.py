@@ -9,6 +9,14 @@ from workbench.explorers import layout
 from workbench.plots.live import Update
 
 _MOST_FRAMES, _SECONDS, _SLOWEST_FRAME = 70, 6.0, 0.35
+_MOST_UNSEEN = 2
+# `tags` holds the picture's step and its serial number. A drag and a picture can cross on their
+# way, so once both rest, the handle goes to that step.
+_ON_PICTURE = """
+seen.value = cb_obj.tags[1]
+clearTimeout(cb_obj.settling)
+cb_obj.settling = setTimeout(() => cb_obj.setv({value: cb_obj.tags[0]}, {sync: false}), 400)
+"""
 
 
 class Player:
@@ -25,10 +33,27 @@ class Player:
             stylesheets=[layout.WIDGET],
         )
         self.slider.param.watch(lambda event: on_scrub(event.new), "value")
-        self.layout = pn.Row(self.button, self.slider, sizing_mode="stretch_width", margin=(4, 0))
+        self._sent, self._seen = 0, pn.widgets.IntInput(visible=False)
+        self.slider.jscallback({"seen": self._seen}, tags=_ON_PICTURE)
+        self.slider.jscallback(value="clearTimeout(cb_obj.settling)")
+        parts = self.button, self.slider, self._seen
+        self.layout = pn.Row(*parts, sizing_mode="stretch_width", margin=(4, 0))
+        self._first = 0
 
-    def move(self, index: int, last: int) -> Update:
-        return Update(self.slider, {"end": max(last, 1), "value": index})
+    def begin(self) -> None:
+        """Count for `behind` from here, since pictures of an abandoned run never arrive."""
+        self._first = self._sent
+
+    @property
+    def behind(self) -> bool:
+        """Whether the browser has yet to draw the last few pictures."""
+        return self._sent - max(self._seen.value or 0, self._first) >= _MOST_UNSEEN
+
+    def move(self, index: int, last: int, *, held: bool = False) -> Update:
+        """A handle that is `held` stays where the visitor has it."""
+        self._sent += 1
+        values = {"end": max(last, 1), "tags": [index, self._sent]}
+        return Update(self.slider, values if held else values | {"value": index})
 
     def playing(self, playing: bool) -> Update:
         return Update(self.button, {"label": "Pause" if playing else "Play"})

@@ -7,7 +7,7 @@ from typing import Any
 
 import panel as pn
 
-from workbench.explorers import entrants, knobs, layout, readouts, subjects
+from workbench.explorers import advice, entrants, knobs, layout, readouts, subjects
 from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
 from workbench.explorers.entrants import BASELINES, ENTRANTS, MIXTURES
@@ -19,10 +19,13 @@ from workbench.studies.races import SCORED_DRAWS, Lap
 
 _COSTS = {"n_evaluations": "Evaluations", "seconds": "Seconds, without compilation"}
 _SYMBOLS = {"circle": "●", "square": "■", "triangle": "▲", "diamond": "◆"}
-_CHART_HEIGHT, _CARD_HEIGHT = "clamp(220px, 100vh - 540px, 420px)", "clamp(170px, 12.5cqw, 280px)"
+_CHART_HEIGHT, _CARD_HEIGHT = (
+    "clamp(220px, min(100vh - 540px, 30cqw), 420px)",
+    "clamp(170px, 12.5cqw, 280px)",
+)
 _CARDS = {
     "display": "grid",
-    "grid-template-columns": "repeat(auto-fill, minmax(max(170px, 15%), 1fr))",
+    "grid-template-columns": "repeat(auto-fill, minmax(max(150px, 15%), 1fr))",
     "gap": "10px",
     "flex": "0 0 auto",
 }
@@ -30,6 +33,10 @@ _READING = (
     "Each dot is what stopping there would give, and the large one is the latest. The dashed line "
     f"is the noise of {SCORED_DRAWS:,} exact draws; a hollow dot has fewer draws, and so more "
     "noise. An evaluation with its gradient counts as one."
+)
+_FIXED_SETTINGS = (
+    '<p class="quiet" style="margin-top:6px">The race keeps every method at its defaults. To try '
+    "advice on a setting, start from Show code.</p>"
 )
 
 
@@ -78,7 +85,7 @@ class RaceExplorer(Explorer):
             knobs.checklist(self, "methods", BASELINES, offered=installed),
         ]
         charts = [
-            layout.column(layout.plot(chart.figure, _CHART_HEIGHT), flex="1 1 300px")
+            layout.column(layout.plot(chart.figure, _CHART_HEIGHT), flex="1 1 230px")
             for chart in self._charts.values()
         ]
         parts = layout.row(*charts), self._key, self.player.layout, self._grid, self._faults
@@ -108,7 +115,8 @@ class RaceExplorer(Explorer):
             yield canvas.weight(fine=len(subject.columns) == 2)
             yield from canvas.draws(lap.draws if lap else None, subject.window[0].tolist())
             yield Update(caption, {"object": _caption(ENTRANTS[name].style, lane, lap)})
-        yield Update(self._faults, {"object": "".join(map(_faults, race.lanes.items()))})
+        faults = "".join(map(_faults, race.lanes.items()))
+        yield Update(self._faults, {"object": faults and faults + _FIXED_SETTINGS})
 
     def _deal_cards(self, *_: Any) -> None:
         """A figure slows the page's opening, so each is made only once a method needs it."""
@@ -135,12 +143,14 @@ def _caption(style: Style, lane: Lane, lap: Lap | None) -> str:
         state = escape(lane.news)
     elif lap is not track.laps[-1]:
         state = "No verdict yet" if lap else "No draws yet"
+    elif not track.result.finished:
+        state = "✗ unfinished"
     else:
         state = "✓ reliable" if track.result.reliable else "✗ not reliable"
     facts = []
     if lap is not None:
         if lap.distance is not None:
-            facts.append(f"Distance <b>{lap.distance:.3f}</b>, noise {lap.noise_floor:.3f}")
+            facts.append(f"Distance <b>{lap.distance:.3f}</b>, noise&nbsp;{lap.noise_floor:.3f}")
         facts.append(f"{lap.n_evaluations:,} evaluations")
         compiling = f" + {readouts.duration(track.compile_seconds)} compiling"
         facts.append(readouts.duration(lap.seconds) + compiling * bool(track.compile_seconds))
@@ -156,4 +166,7 @@ def _faults(entry: tuple[str, Lane]) -> str:
     if result is None or not result.warnings:
         return ""
     kind, verdict = ("good", "reliable") if result.reliable else ("bad", "not reliable")
-    return readouts.note(kind, f"{label}: {verdict}.", result.warnings)
+    fixes = [each.style.label for each in ENTRANTS.values() if each.corrects == name]
+    controls = advice.Controls(correction=f"Tick “{fixes[0]}”" if fixes else "")
+    warnings = advice.reworded(result.warnings, controls, stopped=lane.stopped)
+    return readouts.note(kind, f"{label}: {verdict}.", warnings)

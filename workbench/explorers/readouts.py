@@ -79,17 +79,20 @@ def duration(seconds: float) -> str:
 
 
 def cost(moment: Moment) -> str:
-    seconds, evaluations = moment.run.seconds, moment.run.steps[-1].n_evaluations
-    return tile("Time of the run", duration(seconds), f"{evaluations:,} evaluations")
+    if moment.final:
+        label, seconds, spent = "Time of the run", moment.run.seconds, moment.raw.n_evaluations
+    else:
+        label, seconds = "Time to this step", moment.run.times[moment.index]
+        spent = moment.step.n_evaluations
+    return tile(label, duration(seconds), f"{spent:,} evaluations")
 
 
 def verdict(moment: Moment) -> str:
     if moment.run.result is None or (not moment.final and moment.draws is None):
         return note("open", "No verdict yet.")
-    result = moment.result
-    if result.reliable:
-        return note("good", "✓ Verdict: reliable.", result.warnings)
-    return note("bad", "✗ Verdict: not reliable.", result.warnings)
+    if moment.result.reliable:
+        return note("good", "✓ Verdict: reliable.", moment.warnings)
+    return note("bad", "✗ Verdict: not reliable.", moment.warnings)
 
 
 def report(moment: Moment) -> str:

@@ -1,5 +1,6 @@
 """A run with all its steps kept, and one moment of it."""
 
+import math
 import time
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
@@ -9,12 +10,14 @@ from typing import TypeAlias
 
 from workbench import problems
 from workbench._typing import Array
+from workbench.explorers import advice
 from workbench.explorers.background import Job
 from workbench.explorers.subjects import Subject
 from workbench.mixture import Mixture
 from workbench.results import Result
 from workbench.samplers.plan import Step
 from workbench.samplers.wgma import WGMA
+from workbench.studies.compile_time import compile_time
 
 
 @cache
@@ -26,27 +29,43 @@ def load_kernels() -> None:
 
 @dataclass
 class Run:
-    """`result` is None until the run ends. `seconds` counts the sampler's own time only."""
+    """`result` is None until the run ends.
+
+    Attributes
+    ----------
+    seconds, times
+        The sampler's own time, without pauses or compilation: in all, and up to each step.
+    stopped
+        Whether the visitor ended it.
+    """
 
     steps: list[Step] = field(default_factory=list)
     result: Result | None = None
     seconds: float = 0.0
+    times: list[float] = field(default_factory=list)
+    stopped: bool = False
 
     def follow(
-        self, steps: Generator[Step, None, Result], job: Job, on_step: Callable[[], None]
+        self,
+        steps: Generator[Step, None, Result],
+        job: Job,
+        on_step: Callable[[], None],
+        max_seconds: float = math.inf,
     ) -> None:
         with closing(steps):
             while self.result is None:
                 job.check()
-                started = time.perf_counter()
+                started = time.perf_counter() - compile_time()
+                self.stopped = job.stopped
+                halt = self.steps and (self.stopped or self.seconds >= max_seconds)
                 try:
                     # The driver answers an interruption with its best result so far.
-                    halt = job.stopped and self.steps
                     self.steps.append(steps.throw(KeyboardInterrupt()) if halt else next(steps))
                 except StopIteration as end:
                     self.result = end.value
-                self.seconds += time.perf_counter() - started
+                self.seconds += time.perf_counter() - compile_time() - started
                 if self.result is None:
+                    self.times.append(self.seconds)
                     on_step()
 
     def series(self, quantity: str) -> tuple[list[int], list[float]]:
@@ -63,6 +82,7 @@ class Moment:
     run: Run
     index: int
     corrected: bool = False
+    controls: advice.Controls = field(default_factory=advice.Controls)
 
     @property
     def step(self) -> Step:
@@ -80,6 +100,10 @@ class Moment:
     @cached_property
     def result(self) -> Result:
         return self.raw.corrected() if self.corrected else self.raw
+
+    @property
+    def warnings(self) -> list[str]:
+        return advice.reworded(self.result.warnings, self.controls, stopped=self.run.stopped)
 
     @property
     def draws(self) -> Array | None:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from workbench.explorers import knobs, layout, placement, readouts, subjects
+from workbench.explorers import knobs, layout, placement, readouts, stability, subjects
 from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
-from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.runs import Moments, Run
 from workbench.explorers.subjects import Subject
 from workbench.plots.conventions import BLUE, INK, ORANGE
 from workbench.plots.live import Canvas, Chart, Update
@@ -33,18 +33,19 @@ _WINDOWS = (1, 2, 3, 5, 10, 20, 30, 50, 100)
 _STEPS = (1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.05, 0.1, 0.2, 0.5, 1, 2, 5)
 
 _METHODS = {"projected": (ORANGE, "dashed"), "mirror": (BLUE, "solid")}
-_MEASURES = {
-    "weight_entropy": "Entropy of w",
-    "top_k_mass": "Top-5 mass",
-    "l1_movement": "L1 movement",
-}
 _PRESETS: dict[str, dict[str, Any]] = {
     "Collapse": {},
     "Mixing": {"mixing_start": 0.1, "mixing_end": 0.05},
     "Decay": {"step_size_end": 0.003, "step_size_shape": "geometric"},
+    "0.1 / k": {"step_size_start": 0.1, "step_size_shape": "harmonic"},
 }
 _DRAWS_PER_COMPONENT = {1: 100, 2: 15}
-_SIDE = "clamp(270px, min(100vh - 490px, 26cqw), 520px)"
+_SIDE = "clamp(240px, min(100vh - 530px, 26cqw), 520px)"
+_CURVE_HEIGHT = "clamp(92px, 25vh - 110px, 170px)"
+# Two rows of schedules fit a narrow, low window only without their curves.
+_SHORT = (
+    f"@media (max-height: 1080px) {{ {layout.NARROW} {{ :host {{ display: none !important; }} }} }}"
+)
 
 
 class StabilisersExplorer(Explorer):
@@ -52,10 +53,10 @@ class StabilisersExplorer(Explorer):
 
     title = "Stabilisers"
     introduction = (
-        "Both runs descend KL(q ‖ p) on the same draws with the same steps, yet <b>projected "
-        "descent collapses</b> onto a few components that change at every iteration, while "
-        "<b>mirror descent</b> settles. Press <b>Play</b> to see it, then try each schedule below "
-        "as a cure: <b>mixing α</b> and a falling <b>step η</b> work, and most others do not."
+        "On the same draws, <b>projected descent collapses</b> onto a few components that change "
+        "at every iteration, while <b>mirror descent</b> settles. Press <b>Play</b> to see it, "
+        "then seek a cure in the schedules: <b>mixing α</b> works, as does a <b>step η</b> that "
+        "falls below 1/N. Most others do not."
     )
 
     problem = knobs.choice("four_gaussians", subjects.FLAT, "Target")
@@ -89,7 +90,7 @@ class StabilisersExplorer(Explorer):
         return {"components": 225, "variance": 0.15}
 
     def load_preset(self, name: str) -> None:
-        """Set every schedule as "Collapse", "Mixing" or "Decay" does."""
+        """Set every schedule as "Collapse", "Mixing", "Decay" or "0.1 / k" does."""
         parts = [f"{s}_{part}" for s in _SCHEDULES for part in ("start", "end", "shape")]
         self.param.update(**{p: type(self).param[p].default for p in parts} | _PRESETS[name])
 
@@ -119,10 +120,10 @@ class StabilisersExplorer(Explorer):
         self._canvases = {"projected": self.canvas, "mirror": Canvas("mirror", beside=self.canvas)}
         self._canvases["mirror"].figure.on_event("rangesupdate", self.note_zoom)
         self._captions = {method: layout.text(name=f"report-{method}") for method in _METHODS}
-        self._key = layout.text(name="key")
+        self._key, self._hint = layout.text(name="key"), layout.text(name="hint")
         self._measures = {
             q: Chart(q, "k, iteration", label, _METHODS, framed=True)
-            for q, label in _MEASURES.items()
+            for q, label in stability.MEASURES.items()
         }
         self._curves = {
             setting: Chart(setting, "k", symbol, {"": (INK, "solid")})
@@ -137,33 +138,49 @@ class StabilisersExplorer(Explorer):
             layout.column(self._captions[method], layout.plot(canvas.figure, _SIDE), flex="1 1 0")
             for method, canvas in self._canvases.items()
         ]
-        height = f"calc(({_SIDE} + 86px) / 3)"
-        return layout.column(
-            layout.row(
-                layout.sidebar(*controls, layout.heading("Presets"), layout.buttons(*presets)),
-                layout.column(
-                    layout.row(*pair, gap=8),
-                    self._key,
-                    self.player.layout,
-                    flex=f"0 1 calc(2 * {_SIDE} + 30px)",
-                ),
-                layout.column(
-                    layout.text(readouts.key(dashed="Projected", curves="Mirror")),
-                    *(layout.plot(chart.figure, height) for chart in self._measures.values()),
-                    flex="1 1 220px",
-                ),
-            ),
-            layout.row(*map(self._card, _SCHEDULES), gap=8),
-            gap="4px",
+        height = f"calc(({_SIDE} + 100px) / 3)"
+        sidebar = layout.sidebar(
+            *controls,
+            layout.heading("Presets"),
+            layout.buttons(*presets[:2]),
+            layout.buttons(*presets[2:]),
+        )
+        centre = layout.column(
+            layout.row(*pair, gap=8),
+            self._key,
+            self.player.layout,
+            flex=f"0 1 calc(2 * {_SIDE} + 30px)",
+        )
+        measures = layout.column(
+            layout.text(readouts.key(dashed="Projected", curves="Mirror")),
+            *(layout.plot(chart.figure, height) for chart in self._measures.values()),
+            flex="1 1 180px",
+        )
+        schedules = layout.column(
+            self._hint, layout.row(*map(self._card, _SCHEDULES), gap=8), flex="1 1 100%", gap="4px"
+        )
+        return layout.row(
+            sidebar,
+            layout.when_narrow(centre, "flex: 1 1 calc(100% - 320px)"),
+            layout.when_narrow(measures, "order: 1"),
+            schedules,
         )
 
     def draw(self, moments: Moments) -> Iterator[Update]:
         now = max(moment.index for moment in moments.values())
         for method, moment in moments.items():
             yield from self.scenery(self._canvases[method], moment, crowd=True)
-            yield Update(self._captions[method], {"object": _caption(method, moment)})
+            measures = stability.measures(moment.run)
+            state = stability.state(moment, measures["l1_movement"])
+            caption = stability.caption(method, moment, state)
+            yield Update(self._captions[method], {"object": caption})
             for quantity, chart in self._measures.items():
-                yield from chart.curve(*moment.run.series(quantity), now, method)
+                values = measures[quantity]
+                yield from chart.curve(np.arange(len(values)) + 1, values, now, method)
+            if method == "projected":
+                ended = moment.final and moment.raw.finished
+                hint = self._step_hint() if ended and state != stability.SETTLED else ""
+                yield Update(self._hint, {"object": hint})
         mixture = moments["projected"].step.mixture
         assert mixture is not None
         for chart, most in zip(self._measures.values(), (np.log(len(mixture)), 1, 2), strict=True):
@@ -184,34 +201,42 @@ class StabilisersExplorer(Explorer):
             return Call(_DECAYS[shape], start)
         if start == end:
             return None if start == _SCHEDULES[setting][2] else start
-        return Call("wb.schedules.Ramp", start, end, self.ramp, shape)
+        ramp = Call("wb.schedules.Ramp", start, end, self.ramp, shape)
+        try:
+            ramp.build()
+        except ValueError as error:
+            symbol, name, _ = _SCHEDULES[setting]
+            raise ValueError(f"The schedule of {symbol}, {name}: {error}") from None
+        return ramp
+
+    def _step_hint(self) -> str:
+        """Why a falling step is no cure, if it ends too high."""
+        schedule, limit = self._schedule("step_size"), 1 / self.components
+        if not isinstance(schedule, Call):
+            return ""
+        first, last = map(schedule.build(), (1, self.iterations))
+        if not limit < last < first:
+            return ""
+        reason = (
+            f"It is still {last:.2g} at k = {self.iterations}, and projected descent settles only "
+            f"below about 1 / N = {limit:.2g}. Lower η, or raise K."
+        )
+        return readouts.note("open", "The step has not fallen far enough.", [reason])
 
     def _card(self, setting: str) -> Any:
         symbol, name, _ = _SCHEDULES[setting]
         start, end, shape = self.widgets(*(f"{setting}_{p}" for p in ("start", "end", "shape")))
         shape.label = f"{symbol}, {name}"
+        end.disabled = self.param[f"{setting}_shape"].rx.pipe(_DECAYS.__contains__)
+        curve = layout.column(layout.plot(self._curves[setting].figure, _CURVE_HEIGHT))
+        curve.stylesheets = [_SHORT]
         return layout.column(
             shape,
-            layout.plot(self._curves[setting].figure, "clamp(92px, 25vh - 100px, 170px)"),
+            curve,
             start,
             end,
-            flex="1 1 170px",
+            flex="1 1 180px",
             border="1px solid #d5dbe0",
             border_radius="6px",
             padding="2px 8px",
         )
-
-
-def _caption(method: str, moment: Moment) -> str:
-    facts, reference = [], moment.subject.reference
-    if moment.draws is not None and moment.step.mixture is not None:
-        weights = moment.step.mixture.weights
-        facts.append(f"in effect {1 / (weights @ weights):.0f} components")
-        if reference is not None:
-            facts.append(f"distance to exact {reference.total_variation(moment.draws):.2f}")
-    summary = ", ".join(facts).capitalize() or "Equal weights"
-    collapsed = any("collapse" in warning for warning in moment.result.warnings)
-    fault = "✗ collapsed" if collapsed else "✗ not reliable"
-    verdict = "✓ reliable" if moment.result.reliable else fault
-    heading = f"<b>{method.capitalize()} descent</b> {verdict if moment.run.result else ''}"
-    return f'{heading}<br><span class="quiet">{summary}</span>'

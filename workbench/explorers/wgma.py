@@ -128,7 +128,7 @@ class WGMAExplorer(Explorer):
         return centre[:, None] + (window - centre[:, None]) * min(_MARGIN * share, 1)
 
     def build(self) -> Any:
-        self._key, self._report = layout.text(name="key"), layout.text(name="report")
+        self._key, self._report = layout.text(name="key"), layout.report()
         self._convergence = Chart("convergence", "k, iteration", "KL(q ‖ p) − log Z")
         self._side = Canvas("side")
         self._side.figure.toolbar_location = None

@@ -227,6 +227,10 @@ class Chart:
             Update(self.figure.y_range, {"start": -0.08 * y_end, "end": 1.08 * y_end}),
         ]
 
+    def abbreviate_x(self) -> None:
+        """Write 20k for 20,000. Unlike the other methods, this is for building the chart."""
+        self.figure.xaxis.formatter = models.NumeralTickFormatter(format="0[.]0a")
+
     def labels(self, x_label: str, y_label: str) -> list[Update]:
         return _labels(self.figure, x_label, y_label)
 
@@ -249,6 +253,7 @@ def styled_figure(name: str, **options: Any) -> Any:
             axis_label_standoff=3,
             axis_line_color=None,
             major_tick_line_color=GREY,
+            major_label_policy=models.NoOverlap(min_distance=6),
             major_tick_in=0,
             major_tick_out=4,
             minor_tick_line_color=None,

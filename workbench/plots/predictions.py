@@ -13,12 +13,13 @@ from workbench.problems.sensor_network import Network
 from workbench.studies.forecasts import Spread
 
 _CLOUD_DOTS, _BAR_RATIO, _MAP_MARGIN = 1000, 1.25, 0.03
+_HEADROOM = 1.2
 _PLAIN_TICK = "return tick.toLocaleString('en', {maximumSignificantDigits: 4})"
-_ROUND_NUMBERS = [step * 10.0**power for power in range(-4, 6) for step in (1, 3)]
+_ROUND_NUMBERS = [step * 10.0**power for power in range(-4, 10) for step in (1, 3)]
 
 
 class BandChart:
-    """Predictions as bands, under the data. The limits are fixed, so that fits can be compared."""
+    """Predictions as bands, under the data. `frame` sets the limits."""
 
     def __init__(self, name: str, *, log_axis: str) -> None:
         """`log_axis` is "x" or "y"."""
@@ -40,6 +41,16 @@ class BandChart:
         ]
         tips = [("At", "@x{0[.]000}"), ("Observed", "@y{0,0[.]00}")]
         plot.add_tools(models.HoverTool(renderers=dots, tooltips=tips))
+
+    @staticmethod
+    def holding(
+        usual: tuple[float, float], spread: Spread | None, least: float
+    ) -> tuple[float, float]:
+        """Limits for a logarithmic y: the `usual` ones, widened if a band would leave them."""
+        if spread is None:
+            return usual
+        low = min(usual[0], max(spread.low.min() / _HEADROOM, least))
+        return low, max(usual[1], min(_HEADROOM * spread.high.max(), _ROUND_NUMBERS[-1]))
 
     def frame(self, labels: tuple[str, str], limits: list[tuple[float, float]]) -> list[Update]:
         return _frame(self.figure, labels, limits)

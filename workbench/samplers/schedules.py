@@ -80,7 +80,10 @@ class Ramp:
         check_count("iterations", self.iterations)
         check_choice("shape", self.shape, ("linear", "cosine", "geometric"))
         if self.shape == "geometric" and min(self.start, self.end) <= 0:
-            raise ValueError("A geometric ramp needs a start and an end above 0.")
+            raise ValueError(
+                "A geometric ramp needs a start and an end above 0, but this one runs from "
+                f"{self.start:g} to {self.end:g}. Raise the lower, or take another shape."
+            )
 
     def __call__(self, iteration: int) -> float:
         if iteration >= self.iterations:

@@ -12,6 +12,7 @@ from workbench.metrics import BinnedReference
 from workbench.results import Result
 from workbench.samplers.base import Sampler
 from workbench.samplers.plan import Step
+from workbench.studies.compile_time import compile_time
 from workbench.studies.warm_up import warm_up
 from workbench.target import Target
 
@@ -101,7 +102,7 @@ def follow(
     shown = slice(None) if columns is None else list(columns)
 
     def record(result: Result, seconds: float, *, final: bool) -> None:
-        compiling = result.details.get("compile_seconds", 0.0)
+        compiling = result.details.get("compile_seconds", 0.0) + in_numba
         for each, view in ((track, result), (corrected, result.corrected())):
             if each is not None:
                 rows = view.draws[:count, shown].copy()
@@ -109,18 +110,23 @@ def follow(
                 each.compile_seconds, each.result = compiling, view if final else None
 
     warm_up(target)
-    busy, stop = 0.0, False
+    busy, in_numba, stop = 0.0, 0.0, False
     due_evaluations = due_seconds = compiled = 0.0
     with closing(sampler.steps(target, progress=False, **options)) as steps:
         while True:
-            started = time.perf_counter()
+            started, numba_before = time.perf_counter(), compile_time()
             try:
                 # The driver answers an interruption with its best result so far.
                 step = steps.throw(KeyboardInterrupt()) if stop else next(steps)
             except StopIteration as end:
-                record(end.value, busy + time.perf_counter() - started, final=True)
-                return track
+                result: Result | None = end.value
+            else:
+                result = None
             busy += time.perf_counter() - started
+            in_numba += compile_time() - numba_before
+            if result is not None:
+                record(result, busy, final=True)
+                return track
             due = step.n_evaluations >= due_evaluations or busy - compiled >= due_seconds
             if step.n_evaluations and due:
                 record(step.result(), busy, final=False)
