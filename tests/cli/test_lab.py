@@ -93,3 +93,13 @@ def test_a_busy_port_is_refused_before_anything_is_copied(tmp_path, launches, ca
         assert main(["lab", str(tmp_path), "--port", str(taken.getsockname()[1])]) == 1
     assert "is in use" in capsys.readouterr().err
     assert not launches and not any(tmp_path.iterdir())
+
+
+def test_the_readme_opens_a_copy_that_git_ignores(root, tmp_path, monkeypatch, launches):
+    readme = (root / "README.md").read_text(encoding="utf-8")
+    program, *arguments = re.search(r"in JupyterLab.*\n.* uv run (.+)", readme)[1].split()
+    monkeypatch.chdir(tmp_path)
+    assert program == "workbench" and main(arguments) == 0
+    (copy,) = tmp_path.iterdir()
+    assert f"--ServerApp.root_dir={copy}" in launches[0]
+    assert f"{copy.name}/" in (root / ".gitignore").read_text().splitlines()
