@@ -57,6 +57,7 @@ class BinnedCorner:
         self._padding = self.size // 32
         self._cell = self.size + 2 * self._padding
         self.margin = self._padding / self._cell
+        self._grid = np.meshgrid(*[(np.arange(count * self._cell) + 0.5) / self._cell] * 2)
         gaps = np.subtract.outer(np.arange(self.size), np.arange(self.size)) / self.size
         exponents = 0.5 * (gaps / _WIDTHS[:, None, None]) ** 2
         self._gaussians = np.where(exponents < 8, np.exp(-exponents), 0).astype(np.float32)
@@ -163,11 +164,13 @@ class BinnedCorner:
         return tiles.reshape(count * self._cell, -1)
 
     def _outline(self, ratios: Array) -> Array:
-        generator = contour_generator(z=ratios, line_type="ChunkCombinedNan")
+        generator = contour_generator(
+            self._grid[0], self._grid[1], ratios, line_type="ChunkCombinedNan"
+        )
         points = generator.lines(1.0)[0][0]
         if points is None:
             return np.empty((0, 2))
-        return np.vstack([(np.asarray(points) + 0.5) / self._cell, [np.nan, np.nan]])
+        return np.vstack([np.asarray(points), [np.nan, np.nan]])
 
 
 def _best(estimates: Array, tables: Array, own: Array) -> Array:

@@ -174,7 +174,8 @@ class PosteriorExplorer(pn.viewable.Viewer):
 
     def _react(self, *_: Any) -> None:
         if self._started:
-            self._refresh()
+            with pn.io.hold():
+                self._refresh()
 
     def _refresh(self) -> None:
         """Take down what no longer holds at once, and then have the rest worked out."""
