@@ -66,7 +66,8 @@ def settle(page: Page) -> None:
 
 
 def select(page: Page, shown: int, turn: int) -> float:
-    shift, bottom = 0.02 * (turn % 8), shown - 2
+    # A box that equals the one before would change nothing.
+    shift, bottom = 0.04 * (turn % 3) + 0.009 * shown, shown - 2
     corners = [[0.15 + shift, bottom + 0.15], [0.65 + shift, bottom + 0.8 - shift]]
     start, end = page.evaluate(_PIXELS, corners)
     page.mouse.move(*start)
