@@ -1,3 +1,4 @@
+import io
 import os
 import re
 import secrets
@@ -10,6 +11,7 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from servers import PATIENCE_SECONDS, free_port, serving
 
 MODEL = "name => Bokeh.documents.at(-1).get_model_by_name(name)"
@@ -267,7 +269,8 @@ def assert_locked_and_explained(page):
     bar = page.locator(".knob-seed .noUi-base").bounding_box()
     page.mouse.click(bar["x"] + bar["width"] / 2, bar["y"] + 2)
     assert float(handle.get_attribute("aria-valuenow")) == 0
-    assert "opacity" in page.evaluate("document.querySelector('[inert]').style.filter")
+    below_the_banner = np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("L"))[120:]
+    assert below_the_banner.min() > 180
 
 
 def test_a_lost_connection_locks_the_page_and_says_so(page, app_url):

@@ -241,6 +241,7 @@ def _modes(result: Result, note: str) -> str:
     table = result.modes()
     means = [column for column in table if column.endswith(" mean")][:_MOST_MODE_COLUMNS]
     shown = table[["mass", "mass error", *means]].head(_MOST_MODES).reset_index()
+    shown["mass error"] = shown["mass error"].round(10)  # a lone mode's is rounding error
     count = f"{len(table)} mode{'s' * (len(table) > 1)}"
     more = f", of which the heaviest {_MOST_MODES}" * (len(table) > _MOST_MODES)
     html = html_table(shown, index=False, border=0, float_format="{:.3g}".format)

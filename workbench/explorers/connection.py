@@ -16,17 +16,17 @@ _NOTE = (
     f"padding: 12px 20px; color: {INK}; background: #fcefe6; border-bottom: 3px solid {ORANGE}; "
     f"font: 15px {layout.FONT}"
 )
-_BANNER = f"position: fixed; inset: 0 0 auto; z-index: 2000; {_NOTE}"
+# Its shadow veils the whole page.
+_BANNER = (
+    f"position: fixed; inset: 0 0 auto; z-index: 2000; box-shadow: 0 0 0 100vmax #ffffffc0; {_NOTE}"
+)
 _WORDS = (
     "<b>The connection to the server is lost.</b> What you see may be out of date, and the "
     'controls are off. Start the server again if it has ended, and <a href="">reload</a>.'
 )
 _SHOW = """
 document.getElementById(name)?.remove()
-for (const part of document.body.children) {
-  part.inert = lost
-  part.style.filter = lost ? "grayscale(1) opacity(0.3)" : ""
-}
+for (const part of document.body.children) part.inert = lost
 if (lost) {
   const banner = document.createElement("div")
   Object.assign(banner, {id: name, role: "alert", innerHTML: words, style})

@@ -175,8 +175,8 @@ class StabilisersExplorer(Explorer):
             caption = stability.caption(method, moment, state)
             yield Update(self._captions[method], {"object": caption})
             for quantity, chart in self._measures.items():
-                values = measures[quantity]
-                yield from chart.curve(np.arange(len(values)) + 1, values, now, method)
+                curve = measures[quantity]
+                yield from chart.curve(np.arange(len(curve)) + 1, curve, now, method)
             if method == "projected":
                 ended = moment.final and moment.raw.finished
                 hint = self._step_hint() if ended and state != stability.SETTLED else ""
