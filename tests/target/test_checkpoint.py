@@ -161,7 +161,8 @@ def test_a_file_cut_anywhere_is_mended(begun):
         begun.write_bytes(whole[:size])
         assert_same(emgma(plain(), seed=0, checkpoint=begun), unbroken)
         lines = begun.read_bytes().splitlines()[1:]
-        assert len(lines) == 1 + unbroken.n_evaluations and all(map(records.from_line, lines))
+        assert all(map(records.from_line, lines))
+        assert sum(b'"memo"' not in line for line in lines) == 1 + unbroken.n_evaluations
 
 
 def test_a_damaged_line_costs_one_evaluation(begun):

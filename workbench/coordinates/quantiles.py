@@ -186,7 +186,10 @@ def support(distribution: Any) -> tuple[float, float]:
 
 def _shift(distribution: Any) -> float:
     """The `loc` of a shifted distribution of the newer kind."""
-    return float(getattr(distribution, "loc", 0.0))
+    try:
+        return float(distribution.loc)
+    except (AttributeError, KeyError):  # SciPy adds the property to a class once any instance has it
+        return 0.0
 
 
 def quantile_map(distribution: Any) -> Coordinates:

@@ -74,8 +74,8 @@ def _islands(unit: Array, weights: Array) -> tuple[Array, Array]:
     table = ndimage.gaussian_filter(table, 1.0)
     land = table >= quantiles(table[cells], weights, (1 - _ISLAND_MASS,))[0] / 4
     labels = ndimage.label(land, np.ones((3, 3)))[0]
-    squares = np.bincount(labels[cells], weights**2)
-    sizes = np.bincount(labels[cells], weights) ** 2 / np.maximum(squares, 1e-300)
+    squares = np.bincount(labels[cells], weights**2, labels.max() + 1)
+    sizes = np.bincount(labels[cells], weights, len(squares)) ** 2 / np.maximum(squares, 1e-300)
     # A chance clump in a tail would pass for a mode. A real light island has empty surroundings.
     masses = np.bincount(labels[cells], weights, len(sizes))
     with_surroundings = np.bincount(_nearest(labels, land)[cells], weights, len(sizes))
