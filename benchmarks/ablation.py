@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
+from workbench.engine.samplers.automatic.tuning import MECHANISMS, Tuning
 from workbench.problems.challenges import CHALLENGES, MODELS
-from workbench.samplers.automatic.tuning import MECHANISMS, Tuning
 
 PROBLEMS = CHALLENGES | MODELS
 NOTHING = "nothing"

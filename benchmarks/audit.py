@@ -8,7 +8,7 @@ import pandas as pd
 
 import workbench as wb
 from workbench._typing import Array
-from workbench.results.verdict import MAX_MISSED_SHARE
+from workbench.engine.results.verdict import MAX_MISSED_SHARE
 
 _MODES = 6
 Builder = Callable[[Array], wb.WGMA | wb.MultiStage | wb.LMA | wb.EMGMA]

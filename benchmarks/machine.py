@@ -14,7 +14,7 @@ def describe() -> str:
     import numba
     import numpy as np
 
-    from workbench.kernels.threads import thread_count
+    from workbench.engine.kernels.threads import thread_count
 
     return (
         f"{_processor()}, {thread_count()} cores, load {os.getloadavg()[0]:.1f}; Python "

@@ -19,8 +19,8 @@ import numpy as np
 from scipy import stats
 
 import workbench as wb
+from workbench.engine.target.evaluator import Evaluator
 from workbench.problems.smooth import SMOOTH
-from workbench.target.evaluator import Evaluator
 
 _MANY_WORKERS = 32
 _MEAN_SLEEP, _SLEEP_SPREAD = 0.1, 0.5

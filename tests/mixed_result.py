@@ -8,8 +8,8 @@ import numpy as np
 from scipy import stats
 
 import workbench as wb
-from workbench.samplers.assembly import weighting
-from workbench.variables import Variable
+from workbench.engine.samplers.assembly import weighting
+from workbench.engine.variables import Variable
 
 LAW = {"linear": 0.2, "power": 0.7, "flat": 0.1}
 K = stats.binom(4, 0.3)

@@ -5,20 +5,20 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import workbench as wb
-from workbench.calling.calls import Values
-from workbench.coordinates.straightening import PERIOD
-from workbench.mixture.gaussians import Gaussians
-from workbench.mixture.wrapped import WrappedGaussians
-from workbench.samplers.automatic.balance import Balance
-from workbench.samplers.automatic.coverage import Coverage
-from workbench.samplers.automatic.explore.admission import admit
-from workbench.samplers.automatic.fitting.fit import Fit
-from workbench.samplers.automatic.fitting.warp_fit import fit_warp
-from workbench.samplers.automatic.frame import Frame
-from workbench.samplers.automatic.ledger import Points
-from workbench.samplers.automatic.proposal import Proposal
-from workbench.samplers.plan import Batch
-from workbench.samplers.search.peaks import Peak
+from workbench.engine.calling.calls import Values
+from workbench.engine.coordinates.straightening import PERIOD
+from workbench.engine.mixture.gaussians import Gaussians
+from workbench.engine.mixture.wrapped import WrappedGaussians
+from workbench.engine.samplers.automatic.balance import Balance
+from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.explore.admission import admit
+from workbench.engine.samplers.automatic.fitting.fit import Fit
+from workbench.engine.samplers.automatic.fitting.warp_fit import fit_warp
+from workbench.engine.samplers.automatic.frame import Frame
+from workbench.engine.samplers.automatic.ledger import Points
+from workbench.engine.samplers.automatic.proposal import Proposal
+from workbench.engine.samplers.plan import Batch
+from workbench.engine.samplers.search.peaks import Peak
 
 
 class Case:

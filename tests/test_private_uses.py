@@ -11,8 +11,8 @@ import pytest
 from scipy import stats
 
 import workbench as wb
-from workbench.coordinates import distributions
-from workbench.target.pools import pool_around
+from workbench.engine.coordinates import distributions
+from workbench.engine.target.pools import pool_around
 
 NORMAL = stats.Normal(mu=1, sigma=2)
 NEWER = {

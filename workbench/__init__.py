@@ -4,7 +4,15 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from workbench.coordinates import Choice, Ordered
+    from workbench.engine.coordinates import Choice, Ordered
+    from workbench.engine.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
+    from workbench.engine.optimising import Maximum, Profile, maximise, profile
+    from workbench.engine.results import Result
+    from workbench.engine.results.combining import combine
+    from workbench.engine.results.comparison import compare
+    from workbench.engine.results.loading import load
+    from workbench.engine.samplers.automatic.sampler import Automatic, sample
+    from workbench.engine.target import Target
     from workbench.errors import (
         CheckpointError,
         DataError,
@@ -14,20 +22,12 @@ if _typing.TYPE_CHECKING:
     )
     from workbench.integrations.numpyro import from_numpyro
     from workbench.integrations.pymc import from_pymc
-    from workbench.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
-    from workbench.optimising import maximise, profile
-    from workbench.results import Result
-    from workbench.results.combining import combine
-    from workbench.results.comparison import compare
-    from workbench.results.loading import load
-    from workbench.samplers import schedules
-    from workbench.samplers.automatic.sampler import Automatic, sample
-    from workbench.samplers.emgma import EMGMA
-    from workbench.samplers.lma import LMA
-    from workbench.samplers.multi_stage import MultiStage
-    from workbench.samplers.wgma import WGMA
+    from workbench.paper import schedules
+    from workbench.paper.emgma import EMGMA
+    from workbench.paper.lma import LMA
+    from workbench.paper.multi_stage import MultiStage
+    from workbench.paper.wgma import WGMA
     from workbench.studies import sweep
-    from workbench.target import Target
 
 __all__ = [
     "EMGMA",
@@ -42,9 +42,11 @@ __all__ = [
     "Full",
     "Isotropic",
     "LowRank",
+    "Maximum",
     "Mixture",
     "MultiStage",
     "Ordered",
+    "Profile",
     "Result",
     "Target",
     "WorkbenchWarning",
@@ -63,25 +65,25 @@ __all__ = [
 
 # Names are imported on first use (PEP 562), so that a worker process starts without numba or SciPy.
 _NAMES_BY_MODULE = {
-    "coordinates": "Choice Ordered",
+    "engine.coordinates": "Choice Ordered",
+    "engine.mixture": "Diagonal Full Isotropic LowRank Mixture",
+    "engine.optimising": "Maximum Profile maximise profile",
+    "engine.results": "Result",
+    "engine.results.combining": "combine",
+    "engine.results.comparison": "compare",
+    "engine.results.loading": "load",
+    "engine.samplers.automatic.sampler": "Automatic sample",
+    "engine.target": "Target",
     "errors": "CheckpointError DataError EvaluationError WorkbenchWarning ZeroDensityError",
     "integrations.numpyro": "from_numpyro",
     "integrations.pymc": "from_pymc",
-    "mixture": "Diagonal Full Isotropic LowRank Mixture",
-    "optimising": "maximise profile",
-    "results": "Result",
-    "results.combining": "combine",
-    "results.comparison": "compare",
-    "results.loading": "load",
-    "samplers.automatic.sampler": "Automatic sample",
-    "samplers.emgma": "EMGMA",
-    "samplers.lma": "LMA",
-    "samplers.multi_stage": "MultiStage",
-    "samplers.wgma": "WGMA",
+    "paper.emgma": "EMGMA",
+    "paper.lma": "LMA",
+    "paper.multi_stage": "MultiStage",
+    "paper.wgma": "WGMA",
     "studies": "sweep",
-    "target": "Target",
 }
-_MODULES = {"baselines": "baselines", "schedules": "samplers.schedules"}
+_MODULES = {"baselines": "baselines", "schedules": "paper.schedules"}
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -9,7 +9,7 @@ from scipy import signal, stats
 
 import workbench as wb
 from workbench.baselines import MH
-from workbench.results.chains import errors_of_means, r_hat_and_bulk_ess, tail_ess
+from workbench.engine.results.chains import errors_of_means, r_hat_and_bulk_ess, tail_ess
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from scipy import stats
 import workbench as wb
 from workbench import problems
 from workbench.baselines import HMC, LMC, MH, NUTS
-from workbench.results.chains import errors_of_means
+from workbench.engine.results.chains import errors_of_means
 
 MEAN, COVARIANCE = np.array([1.0, -2.0]), np.array([[4.0, 0.54], [0.54, 0.09]])
 SAMPLERS = {"MH": MH(), "HMC": HMC(), "NUTS": NUTS(), "MALA": LMC(adjusted=True), "LMC": LMC()}

@@ -22,7 +22,7 @@ SETTINGS = {
 BARS = """\
 import pathlib, time
 import workbench as wb
-from workbench.samplers.progress import counted
+from workbench.engine.samplers.progress import counted
 
 def waiting(x):
     while not pathlib.Path("seen").exists():

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import i0e, logsumexp
 
 import workbench as wb
-from workbench.coordinates import build_prior
+from workbench.engine.coordinates import build_prior
 
 
 def peak_at(angle, kappa):

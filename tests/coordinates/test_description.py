@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import workbench as wb
-from workbench.coordinates import Coordinates, build_prior, description
+from workbench.engine.coordinates import Coordinates, build_prior, description
 
 SHIPPED = {
     "x": [

@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import ndtr
 
 import workbench as wb
-from workbench.coordinates import build_prior, description
+from workbench.engine.coordinates import build_prior, description
 
 
 def prior_of(entries, periodic=None):

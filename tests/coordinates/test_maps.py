@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from workbench.coordinates import Affine, Chain, Fixed, Identity, SideBySide
-from workbench.coordinates.bounds import HalfLine, Interval
-from workbench.coordinates.quantiles import Ascending, Quantile, TruncatedNormal
-from workbench.coordinates.unit_cube import UnitCube
+from workbench.engine.coordinates import Affine, Chain, Fixed, Identity, SideBySide
+from workbench.engine.coordinates.bounds import HalfLine, Interval
+from workbench.engine.coordinates.quantiles import Ascending, Quantile, TruncatedNormal
+from workbench.engine.coordinates.unit_cube import UnitCube
 
 MAPS = {
     "identity": Identity(2),

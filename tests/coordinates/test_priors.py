@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import workbench as wb
-from workbench.coordinates import build_prior
+from workbench.engine.coordinates import build_prior
 
 NORMAL = stats.norm(0, 1)
 SINGLES = {

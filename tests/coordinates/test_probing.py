@@ -2,7 +2,7 @@ import numpy as np
 from scipy import stats
 
 import workbench as wb
-from workbench.coordinates.probing import Profile, evenly_spread
+from workbench.engine.coordinates.probing import Profile, evenly_spread
 
 
 def prior_of(prior):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench.coordinates.spline import Spline
+from workbench.engine.coordinates.spline import Spline
 
 positive = st.floats(1e-2, 1e2)
 

@@ -6,7 +6,7 @@ from scipy.special import logsumexp, ndtr
 from scipy.stats._distr_params import distcont
 
 import workbench as wb
-from workbench.coordinates.quantiles import Quantile, quantile_map
+from workbench.engine.coordinates.quantiles import Quantile, quantile_map
 
 # Their own quantiles take seconds each.
 TOO_SLOW = ("levy_stable", "studentized_range")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from workbench.coordinates.straightening import UNCHANGED, Straightening, log_quantiles
-from workbench.coordinates.warp import (
+from workbench.engine.coordinates.straightening import UNCHANGED, Straightening, log_quantiles
+from workbench.engine.coordinates.warp import (
     IMAGE,
     LOG_QUANTILE,
     PLAIN_SHAPE,

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from workbench.explorers.background import Worker
+from workbench.pages.background import Worker
 
 
 @pytest.mark.parametrize("fails", [False, True])

@@ -210,7 +210,7 @@ def test_pauses_do_not_count_against_the_time_limit():
     target = wb.Target(lambda x: -0.5 * x[:, 0] ** 2, bounds=[(-5, 5)], vectorized=True)
     shown(AutomaticExplorer, target)
     explorer, began = Lingering(target, ess=500, max_seconds=2), time.monotonic()
-    explorer._director.worker.attach(lambda paint: None)
+    explorer._controller.worker.attach(lambda paint: None)
     assert explorer.wait(PATIENCE).result.reliable and time.monotonic() - began > 2.2
 
     explorer.max_seconds = 1e-4

@@ -6,8 +6,8 @@ import panel as pn
 import pytest
 
 import workbench as wb
-from workbench.explorers import RaceExplorer, entrants
-from workbench.explorers.marshal import BUDGETS
+from workbench.explorers import RaceExplorer, race_methods
+from workbench.explorers.race_controller import BUDGETS
 
 PATIENCE = 300
 BOX = [(-5, 5), (-5, 5)]
@@ -115,16 +115,20 @@ def test_no_method_is_explained_and_a_bad_link_is_named():
 def test_every_baseline_is_entered():
     pytest.importorskip("blackjax")
     subject = RaceExplorer().subject
-    built = [entrants.ENTRANTS[name].call(subject).build() for name in entrants.BASELINES]
+    built = [
+        race_methods.RACE_METHODS[name].call(subject).build() for name in race_methods.BASELINES
+    ]
     assert sorted(type(sampler).__name__ for sampler in built) == sorted(wb.baselines.__all__)
 
 
 @pytest.mark.slow
 def test_every_method_finishes_and_its_code_gives_the_same_draws():
     pytest.importorskip("blackjax")
-    explorer = race(problem="connected_trimodal", methods=list(entrants.ENTRANTS), max_seconds=200)
+    explorer = race(
+        problem="connected_trimodal", methods=list(race_methods.RACE_METHODS), max_seconds=200
+    )
     exec(explorer.code, variables := {})
-    assert list(explorer.results) == list(entrants.ENTRANTS)
+    assert list(explorer.results) == list(race_methods.RACE_METHODS)
     for name, result in explorer.results.items():
         assert result.finished
         np.testing.assert_array_equal(variables[name].draws, result.draws)

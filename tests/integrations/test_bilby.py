@@ -11,7 +11,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import workbench as wb
-from workbench.coordinates import build_prior
+from workbench.engine.coordinates import build_prior
 
 bilby = pytest.importorskip("bilby")
 P = bilby.core.prior

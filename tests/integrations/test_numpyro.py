@@ -28,10 +28,10 @@ from numpyro.infer.reparam import LocScaleReparam
 from scipy import special, stats
 
 import workbench as wb
+from workbench.engine.variables import by_name
 from workbench.errors import WorkbenchWarning
 from workbench.integrations.numpyro import from_numpyro
 from workbench.integrations.pymc import from_pymc
-from workbench.variables import by_name
 
 
 def normal_gamma(y):

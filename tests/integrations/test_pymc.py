@@ -20,9 +20,9 @@ from exact_models import (
 from scipy import special, stats
 
 import workbench as wb
+from workbench.engine.variables import by_name
 from workbench.errors import WorkbenchWarning
 from workbench.integrations.pymc import from_pymc, to_xarray
-from workbench.variables import by_name
 
 pm = pytest.importorskip("pymc")
 pytensor = pytest.importorskip("pytensor")

@@ -1,7 +1,7 @@
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from workbench.kernels.blas import _libraries, one_blas_thread
+from workbench.engine.kernels.blas import _libraries, one_blas_thread
 
 
 def thread_counts():

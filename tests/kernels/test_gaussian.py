@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from workbench.kernels.gaussian import diagonal_distances, full_distances
+from workbench.engine.kernels.gaussian import diagonal_distances, full_distances
 
 LOOPS_AND_BLAS = [1, 3, 23, 24, 40]
 

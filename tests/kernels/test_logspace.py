@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from workbench.kernels import logspace
+from workbench.engine.kernels import logspace
 
 
 @pytest.mark.parametrize("axis", [0, 1])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from workbench.kernels.misfit import misfit_moments
+from workbench.engine.kernels.misfit import misfit_moments
 
 
 def arguments(dimension, n=400, count=3):

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
-from workbench.kernels.mixing import log_mixture, log_mixture_and_shares
+from workbench.engine.kernels.mixing import log_mixture, log_mixture_and_shares
 
 quickly = settings(max_examples=60, deadline=None, derandomize=True)
 PRECISIONS = st.floats(0.01, 1.0)

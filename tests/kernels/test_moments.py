@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from workbench.kernels import moments
+from workbench.engine.kernels import moments
 
 
 def test_responsibilities_are_a_softmax():

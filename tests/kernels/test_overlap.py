@@ -6,7 +6,7 @@ from random_mixtures import FORMS, dense_log_densities, random_mixture
 from scipy.special import logsumexp
 
 import workbench as wb
-from workbench.mixture.table import DensityTable, own_log_densities
+from workbench.engine.mixture.table import DensityTable, own_log_densities
 
 COUNT, DRAWS = 37, 6
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from workbench.kernels.power_mean import soft_minimum
+from workbench.engine.kernels.power_mean import soft_minimum
 
 
 @pytest.fixture

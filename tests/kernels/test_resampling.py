@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from workbench.kernels.resampling import RESAMPLERS, multinomial, stratified
+from workbench.engine.kernels.resampling import RESAMPLERS, multinomial, stratified
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from workbench.kernels.simplex import clip_and_renormalise, project
+from workbench.engine.kernels.simplex import clip_and_renormalise, project
 
 QUICK = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 VECTORS = arrays(float, st.integers(1, 30), elements=st.floats(-50, 50))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from workbench.kernels.sobol import sobol_normals, sobol_points
+from workbench.engine.kernels.sobol import sobol_normals, sobol_points
 
 
 def test_each_equal_slice_of_an_axis_gets_one_point():

@@ -1,6 +1,6 @@
 import numpy as np
 
-from workbench.kernels.spread import representative_rows
+from workbench.engine.kernels.spread import representative_rows
 
 
 def test_few_points_are_all_chosen():

@@ -1,6 +1,6 @@
 import pytest
 
-from workbench.kernels.threads import slices, spread
+from workbench.engine.kernels.threads import slices, spread
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 11])

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from workbench.kernels.wrapped import unwrap, wrapped_distances
+from workbench.engine.kernels.wrapped import unwrap, wrapped_distances
 
 quickly = settings(max_examples=50, deadline=None, derandomize=True)
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sampler_parts import assert_draws_match, cell_masses, tilted_gaussians
 
-from workbench.coordinates.straightening import PERIOD
-from workbench.mixture import Full
-from workbench.mixture.gaussians import Gaussians
-from workbench.mixture.wrapped import WrappedGaussians
+from workbench.engine.coordinates.straightening import PERIOD
+from workbench.engine.mixture import Full
+from workbench.engine.mixture.gaussians import Gaussians
+from workbench.engine.mixture.wrapped import WrappedGaussians
 
 either_space = pytest.mark.parametrize(
     "periodic", [(True, False), (False, True), (True, True)], ids=["first", "last", "torus"]

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
+from workbench.engine.results.figures.conventions import BLUE, ORANGE
 from workbench.metrics import Predictions
 from workbench.plots.charts import calibration
-from workbench.plots.conventions import BLUE, ORANGE
 
 METHODS = {"net": Predictions.of(np.log([[0.9, 0.1], [0.8, 0.2], [0.6, 0.4]]), [0, 1, 0])}
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from mixed_result import LAW, K, mixed_result, result_of
 
-from workbench.variables import Variable
+from workbench.engine.variables import Variable
 
 pytestmark = pytest.mark.filterwarnings("error")
 

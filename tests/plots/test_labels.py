@@ -8,9 +8,9 @@ from matplotlib.text import Text
 
 import workbench as wb
 from workbench import plots
+from workbench.engine.results.figures.labels import bokeh_label, text_label
 from workbench.plots import charts
 from workbench.plots.charts import posteriors, regression
-from workbench.plots.labels import bokeh_label, text_label
 from workbench.plots.live import Canvas
 
 BOX = [(-4, 4)] * 2

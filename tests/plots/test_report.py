@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path
 
 import workbench as wb
-from workbench.results.result import Weighting
+from workbench.engine.results.result import Weighting
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -119,7 +119,7 @@ def test_a_light_distant_mode_stays_in_view():
 
 
 def test_many_parameters_are_cut_short_with_a_note(monkeypatch):
-    monkeypatch.setattr("workbench.plots.report._MOST_IN_A_CORNER", 2)
+    monkeypatch.setattr("workbench.engine.results.figures._MOST_IN_A_CORNER", 2)
     result = result_of(normal(300, d=12), extras={"sum": np.arange(300.0)})
     assert "The first 2 of 12 parameters" in legend_of(result.plot())
     assert len(result.plot(kind="marginals").axes) == 12

@@ -19,7 +19,7 @@ plots.png(charts.panels()[0], "empty")
 """
 PROGRESS_BAR = """\
 from tqdm.notebook import tqdm
-from workbench.samplers.progress import run_counter
+from workbench.engine.samplers.progress import run_counter
 tqdm(leave=False).close()
 run_counter(1, True).close()
 """

@@ -3,8 +3,8 @@ import pytest
 from right_answers import bowl, box, sampled
 
 import workbench as wb
+from workbench.engine.results.basins import mode_labels
 from workbench.problems.challenges import CHALLENGES, scales
-from workbench.results.basins import mode_labels
 
 
 def labels_of_draws(mixture):

@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 import workbench as wb
-from workbench.results.verdict import NOT_AUDITED
+from workbench.engine.results.verdict import NOT_AUDITED
 
 PRIOR = {"a": stats.norm(0, 5), "b": stats.norm(0, 5)}
 CENTRES, SHARES, SD = (

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from workbench.results.diagnostics import assess, clip_largest, pareto_k
+from workbench.engine.results.diagnostics import assess, clip_largest, pareto_k
 
 
 @pytest.mark.parametrize("shape", [-0.3, 0.0, 0.5, 1.0])

@@ -7,7 +7,7 @@ import pytest
 from mixed_result import mixed_result, result_of
 from scipy import stats
 
-from workbench.results.latex import with_errors
+from workbench.engine.results.latex import with_errors
 
 SCORES = stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000)
 AWKWARD = ["a_b & 5%", "US$/AU$", "[Fe/H]", "x^2 <~ {y} #1 \\", "*", "Δλ", r"$\sigma_8$"]

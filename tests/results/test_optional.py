@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from workbench.results import optional
+from workbench.engine.results import optional
 
 
 @pytest.mark.parametrize(

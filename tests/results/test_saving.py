@@ -16,7 +16,7 @@ from round_trip import assert_same, reloaded
 from scipy import special, stats
 
 import workbench as wb
-from workbench.results import file_format
+from workbench.engine.results import file_format
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PRIOR = {"a": stats.norm(0, 1), "b": stats.uniform(-2, 14), "c": 2.0, "d": stats.gamma(3)}

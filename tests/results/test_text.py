@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import workbench as wb
-from workbench.results.text import csv_text, split_formulas
+from workbench.engine.results.text import csv_text, split_formulas
 
 PLAIN = ["a$_$b", "<b>", "5%", "a\\", "$", "$$", "US$/AU$", "$5-$10", "$ per $", "$a{$", "$5%$"]
 PLAIN += ["$x_1_2$", r"\(a_\)", r"\begin{x}", "R&D"]

@@ -17,7 +17,7 @@ from small_runs import (
 )
 
 import workbench as wb
-from workbench.samplers.driver import drive
+from workbench.engine.samplers.driver import drive
 
 pytestmark = unreliable_is_fine
 
@@ -64,7 +64,7 @@ def test_ctrl_c_in_a_samplers_own_arithmetic():
 
 def test_ctrl_c_between_two_steps_of_run(monkeypatch):
     advance = Counted(next, at=3, act=interrupt)
-    monkeypatch.setattr("workbench.samplers.base.next", advance, raising=False)
+    monkeypatch.setattr("workbench.engine.samplers.base.next", advance, raising=False)
     result = wb.EMGMA(START).run(wb.Target(bowl, PRIOR, vectorized=True), seed=0)
     assert "interrupted" in result.warnings[0] and result.n_evaluations > 0
 

@@ -10,7 +10,7 @@ import pytest
 from small_runs import PRIOR, automatic, bowl, emgma
 
 import workbench as wb
-from workbench.samplers import progress
+from workbench.engine.samplers import progress
 
 
 def test_the_bar_shows_stage_evaluations_ess_and_time_left(capsys, monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from workbench.samplers.schedules import Harmonic, InverseRoot, Ramp, TwoPhase
+from workbench.paper.schedules import Harmonic, InverseRoot, Ramp, TwoPhase
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from random_mixtures import FORMS, dense_log_densities, random_mixture
 from scipy.special import logsumexp
 
 import workbench as wb
-from workbench.mixture.table import DensityTable
-from workbench.samplers.schedules import Harmonic, InverseRoot, Ramp, TwoPhase
+from workbench.engine.mixture.table import DensityTable
+from workbench.paper.schedules import Harmonic, InverseRoot, Ramp, TwoPhase
 
 COUNT, DRAWS = 12, 8
 STEPS = {"mirror": 0.3, "projected": 0.002, "clip": 0.002}

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from workbench import Mixture
-from workbench.kernels.resampling import stratified
+from workbench.engine.kernels.resampling import stratified
 from workbench.studies.strata import Strata, bank_strata, resampling_variance
 
 GROUPS = [np.array([0.0, 1, 5]), np.array([2.0, 3, 7, 8, 12])]

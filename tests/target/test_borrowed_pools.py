@@ -15,7 +15,7 @@ import pytest
 from small_runs import PRIOR, assert_same, bowl, emgma, unreliable_is_fine
 
 import workbench as wb
-from workbench.target import pools
+from workbench.engine.target import pools
 
 pytestmark = [
     unreliable_is_fine,

@@ -5,7 +5,7 @@ from scipy import stats
 from small_runs import Counted, most_checks
 
 import workbench as wb
-from workbench.target.records import from_line, to_line
+from workbench.engine.target.records import from_line, to_line
 
 PRIOR = {"a": stats.norm(0, 3), "b": stats.norm(0, 3)}
 LOG_EVIDENCE = np.log(0.1)  # of the bowl

@@ -22,11 +22,11 @@ from small_runs import (
 )
 
 import workbench as wb
-from workbench.calling.calls import Values
+from workbench.engine.calling.calls import Values
+from workbench.engine.target import records
+from workbench.engine.target.journal import Journal
 from workbench.errors import CheckpointError
 from workbench.problems.challenges import CHALLENGES
-from workbench.target import records
-from workbench.target.journal import Journal
 
 pytestmark = unreliable_is_fine
 CHECKS = most_checks(300)

@@ -17,7 +17,7 @@ from small_runs import (
 )
 
 import workbench as wb
-from workbench.target import records
+from workbench.engine.target import records
 
 pytestmark = unreliable_is_fine
 GRADIENT_CHECKS = 3

@@ -7,7 +7,7 @@ import pytest
 from small_runs import PRIOR, bowl
 
 import workbench as wb
-from workbench.target.evaluator import Evaluator
+from workbench.engine.target.evaluator import Evaluator
 
 _POINTS = np.random.default_rng(0).normal(size=(140, 2))
 ANNOUNCED, SMALL_BATCHES = _POINTS[:100], np.split(_POINTS[100:], 20)

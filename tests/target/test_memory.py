@@ -7,9 +7,9 @@ import pytest
 from small_runs import PRIOR, Counted, assert_same, automatic, both_samplers, bowl
 
 import workbench as wb
-from workbench.calling.spool import Spooled, kept
-from workbench.results.extras import stack_extras
-from workbench.samplers.surface import Surface
+from workbench.engine.calling.spool import Spooled, kept
+from workbench.engine.results.extras import stack_extras
+from workbench.engine.samplers.surface import Surface
 
 CURVE = np.linspace(0, 1, 10_000)
 
@@ -40,7 +40,7 @@ def test_a_spooled_array_reads_back_and_pickles_as_a_plain_one():
 
 
 def test_without_a_temporary_folder_extras_stay_in_memory(monkeypatch):
-    monkeypatch.setattr("workbench.calling.spool._open", {})
+    monkeypatch.setattr("workbench.engine.calling.spool._open", {})
     monkeypatch.setattr(tempfile, "tempdir", "/no/such/folder")
     assert isinstance(kept(CURVE), np.ndarray)
 

@@ -9,9 +9,9 @@ from scipy import special, stats
 from small_runs import Counted, most_checks, unreliable_is_fine
 
 import workbench as wb
-from workbench.calling.calls import Values
-from workbench.target.journal import Journal
-from workbench.target.records import Entry
+from workbench.engine.calling.calls import Values
+from workbench.engine.target.journal import Journal
+from workbench.engine.target.records import Entry
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import pytest
 from small_runs import PRIOR, assert_same, automatic, bowl, unreliable_is_fine
 
 import workbench as wb
-from workbench.calling import compilation
-from workbench.target.evaluator import Evaluator
-from workbench.target.shapes import MOST_SHAPES, Shapes
+from workbench.engine.calling import compilation
+from workbench.engine.target.evaluator import Evaluator
+from workbench.engine.target.shapes import MOST_SHAPES, Shapes
 
 jax = pytest.importorskip("jax")
 pytestmark = unreliable_is_fine

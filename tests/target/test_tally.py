@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from workbench.calling.calls import Values
-from workbench.target.tally import Tally, stands_for_zero
+from workbench.engine.calling.calls import Values
+from workbench.engine.target.tally import Tally, stands_for_zero
 
 STAND_INS = [
     *(-1e9, -9.99e99, -1e100, -1e300, np.finfo(float).min),

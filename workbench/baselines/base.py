@@ -34,11 +34,11 @@ import numpy as np
 from workbench.baselines import undefined
 from workbench.baselines.density import Density
 from workbench.baselines.engine import Engine
-from workbench.results import Result
-from workbench.samplers.base import Sampler
-from workbench.samplers.driver import RunOptions
-from workbench.samplers.plan import Plan, Reserve, Step
-from workbench.target import Target
+from workbench.engine.results import Result
+from workbench.engine.samplers.base import Sampler
+from workbench.engine.samplers.driver import RunOptions
+from workbench.engine.samplers.plan import Plan, Reserve, Step
+from workbench.engine.target import Target
 
 _NOT_OFFERED = {
     "workers": "runs in this process",

@@ -13,11 +13,11 @@ from workbench._typing import Array
 from workbench.baselines.density import Density
 from workbench.baselines.optimisation import Descent, State, log_densities, stepped
 from workbench.baselines.variational import Fit, Training, Variational, diagonal
-from workbench.kernels.logspace import log, log_sum
-from workbench.mixture import Full
-from workbench.mixture.em import covariance_matrices, safe_roots
-from workbench.mixture.gaussians import Gaussians
-from workbench.samplers.plan import Plan, history_of
+from workbench.engine.kernels.logspace import log, log_sum
+from workbench.engine.mixture import Full
+from workbench.engine.mixture.em import covariance_matrices, safe_roots
+from workbench.engine.mixture.gaussians import Gaussians
+from workbench.engine.samplers.plan import Plan, history_of
 
 _WIDTHS = (1.0, 0.7, 0.45, 0.25, 0.1)
 _SHARES = np.concatenate([[0.0], expit(np.linspace(-6, 6, 49)), [1.0]])

@@ -10,10 +10,10 @@ import numpy as np
 from workbench._typing import Array
 from workbench.baselines.density import Density, equal_weighting
 from workbench.baselines.transitions import Findings, Trace
-from workbench.coordinates import Prior
-from workbench.results import Result
-from workbench.results.chains import FEWEST_DRAWS, r_hat_and_bulk_ess, tail_ess
-from workbench.samplers.plan import Step
+from workbench.engine.coordinates import Prior
+from workbench.engine.results import Result
+from workbench.engine.results.chains import FEWEST_DRAWS, r_hat_and_bulk_ess, tail_ess
+from workbench.engine.samplers.plan import Step
 
 MAX_R_HAT, MIN_ESS = 1.01, 400
 _SDS_BESIDE_A_LIMIT, _SHARE_BESIDE_A_LIMIT = 0.1, 0.002

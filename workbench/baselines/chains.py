@@ -19,8 +19,8 @@ from workbench.baselines.engine import Engine, random_key
 from workbench.baselines.missed_modes import look_for_missed_mode
 from workbench.baselines.starts import checked_start, starting_points
 from workbench.baselines.transitions import LONGEST_CHUNK, Findings, Frame, State, Trace, Transition
+from workbench.engine.samplers.plan import Plan, Reserve, Step
 from workbench.errors import ZeroDensityError
-from workbench.samplers.plan import Plan, Reserve, Step
 
 _METRICS = ("auto", "dense", "diagonal", "identity")
 _MAX_DIMENSION_DENSE = 30

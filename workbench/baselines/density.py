@@ -12,8 +12,8 @@ from workbench.baselines.fingerprints import fingerprint
 from workbench.baselines.host import Host, with_gradient
 from workbench.baselines.priors import traced_prior
 from workbench.baselines.support import Support
-from workbench.results.result import Result, Weighting
-from workbench.target import Target
+from workbench.engine.results.result import Result, Weighting
+from workbench.engine.target import Target
 
 
 class Density:

@@ -13,8 +13,8 @@ import numpy as np
 from workbench._typing import Array
 from workbench.baselines.density import Density
 from workbench.baselines.fingerprints import Fingerprint
-from workbench.samplers.plan import Plan, Reserve, Spent
-from workbench.target import Target
+from workbench.engine.samplers.plan import Plan, Reserve, Spent
+from workbench.engine.target import Target
 
 _PROGRAMS_KEPT = 48
 _CHUNK_SECONDS = 0.25

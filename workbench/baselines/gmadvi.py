@@ -20,8 +20,8 @@ from workbench.baselines.variational import (
     log_ratios,
     mixture_of,
 )
-from workbench.kernels.logspace import LOG_2PI
-from workbench.samplers.plan import Plan
+from workbench.engine.kernels.logspace import LOG_2PI
+from workbench.engine.samplers.plan import Plan
 
 _DEFAULT_COMPONENTS = 20
 _FIRST_WIDTH = 0.1

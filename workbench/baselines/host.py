@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from workbench._typing import Array
-from workbench.target import Target
-from workbench.target.tally import Tally
+from workbench.engine.target import Target
+from workbench.engine.target.tally import Tally
 
 _Rows = Callable[[Array], Array]
 

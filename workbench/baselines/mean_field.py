@@ -12,7 +12,7 @@ from workbench._typing import Array
 from workbench.baselines.density import Density
 from workbench.baselines.optimisation import Descent, State
 from workbench.baselines.variational import Fit, Training, Variational, diagonal
-from workbench.samplers.plan import Plan
+from workbench.engine.samplers.plan import Plan
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -10,7 +10,7 @@ from workbench.baselines import transitions
 from workbench.baselines.engine import Engine
 from workbench.baselines.starts import starting_points
 from workbench.baselines.transitions import Findings, Trace
-from workbench.calling.calls import describe_point
+from workbench.engine.calling.calls import describe_point
 from workbench.errors import EvaluationError
 
 _BATCH, _MOST_BATCHES, _SHARE_OF_THE_COST = 64, 16, 0.05

@@ -16,7 +16,7 @@ from workbench.baselines.base import Baseline
 from workbench.baselines.density import Density
 from workbench.baselines.engine import Engine, random_key
 from workbench.baselines.starts import checked_start, starting_points
-from workbench.samplers.plan import Plan
+from workbench.engine.samplers.plan import Plan
 
 OPTIMISERS = ("adam", "adagrad", "plain")
 

@@ -22,9 +22,9 @@ from workbench.baselines.optimisation import (
     start_extent,
     stepped,
 )
+from workbench.engine.results import Result
+from workbench.engine.samplers.plan import Plan, Step
 from workbench.errors import ZeroDensityError
-from workbench.results import Result
-from workbench.samplers.plan import Plan, Step
 
 _DEFAULT_PARTICLES = 500
 _RULES = ("median", "wide", "neighbours")

@@ -12,10 +12,10 @@ from jax.scipy.special import gammaln
 
 from workbench._typing import Array
 from workbench.baselines.host import Host
-from workbench.coordinates.base import Affine, Chain, Fixed
-from workbench.coordinates.bounds import HalfLine, Interval
-from workbench.coordinates.prior import Factor, Prior
-from workbench.coordinates.quantiles import Quantile, TruncatedNormal, scipy_family
+from workbench.engine.coordinates.base import Affine, Chain, Fixed
+from workbench.engine.coordinates.bounds import HalfLine, Interval
+from workbench.engine.coordinates.prior import Factor, Prior
+from workbench.engine.coordinates.quantiles import Quantile, TruncatedNormal, scipy_family
 
 _RELATIVE_STEP = 1e-6
 _SMALLEST_SCALE = 1e-3

@@ -13,9 +13,9 @@ from workbench._typing import Array
 from workbench.baselines.density import Density
 from workbench.baselines.optimisation import Descent, State, stepped
 from workbench.baselines.variational import Fit, Training, Variational, diagonal, log_ratios
-from workbench.coordinates import Coordinates
-from workbench.kernels.logspace import LOG_2PI
-from workbench.samplers.plan import Plan
+from workbench.engine.coordinates import Coordinates
+from workbench.engine.kernels.logspace import LOG_2PI
+from workbench.engine.samplers.plan import Plan
 
 _FIRST_HEIGHT, _FIRST_STEEPNESS, _OUTERMOST_BEND = 0.3, 1.5, 2.0
 _SHAPE_UNIT = 0.3

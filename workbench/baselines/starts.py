@@ -6,10 +6,10 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.baselines.density import Density
-from workbench.mixture import Mixture
-from workbench.results import Result
-from workbench.samplers.starts import in_target_order
-from workbench.target import Target
+from workbench.engine.mixture import Mixture
+from workbench.engine.results import Result
+from workbench.engine.samplers.starts import in_target_order
+from workbench.engine.target import Target
 
 _SPREAD_ABOUT_X0 = 0.25
 _SPREAD_IF_UNBOUNDED = 2.0

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from workbench.coordinates.base import Coordinates, Fixed, Identity, SideBySide
-from workbench.coordinates.bounds import HalfLine, Logit, strictly_inside
-from workbench.coordinates.prior import Prior
+from workbench.engine.coordinates.base import Coordinates, Fixed, Identity, SideBySide
+from workbench.engine.coordinates.bounds import HalfLine, Logit, strictly_inside
+from workbench.engine.coordinates.prior import Prior
 
 
 class Support:

@@ -8,11 +8,11 @@ import numpy as np
 from workbench._typing import Array
 from workbench.baselines.density import Density
 from workbench.baselines.engine import Engine
-from workbench.calling.calls import Values
-from workbench.results import Result
-from workbench.samplers.plan import Batch
-from workbench.samplers.undefined import undefined_faults
-from workbench.target.tally import Tally
+from workbench.engine.calling.calls import Values
+from workbench.engine.results import Result
+from workbench.engine.samplers.plan import Batch
+from workbench.engine.samplers.undefined import undefined_faults
+from workbench.engine.target.tally import Tally
 
 _BATCH, _PROBES, _STRIDE = 32, 512, 0.5
 MOST_EVALUATIONS = _PROBES + 6 * _BATCH

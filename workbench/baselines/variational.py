@@ -19,15 +19,15 @@ from workbench.baselines.optimisation import (
     prior_extent,
     start_extent,
 )
-from workbench.coordinates import Chain, Coordinates
-from workbench.kernels.logspace import log_sum
-from workbench.mixture import Diagonal, Mixture
-from workbench.mixture.gaussians import Gaussians
-from workbench.results import Result
-from workbench.samplers.assembly import mixture_result, spare_seed, unevaluated_result
-from workbench.samplers.plan import Plan, Step
-from workbench.samplers.starts import carried_over
-from workbench.samplers.surface import Evaluated, Surface
+from workbench.engine.coordinates import Chain, Coordinates
+from workbench.engine.kernels.logspace import log_sum
+from workbench.engine.mixture import Diagonal, Mixture
+from workbench.engine.mixture.gaussians import Gaussians
+from workbench.engine.results import Result
+from workbench.engine.samplers.assembly import mixture_result, spare_seed, unevaluated_result
+from workbench.engine.samplers.plan import Plan, Step
+from workbench.engine.samplers.starts import carried_over
+from workbench.engine.samplers.surface import Evaluated, Surface
 
 _SCOUTS = 1024
 _SCOUT_WIDENING = 1.5

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from workbench.cli import listening
-from workbench.results.optional import require
+from workbench.engine.results.optional import require
 
 SUMMARY = "copy the notebooks to a folder, keeping your edits, and open JupyterLab there"
 

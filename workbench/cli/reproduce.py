@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from workbench.results.optional import require
+from workbench.engine.results.optional import require
 
 SUMMARY = "run the notebooks, and write out their figures and figures of merit"
 

@@ -8,7 +8,7 @@ import threading
 import webbrowser
 
 from workbench.cli import listening
-from workbench.results.optional import require
+from workbench.engine.results.optional import require
 
 SUMMARY = "open the gallery of demos in a browser"
 

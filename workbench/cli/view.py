@@ -5,7 +5,7 @@ import sys
 from functools import partial
 
 from workbench.cli import listening
-from workbench.results.optional import require
+from workbench.engine.results.optional import require
 
 SUMMARY = "explore saved results in a browser, or follow a running job by its checkpoint"
 
@@ -23,7 +23,7 @@ def run(options: argparse.Namespace) -> int:
     port = listening.free_port(listening.LOOPBACK, options.port)
     for library in ("panel", "holoviews"):
         require(library, "lab")
-    from workbench.explorers.posterior import PosteriorExplorer, files, server
+    from workbench.viewer import PosteriorExplorer, files, server
 
     try:
         make_explorer = partial(PosteriorExplorer, files.open_files(options.files))

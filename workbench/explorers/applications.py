@@ -7,15 +7,16 @@ from typing import Any
 import param
 
 from workbench._typing import Array
-from workbench.explorers import knobs, layout, readouts
-from workbench.explorers.background import Job
+from workbench.explorers import readouts, setting_types
 from workbench.explorers.base import Explorer
 from workbench.explorers.cases import CASES, Case, Doses, Figures
 from workbench.explorers.code import Call
-from workbench.explorers.director import Director
+from workbench.explorers.controller import Controller
 from workbench.explorers.runs import Moment, Moments
 from workbench.explorers.subjects import Subject
-from workbench.plots.live import Update
+from workbench.pages import layout, markup
+from workbench.pages.background import Job
+from workbench.pages.figures import Update
 from workbench.plots.predictions import BandChart, NetworkMap, WellChart
 from workbench.problems import sensor_network
 from workbench.studies.warm_up import warm_up
@@ -28,7 +29,7 @@ class _Scene(Subject):
     case: Case
 
 
-class _Fitter(Director):
+class _Fitter(Controller):
     """There is no player, so the picture is always that of the run's end."""
 
     def _show(self, job: Job, index: int | None, **state: Any) -> None:
@@ -50,13 +51,15 @@ class ApplicationsExplorer(Explorer):
     )
     director_class = _Fitter
 
-    problem = knobs.choice("lotka_volterra", {n: c.title for n, c in CASES.items()}, "Application")
-    years = knobs.slider(12, range(4, 22), "Years of data used")
-    days = knobs.slider(14, range(3, 22), "Days of data used")
-    ranges = knobs.slider(14, range(15), "Ranges used")
-    wells = knobs.slider(21, range(1, 43), "Wells")
-    design = knobs.choice("greedy", Doses.designs, "Design")
-    ess = knobs.slider(1000, (500, 1000, 2000, 4000), "Effective draws, at least")
+    problem = setting_types.choice(
+        "lotka_volterra", {n: c.title for n, c in CASES.items()}, "Application"
+    )
+    years = setting_types.slider(12, range(4, 22), "Years of data used")
+    days = setting_types.slider(14, range(3, 22), "Days of data used")
+    ranges = setting_types.slider(14, range(15), "Ranges used")
+    wells = setting_types.slider(21, range(1, 43), "Wells")
+    design = setting_types.choice("greedy", Doses.designs, "Design")
+    ess = setting_types.slider(1000, (500, 1000, 2000, 4000), "Effective draws, at least")
     max_seconds: Any = param.Number(120.0, bounds=(0, None), doc="A run ends after this long.")
 
     def __init__(self, target: Any = None, **settings: Any) -> None:
@@ -134,11 +137,11 @@ class ApplicationsExplorer(Explorer):
 
 def _report(moment: Moment) -> str:
     if not moment.final:
-        return readouts.tiles(readouts.cost(moment)) + readouts.note("open", "No verdict yet.")
+        return markup.tiles(readouts.cost(moment)) + markup.note("open", "No verdict yet.")
     size = moment.result.ess
-    draws = readouts.tile("Effective draws", "–" if size is None else f"{size:,.0f}")
+    draws = markup.tile("Effective draws", "–" if size is None else f"{size:,.0f}")
     scope = "The verdict is on the sampling, not on whether the model suits the data."
     if not moment.result.reliable:
         scope = "So any bands, clouds and intervals on this page may be wrong."
     verdict = f'{readouts.verdict(moment)}<p class="quiet" style="margin:4px 0">{scope}</p>'
-    return readouts.tiles(readouts.cost(moment), draws) + verdict
+    return markup.tiles(readouts.cost(moment), draws) + verdict

@@ -12,15 +12,17 @@ import numpy as np
 import panel as pn
 
 from workbench._typing import Array
-from workbench.explorers import knobs, layout, readouts
+from workbench.engine.results import Result
+from workbench.engine.results.text import csv_text, html_table
+from workbench.engine.samplers.automatic.sampler import Automatic
+from workbench.explorers import readouts, setting_types
 from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
 from workbench.explorers.runs import Moment, Moments, Run
 from workbench.explorers.subjects import Subject
-from workbench.plots.live import Chart, Update
-from workbench.results import Result
-from workbench.results.text import csv_text, html_table
-from workbench.samplers.automatic.sampler import Automatic
+from workbench.pages import layout, markup
+from workbench.pages.figures import Update
+from workbench.plots.live import Chart
 from workbench.studies.warm_up import warm_up
 
 _PROBLEMS = {
@@ -61,9 +63,11 @@ class AutomaticExplorer(Explorer):
     step_label = "Step"
     surveys = False
 
-    problem = knobs.choice("scattered_2", _PROBLEMS, "Problem")
-    ess = knobs.slider(4000, (500, 1000, 2000, 4000, 10_000, 20_000), "ESS, effective draws")
-    slow_motion = knobs.switch(True, "Slow motion")
+    problem = setting_types.choice("scattered_2", _PROBLEMS, "Problem")
+    ess = setting_types.slider(
+        4000, (500, 1000, 2000, 4000, 10_000, 20_000), "ESS, effective draws"
+    )
+    slow_motion = setting_types.switch(True, "Slow motion")
 
     def samplers(self, subject: Subject) -> dict[str, Call]:
         return {"result": Call("wb.Automatic", ess=self.ess)}
@@ -212,29 +216,27 @@ def _stages(moment: Moment) -> str:
         *_, last = steps
         costs[stage], spent = costs.get(stage, 0) + last.n_evaluations - spent, last.n_evaluations
     made = [
-        readouts.tile(
+        markup.tile(
             stage.capitalize(),
             f"{cost:,}",
             current=stage == moment.step.stage and not moment.final,
         )
         for stage, cost in costs.items()
     ]
-    return f'<p style="margin-top:10px"><b>Evaluations by stage</b></p>{readouts.stack(*made)}'
+    return f'<p style="margin-top:10px"><b>Evaluations by stage</b></p>{markup.stack(*made)}'
 
 
 def _report(moment: Moment) -> str:
     if not moment.final:  # sound weights mean little while the search for modes goes on
         later = ["It comes at the last step, with the modes and the draws."]
-        return readouts.tiles(readouts.cost(moment)) + readouts.note(
-            "open", "No verdict yet.", later
-        )
+        return markup.tiles(readouts.cost(moment)) + markup.note("open", "No verdict yet.", later)
     result, exact = moment.result, moment.subject.log_evidence
     made = [readouts.cost(moment)]
     if result.log_evidence is not None and result.log_evidence_error is not None:
         value = f"{result.log_evidence:.3f} ± {result.log_evidence_error:.3f}"
         detail = "exact value unknown" if exact is None else f"exactly {exact:.3f}"
-        made.insert(0, readouts.tile("Log evidence", value, detail))
-    return readouts.tiles(*made) + readouts.verdict(moment)
+        made.insert(0, markup.tile("Log evidence", value, detail))
+    return markup.tiles(*made) + readouts.verdict(moment)
 
 
 def _modes(result: Result, note: str) -> str:

@@ -9,14 +9,16 @@ import panel as pn
 import param
 from bokeh.events import RangesUpdate
 
-from workbench.explorers import advice, connection, knobs, layout, page, subjects
+from workbench.engine.results import Result
+from workbench.explorers import advice, setting_types, subjects
 from workbench.explorers.code import Call
-from workbench.explorers.director import Director
+from workbench.explorers.controller import Controller
 from workbench.explorers.player import Player
 from workbench.explorers.runs import Moment, Moments, Run, load_kernels
 from workbench.explorers.subjects import Subject
-from workbench.plots.live import Canvas, Update
-from workbench.results import Result
+from workbench.pages import connection, layout, page
+from workbench.pages.figures import Update
+from workbench.plots.live import Canvas
 
 _NOTEBOOK_PATIENCE = 3.0
 _NOT_STATE = ("name", "results", "max_seconds")
@@ -50,10 +52,10 @@ class Explorer(pn.viewable.Viewer):
     redraws: ClassVar[tuple[str, ...]] = ("step", "corrected")
     # Whether the target is drawn whole, which takes one or two parameters.
     surveys: ClassVar[bool] = True
-    director_class: ClassVar[type[Director]] = Director
+    director_class: ClassVar[type[Controller]] = Controller
 
     problem: Any = param.Selector()
-    seed = knobs.slider(0, range(21), "Seed")
+    seed = setting_types.slider(0, range(21), "Seed")
     step: Any = param.Integer(None, bounds=(0, None), doc="The step on show. None is the last.")
     zoom: Any = param.NumericTuple(None, length=4, doc="The limits of x, and then those of y.")
     show_code: Any = param.Boolean(False, label="Show code")
@@ -73,7 +75,7 @@ class Explorer(pn.viewable.Viewer):
             self._own = subjects.own(target, bounds, exact_draws, surveyed=self.surveys)
         self.param.update(**self.suited_settings() | settings)
         self.code = self.message = ""
-        self._deaf, self._director = False, self.director_class(self)
+        self._deaf, self._controller = False, self.director_class(self)
         self.canvas = Canvas()
         self.canvas.figure.on_event(RangesUpdate, self.note_zoom)
         self.player = Player(self.step_label, self._scrub, self.toggle_play)
@@ -144,7 +146,7 @@ class Explorer(pn.viewable.Viewer):
 
     def query(self) -> dict[str, str]:
         """The whole state, as the fields of a URL."""
-        return {name: knobs.to_text(getattr(self, name)) for name in self.state_names()}
+        return {name: setting_types.to_text(getattr(self, name)) for name in self.state_names()}
 
     @classmethod
     def from_query(cls, query: Mapping[str, str]) -> tuple[Self, list[str]]:
@@ -152,14 +154,14 @@ class Explorer(pn.viewable.Viewer):
         settings, complaints = {}, []
         for name in filter(query.__contains__, cls.state_names()):
             try:
-                settings[name] = knobs.from_text(cls.param[name], query[name])
+                settings[name] = setting_types.from_text(cls.param[name], query[name])
             except (ValueError, OverflowError):
-                complaints.append(f"{name} must be {knobs.allowed(cls.param[name])}.")
+                complaints.append(f"{name} must be {setting_types.allowed(cls.param[name])}.")
         return cls(**settings), complaints
 
     def widgets(self, *names: str) -> list[Any]:
         """The controls for settings. A user's own target leaves no problem to choose."""
-        return [knobs.widget(self, n) for n in names if n != "problem" or self._own is None]
+        return [setting_types.widget(self, n) for n in names if n != "problem" or self._own is None]
 
     def scenery(self, canvas: Canvas, moment: Moment, *, crowd: bool) -> Iterator[Update]:
         """The target, the draws and the components, which in WGMA are a `crowd`."""
@@ -182,24 +184,24 @@ class Explorer(pn.viewable.Viewer):
     def rerun(self) -> None:
         """Start again with the present settings."""
         self.quietly(step=None)
-        self._director.restart()
+        self._controller.restart()
 
     def stop(self) -> None:
         """End the run at its next step, and show what it has."""
-        self._director.stop()
+        self._controller.stop()
 
     def toggle_play(self) -> None:
-        self._director.toggle_play()
+        self._controller.toggle_play()
 
     def close(self) -> None:
         """Drop the run and its memory."""
-        self._director.close()
+        self._controller.close()
 
     def wait(self, timeout: float | None = None) -> Self:
         """Block until the figures show the present settings, as a script or a test must."""
-        if not self._director.started:
-            self._director.restart()
-        if not self._director.worker.wait(timeout):
+        if not self._controller.started:
+            self._controller.restart()
+        if not self._controller.worker.wait(timeout):
             raise TimeoutError(f"The run is still going after {timeout} s.")
         return self
 
@@ -217,36 +219,36 @@ class Explorer(pn.viewable.Viewer):
             self.param.update(**values)
 
     def __panel__(self) -> Any:
-        director, document = self._director, page.served_document()
+        controller, document = self._controller, page.served_document()
 
         # A coroutine, since Bokeh 3.10 calls plain functions on threads that have no event loop.
         async def begin() -> None:
-            director.worker.attach(page.scheduler(document))
-            director.restart()
+            controller.worker.attach(page.scheduler(document))
+            controller.restart()
 
         if document is None:
-            if not director.started:
-                director.restart()
+            if not controller.started:
+                controller.restart()
             # A notebook stores the first picture, so it is worth a short wait.
-            director.worker.wait(_NOTEBOOK_PATIENCE)
-            attach = partial(director.worker.attach, page.scheduler(None))
+            controller.worker.wait(_NOTEBOOK_PATIENCE)
+            attach = partial(controller.worker.attach, page.scheduler(None))
             return connection.in_notebook(self.layout, attach)
         pn.state.onload(begin)
         pn.state.on_session_destroyed(lambda _: self.close())
         return self.layout
 
     def _page(self) -> Any:
-        director = self._director
+        controller = self._controller
         toggle = pn.widgets.Toggle.from_param(
             self.param.show_code, width=96, margin=(3, 0), stylesheets=[layout.WIDGET]
         )
         self.body = self.build()
         self.body.css_classes = [*self.body.css_classes, "body"]
-        buttons = toggle, director.stop_button, director.again_button
+        buttons = toggle, controller.stop_button, controller.again_button
         return layout.column(
             layout.text(f'<p class="intro">{self.introduction}</p>', "introduction"),
-            layout.row(*buttons, director.status, director.message, gap=8),
-            director.code,
+            layout.row(*buttons, controller.status, controller.message, gap=8),
+            controller.code,
             self.body,
             gap="6px",
             background="white",
@@ -262,11 +264,11 @@ class Explorer(pn.viewable.Viewer):
             if "problem" in changed and self._own is None:
                 fresh |= {"zoom": None, **self._resuited(changed["problem"].old)}
             self.quietly(**{name: new for name, new in fresh.items() if name not in changed})
-            if self._director.started:
-                self._director.restart()
+            if self._controller.started:
+                self._controller.restart()
         elif changed.keys() - {"show_code"}:
             outdated = bool(changed.keys() - {"step", "zoom", "show_code"})
-            self._director.redraw(reframe="zoom" in changed, outdated=outdated)
+            self._controller.redraw(reframe="zoom" in changed, outdated=outdated)
 
     def _resuited(self, old_problem: str) -> dict[str, Any]:
         same = len(subjects.built_in(old_problem).columns) == len(self.subject.columns)
@@ -274,4 +276,4 @@ class Explorer(pn.viewable.Viewer):
 
     def _scrub(self, index: int) -> None:
         if not self._deaf:
-            self._director.scrubbed = self.step = index
+            self._controller.scrubbed = self.step = index

@@ -9,13 +9,14 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from workbench._typing import Array
+from workbench.engine.target import Target
 from workbench.explorers import readouts
-from workbench.plots.live import Update
+from workbench.pages import markup
+from workbench.pages.figures import Update
 from workbench.plots.predictions import BandChart, NetworkMap, WellChart
 from workbench.problems import dose_design, lotka_volterra, sensor_network, sir
 from workbench.problems.dose_design.screen import PAPER_NEW_LINE
 from workbench.studies.forecasts import Spread, finer, misses, repeated
-from workbench.target import Target
 
 _PELTS, _CASES, _DOSES = (1.0, 400.0), (5.0, 20_000.0), (0.0007, 4.0)
 # A logarithmic axis cannot reach a count of zero.
@@ -249,9 +250,9 @@ class Doses(Case):
             "After, by wb.sample": np.exp([logs.low, logs.median, logs.high]),
             "After, by quadrature": self._exact.ec50(),
         }
-        return readouts.tiles(
-            readouts.tile("Expected information", gain, f"uniform design: {uniform:.2f}"),
-            readouts.tile("True EC50", truth, f"top dose: {prior.doses.max():g}"),
+        return markup.tiles(
+            markup.tile("Expected information", gain, f"uniform design: {uniform:.2f}"),
+            markup.tile("True EC50", truth, f"top dose: {prior.doses.max():g}"),
         ) + _table("EC50", rows)
 
 
@@ -272,7 +273,7 @@ def _screened() -> tuple[dose_design.Prior, Array]:
 
 def _held_out(covered: np.ndarray) -> str:
     share = f"{covered.sum()} of {covered.size}" if covered.size else "None is held out"
-    return readouts.tiles(readouts.tile("Held-out counts within the 95% band", share))
+    return markup.tiles(markup.tile("Held-out counts within the 95% band", share))
 
 
 def _mirrors(network: sensor_network.Network, draws: Array) -> str:

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import panel as pn
 
 from workbench import explorers
-from workbench.explorers import layout, readouts
+from workbench.pages import layout, markup
 
 _BAR = f"""
 :host {{ font-family: {layout.FONT}; }}
@@ -59,7 +59,7 @@ class Gallery(pn.viewable.Viewer):
         self.demo.param.watch(write_url, self.demo.state_names())
         pn.state.onload(write_url)
         heading = "Part of this link was not understood, and has its default instead."
-        notice = [readouts.note("bad", heading, self.complaints)] if self.complaints else []
+        notice = [markup.note("bad", heading, self.complaints)] if self.complaints else []
         content = layout.column(
             *(layout.text(html, "notice") for html in notice),
             self.demo,

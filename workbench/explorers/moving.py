@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.explorers import knobs, layout, placement, readouts, subjects
+from workbench.explorers import placement, readouts, setting_types, subjects
 from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
 from workbench.explorers.runs import Moment, Moments, Run
 from workbench.explorers.subjects import Subject
-from workbench.plots.live import Chart, Update
-from workbench.samplers.emgma import EMGMA
+from workbench.pages import layout
+from workbench.pages.figures import Update
+from workbench.paper.emgma import EMGMA
+from workbench.plots.live import Chart
 
 _METHODS = {"emgma": "EM-GMA", "lma": "LMA", "multi_stage": "Multi-stage"}
 _KNOBS = {
@@ -55,20 +57,24 @@ class MovingExplorer(Explorer):
     )
     step_label = "Step"
 
-    problem = knobs.choice("star", subjects.FLAT, "Target")
-    method = knobs.choice("emgma", _METHODS, "Method")
-    components = knobs.slider(8, range(1, 25), "N, components")
-    sweeps = knobs.slider(20, (1, 2, 5, 10, 15, 20, 30, 40, 80), "K, sweeps")
-    draws_per_sweep = knobs.slider(1024, [2**n for n in range(6, 14)], "M, draws per sweep")
-    covariance = knobs.choice("full", _FORMS, "Σ, covariance form")
-    starts = knobs.slider(16, (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48), "S, starts")
-    inflation = knobs.slider(1, (0.5, 0.7, 0.85, 1, 1.2, 1.5, 2, 3), "κ, inflation")
-    stages = knobs.slider(3, range(1, 6), "Stages")
-    stage_components = knobs.slider(225, [side**2 for side in range(3, 21)], "N, components")
-    draws_per_component = knobs.slider(15, (2, 5, 10, 15, 20), "M, draws per component")
-    shrink = knobs.slider(None, (None, *knobs.evenly(0.2, 1, 0.05)), "ρ, shrink per stage")
-    jitter = knobs.slider(1.5, (0, 0.15, 0.5, 1, 1.5, 2, 3), "ζ, jitter")
-    corrected = knobs.switch(False, "Importance correction")
+    problem = setting_types.choice("star", subjects.FLAT, "Target")
+    method = setting_types.choice("emgma", _METHODS, "Method")
+    components = setting_types.slider(8, range(1, 25), "N, components")
+    sweeps = setting_types.slider(20, (1, 2, 5, 10, 15, 20, 30, 40, 80), "K, sweeps")
+    draws_per_sweep = setting_types.slider(1024, [2**n for n in range(6, 14)], "M, draws per sweep")
+    covariance = setting_types.choice("full", _FORMS, "Σ, covariance form")
+    starts = setting_types.slider(16, (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48), "S, starts")
+    inflation = setting_types.slider(1, (0.5, 0.7, 0.85, 1, 1.2, 1.5, 2, 3), "κ, inflation")
+    stages = setting_types.slider(3, range(1, 6), "Stages")
+    stage_components = setting_types.slider(
+        225, [side**2 for side in range(3, 21)], "N, components"
+    )
+    draws_per_component = setting_types.slider(15, (2, 5, 10, 15, 20), "M, draws per component")
+    shrink = setting_types.slider(
+        None, (None, *setting_types.evenly(0.2, 1, 0.05)), "ρ, shrink per stage"
+    )
+    jitter = setting_types.slider(1.5, (0, 0.15, 0.5, 1, 1.5, 2, 3), "ζ, jitter")
+    corrected = setting_types.switch(False, "Importance correction")
 
     def samplers(self, subject: Subject) -> dict[str, Call]:
         if self.method == "lma":

@@ -5,7 +5,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.explorers.code import Call
 from workbench.explorers.subjects import Subject
-from workbench.samplers.wgma import WGMA
+from workbench.paper.wgma import WGMA
 
 PLACEMENTS = {
     "grid": "Grid",

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import panel as pn
 
-from workbench.explorers import layout
-from workbench.plots.live import Update
+from workbench.pages import layout
+from workbench.pages.figures import Update
 
 _MOST_FRAMES, _SECONDS, _SLOWEST_FRAME = 70, 6.0, 0.35
 _MOST_UNSEEN = 2

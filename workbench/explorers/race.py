@@ -7,13 +7,15 @@ from typing import Any
 
 import panel as pn
 
-from workbench.explorers import advice, entrants, knobs, layout, readouts, subjects
+from workbench.explorers import advice, race_methods, readouts, setting_types, subjects
 from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
-from workbench.explorers.entrants import BASELINES, ENTRANTS, MIXTURES
-from workbench.explorers.marshal import BUDGETS, Lane, Marshal, Race
+from workbench.explorers.race_controller import BUDGETS, Lane, Race, RaceController
+from workbench.explorers.race_methods import BASELINES, MIXTURES, RACE_METHODS
 from workbench.explorers.subjects import Subject
-from workbench.plots.live import Canvas, Update
+from workbench.pages import layout, markup
+from workbench.pages.figures import Update
+from workbench.plots.live import Canvas
 from workbench.plots.race import CostChart, Style
 from workbench.studies.races import SCORED_DRAWS, Lap
 
@@ -41,7 +43,7 @@ _FIXED_SETTINGS = (
 
 
 class RaceExplorer(Explorer):
-    """`methods` is a list of names from `entrants.ENTRANTS`. `Explorer` has the arguments."""
+    """`methods` lists names from `race_methods.RACE_METHODS`. `Explorer` has the arguments."""
 
     title = "Race"
     introduction = (
@@ -51,16 +53,18 @@ class RaceExplorer(Explorer):
         "made without the exact draws."
     )
     step_label = "Evaluations allowed"
-    director_class = Marshal
+    director_class = RaceController
 
-    problem = knobs.choice("double_banana", subjects.FLAT, "Target")
-    methods = knobs.several(
-        [*MIXTURES, *["nuts"] * entrants.baselines_installed()],
-        {name: entrant.style.label for name, entrant in ENTRANTS.items()},
+    problem = setting_types.choice("double_banana", subjects.FLAT, "Target")
+    methods = setting_types.several(
+        [*MIXTURES, *["nuts"] * race_methods.baselines_installed()],
+        {name: method.style.label for name, method in RACE_METHODS.items()},
     )
 
     def samplers(self, subject: Subject) -> dict[str, Call]:
-        return {name: each.call(subject) for name, each in ENTRANTS.items() if name in self.methods}
+        return {
+            name: each.call(subject) for name, each in RACE_METHODS.items() if name in self.methods
+        }
 
     def build(self) -> Any:
         self._charts = {cost: CostChart(cost, label) for cost, label in _COSTS.items()}
@@ -74,15 +78,15 @@ class RaceExplorer(Explorer):
             self.player.slider.param.update(
                 format=layout.stop_labels(labels), end=Race.last, value=Race.last
             )
-        installed = entrants.baselines_installed()
-        hint = f"These need JAX. In your clone, run <code>{escape(entrants.INSTALL)}</code>"
+        installed = race_methods.baselines_installed()
+        hint = f"These need JAX. In your clone, run <code>{escape(race_methods.INSTALL)}</code>"
         controls = [
             *self.widgets("problem", "seed"),
             layout.heading("Gaussian mixtures"),
-            knobs.checklist(self, "methods", MIXTURES),
+            setting_types.checklist(self, "methods", MIXTURES),
             layout.heading("Baselines"),
             *([] if installed else [layout.text(f'<p class="quiet">{hint}</p>', "install")]),
-            knobs.checklist(self, "methods", BASELINES, offered=installed),
+            setting_types.checklist(self, "methods", BASELINES, offered=installed),
         ]
         charts = [
             layout.column(layout.plot(chart.figure, _CHART_HEIGHT), flex="1 1 230px")
@@ -97,7 +101,7 @@ class RaceExplorer(Explorer):
         """The race so far, with each method's draws at one of the player's stops."""
         subject, reference = race.subject, race.subject.reference
         budget = BUDGETS[race.last if index is None else min(index, race.last)]
-        curves = {ENTRANTS[name].style: lane.track.laps for name, lane in race.lanes.items()}
+        curves = {RACE_METHODS[name].style: lane.track.laps for name, lane in race.lanes.items()}
         floor = reference.noise_floor(SCORED_DRAWS) if reference else None
         yield from self._charts["n_evaluations"].show(curves, floor, SCORED_DRAWS, budget)
         yield from self._charts["seconds"].show(curves, floor, SCORED_DRAWS)
@@ -114,7 +118,7 @@ class RaceExplorer(Explorer):
             yield canvas.target(subject.outline)
             yield canvas.weight(fine=len(subject.columns) == 2)
             yield from canvas.draws(lap.draws if lap else None, subject.window[0].tolist())
-            yield Update(caption, {"object": _caption(ENTRANTS[name].style, lane, lap)})
+            yield Update(caption, {"object": _caption(RACE_METHODS[name].style, lane, lap)})
         faults = "".join(map(_faults, race.lanes.items()))
         yield Update(self._faults, {"object": faults and faults + _FIXED_SETTINGS})
 
@@ -160,13 +164,13 @@ def _caption(style: Style, lane: Lane, lap: Lap | None) -> str:
 
 def _faults(entry: tuple[str, Lane]) -> str:
     name, lane = entry
-    label, result = ENTRANTS[name].style.label, lane.track.result
+    label, result = RACE_METHODS[name].style.label, lane.track.result
     if lane.failure:
-        return readouts.note("bad", f"{label} failed.", [lane.failure])
+        return markup.note("bad", f"{label} failed.", [lane.failure])
     if result is None or not result.warnings:
         return ""
     kind, verdict = ("good", "reliable") if result.reliable else ("bad", "not reliable")
-    fixes = [each.style.label for each in ENTRANTS.values() if each.corrects == name]
+    fixes = [each.style.label for each in RACE_METHODS.values() if each.corrects == name]
     controls = advice.Controls(correction=f"Tick “{fixes[0]}”" if fixes else "")
     warnings = advice.reworded(result.warnings, controls, stopped=lane.stopped)
-    return readouts.note(kind, f"{label}: {verdict}.", warnings)
+    return markup.note(kind, f"{label}: {verdict}.", warnings)

@@ -1,11 +1,12 @@
 """The numbers, keys and verdicts beside the figures, as HTML."""
 
-from collections.abc import Sequence
 from html import escape
 
+from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE, PALETTE
 from workbench.explorers.runs import Moment
-from workbench.plots.conventions import BLUE, INK, ORANGE, PALETTE
-from workbench.plots.live import GREEN, GREY, SHADES
+from workbench.pages.figures import GREY
+from workbench.pages.markup import note, tile, tiles
+from workbench.plots.live import GREEN, SHADES
 
 _DOT, _STROKE = "width:7px;height:7px;border-radius:50%", "width:18px;height:2px"
 _HUES = ",".join(PALETTE)
@@ -41,28 +42,6 @@ def canvas_key(moment: Moment, sds: int = 1, **more: str) -> str:
         return key(target="Target", curves="Components × weight", draws=draws, **more)
     weights = f"Components at {sds} sd, by weight"
     return key(target="Target: 50, 90, 99%", weights=weights, draws=draws, **more)
-
-
-def tile(label: str, value: str, detail: str = "", *, current: bool = False) -> str:
-    return (
-        f'<div class="tile{" current" * current}"><span class="quiet">{escape(label)}</span>'
-        f'<b>{escape(value)}</b><span class="quiet">{escape(detail)}</span></div>'
-    )
-
-
-def tiles(*made: str) -> str:
-    return f'<div class="tiles">{"".join(made)}</div>'
-
-
-def stack(*made: str) -> str:
-    return f'<div class="stack">{"".join(made)}</div>'
-
-
-def note(kind: str, heading: str, points: Sequence[str] = ()) -> str:
-    """`kind` is "good", "bad" or "open"."""
-    listed = "".join(f"<li>{escape(point)}</li>" for point in points)
-    body = f"<ul>{listed}</ul>" if len(points) > 1 else "".join(f" {escape(p)}" for p in points)
-    return f'<div class="note {kind}"><b>{escape(heading)}</b>{body}</div>'
 
 
 def distance(moment: Moment) -> str:

@@ -10,13 +10,13 @@ from typing import TypeAlias
 
 from workbench import problems
 from workbench._typing import Array
+from workbench.engine.mixture import Mixture
+from workbench.engine.results import Result
+from workbench.engine.samplers.plan import Step
 from workbench.explorers import advice
-from workbench.explorers.background import Job
 from workbench.explorers.subjects import Subject
-from workbench.mixture import Mixture
-from workbench.results import Result
-from workbench.samplers.plan import Step
-from workbench.samplers.wgma import WGMA
+from workbench.pages.background import Job
+from workbench.paper.wgma import WGMA
 from workbench.studies.compile_time import compile_time
 
 

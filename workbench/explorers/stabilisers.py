@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from workbench.explorers import knobs, layout, placement, readouts, stability, subjects
+from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE
+from workbench.explorers import placement, readouts, setting_types, stability, subjects
 from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
 from workbench.explorers.runs import Moments, Run
 from workbench.explorers.subjects import Subject
-from workbench.plots.conventions import BLUE, INK, ORANGE
-from workbench.plots.live import Canvas, Chart, Update
-from workbench.samplers.wgma import WGMA
+from workbench.pages import layout, markup
+from workbench.pages.figures import Update
+from workbench.paper.wgma import WGMA
+from workbench.plots.live import Canvas, Chart
 
 # WGMA's setting: (its symbol, its plain name, the value at which it does nothing)
 _SCHEDULES = {
@@ -26,7 +28,10 @@ _SCHEDULES = {
 _SHAPES = {"linear": "Linear", "cosine": "Cosine", "geometric": "Geometric"}
 _STEP_SHAPES = _SHAPES | {"harmonic": "Start / k", "inverse_root": "Start / √k"}
 _DECAYS = {"harmonic": "wb.schedules.Harmonic", "inverse_root": "wb.schedules.InverseRoot"}
-_POWERS, _TEMPERATURES = knobs.evenly(0, 1, 0.05), (0.5, 0.8, 1, 1.05, 1.1, 1.2, 1.5, 2, 3, 5)
+_POWERS, _TEMPERATURES = (
+    setting_types.evenly(0, 1, 0.05),
+    (0.5, 0.8, 1, 1.05, 1.1, 1.2, 1.5, 2, 3, 5),
+)
 _PENALTIES = (0, 0.001, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5)
 _SHARES = (0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 1)
 _WINDOWS = (1, 2, 3, 5, 10, 20, 30, 50, 100)
@@ -59,30 +64,30 @@ class StabilisersExplorer(Explorer):
         "falls below 1/N. Most others do not."
     )
 
-    problem = knobs.choice("four_gaussians", subjects.FLAT, "Target")
-    components = knobs.slider(225, [side**2 for side in range(3, 26)], "N, components")
-    variance = knobs.slider(0.15, placement.VARIANCES, "σ², covariance scale")
-    iterations = knobs.slider(30, (10, 20, 30, 50, 100, 200, 400), "K, iterations")
-    ramp = knobs.slider(20, (2, 5, 10, 20, 30, 40, 50, 100, 200, 400), "Schedules end at k")
+    problem = setting_types.choice("four_gaussians", subjects.FLAT, "Target")
+    components = setting_types.slider(225, [side**2 for side in range(3, 26)], "N, components")
+    variance = setting_types.slider(0.15, placement.VARIANCES, "σ², covariance scale")
+    iterations = setting_types.slider(30, (10, 20, 30, 50, 100, 200, 400), "K, iterations")
+    ramp = setting_types.slider(20, (2, 5, 10, 20, 30, 40, 50, 100, 200, 400), "Schedules end at k")
 
-    tempering_start = knobs.slider(1, _POWERS, "β at the start")
-    tempering_end = knobs.slider(1, _POWERS, "β at the end")
-    tempering_shape = knobs.choice("linear", _SHAPES, "")
-    temperature_start = knobs.slider(1, _TEMPERATURES, "τ at the start")
-    temperature_end = knobs.slider(1, _TEMPERATURES, "τ at the end")
-    temperature_shape = knobs.choice("linear", _SHAPES, "")
-    entropy_penalty_start = knobs.slider(0, _PENALTIES, "λ at the start")
-    entropy_penalty_end = knobs.slider(0, _PENALTIES, "λ at the end")
-    entropy_penalty_shape = knobs.choice("linear", _SHAPES, "")
-    mixing_start = knobs.slider(1, _SHARES, "α at the start")
-    mixing_end = knobs.slider(1, _SHARES, "α at the end")
-    mixing_shape = knobs.choice("linear", _SHAPES, "")
-    polyak_window_start = knobs.slider(1, _WINDOWS, "L at the start")
-    polyak_window_end = knobs.slider(1, _WINDOWS, "L at the end")
-    polyak_window_shape = knobs.choice("linear", _SHAPES, "")
-    step_size_start = knobs.slider(0.5, _STEPS, "η at the start")
-    step_size_end = knobs.slider(0.5, _STEPS, "η at the end")
-    step_size_shape = knobs.choice("linear", _STEP_SHAPES, "")
+    tempering_start = setting_types.slider(1, _POWERS, "β at the start")
+    tempering_end = setting_types.slider(1, _POWERS, "β at the end")
+    tempering_shape = setting_types.choice("linear", _SHAPES, "")
+    temperature_start = setting_types.slider(1, _TEMPERATURES, "τ at the start")
+    temperature_end = setting_types.slider(1, _TEMPERATURES, "τ at the end")
+    temperature_shape = setting_types.choice("linear", _SHAPES, "")
+    entropy_penalty_start = setting_types.slider(0, _PENALTIES, "λ at the start")
+    entropy_penalty_end = setting_types.slider(0, _PENALTIES, "λ at the end")
+    entropy_penalty_shape = setting_types.choice("linear", _SHAPES, "")
+    mixing_start = setting_types.slider(1, _SHARES, "α at the start")
+    mixing_end = setting_types.slider(1, _SHARES, "α at the end")
+    mixing_shape = setting_types.choice("linear", _SHAPES, "")
+    polyak_window_start = setting_types.slider(1, _WINDOWS, "L at the start")
+    polyak_window_end = setting_types.slider(1, _WINDOWS, "L at the end")
+    polyak_window_shape = setting_types.choice("linear", _SHAPES, "")
+    step_size_start = setting_types.slider(0.5, _STEPS, "η at the start")
+    step_size_end = setting_types.slider(0.5, _STEPS, "η at the end")
+    step_size_shape = setting_types.choice("linear", _STEP_SHAPES, "")
 
     def suited_settings(self) -> dict[str, Any]:
         if len(self.subject.columns) == 1:
@@ -221,7 +226,7 @@ class StabilisersExplorer(Explorer):
             f"It is still {last:.2g} at k = {self.iterations}, and projected descent settles only "
             f"below about 1 / N = {limit:.2g}. Lower η, or raise K."
         )
-        return readouts.note("open", "The step has not fallen far enough.", [reason])
+        return markup.note("open", "The step has not fallen far enough.", [reason])
 
     def _card(self, setting: str) -> Any:
         symbol, name, _ = _SCHEDULES[setting]

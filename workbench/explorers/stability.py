@@ -3,8 +3,8 @@
 import numpy as np
 
 from workbench._typing import Array
+from workbench.engine.results.verdict import MAX_TOTAL_VARIATION
 from workbench.explorers.runs import Moment, Run
-from workbench.results.verdict import MAX_TOTAL_VARIATION
 
 MEASURES = {
     "weight_entropy": "Entropy of w",

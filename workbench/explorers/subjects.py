@@ -9,12 +9,12 @@ import numpy as np
 
 from workbench import problems
 from workbench._typing import Array
-from workbench.coordinates.parsing import finite_box
+from workbench.engine.coordinates.parsing import finite_box
+from workbench.engine.mixture.mixture import as_rows
+from workbench.engine.target import Target
 from workbench.metrics import BinnedReference
-from workbench.mixture.mixture import as_rows
 from workbench.plots import shapes
 from workbench.problems.challenges import CHALLENGES
-from workbench.target import Target
 
 FLAT = {name: problems.load(name).title for name in (*problems.LINES, *problems.PLANES)}
 

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.explorers import knobs, layout, placement, readouts, subjects
+from workbench.explorers import placement, readouts, setting_types, subjects
 from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
 from workbench.explorers.runs import Moment, Moments, Run
 from workbench.explorers.subjects import Subject
-from workbench.plots.live import Canvas, Chart, Update
-from workbench.samplers.schedules import Harmonic
-from workbench.samplers.wgma import WGMA
+from workbench.pages import layout
+from workbench.pages.figures import Update
+from workbench.paper.schedules import Harmonic
+from workbench.paper.wgma import WGMA
+from workbench.plots.live import Canvas, Chart
 
 _UPDATES = {
     "mirror": "Mirror descent",
@@ -41,23 +43,23 @@ class WGMAExplorer(Explorer):
         "the <b>importance correction</b>, and the distance falls without one more evaluation."
     )
 
-    problem = knobs.choice("double_banana", subjects.FLAT, "Target")
-    components = knobs.slider(625, [side**2 for side in range(2, 41)], "N, components")
-    draws_per_component = knobs.slider(
+    problem = setting_types.choice("double_banana", subjects.FLAT, "Target")
+    components = setting_types.slider(625, [side**2 for side in range(2, 41)], "N, components")
+    draws_per_component = setting_types.slider(
         20, (1, 2, 3, 5, 10, 15, 20, 30, 40, 60, 100, 200), "M, draws per component"
     )
-    variance = knobs.slider(0.03, placement.VARIANCES, "σ², covariance scale")
-    iterations = knobs.slider(
+    variance = setting_types.slider(0.03, placement.VARIANCES, "σ², covariance scale")
+    iterations = setting_types.slider(
         200, (1, 2, 5, 10, 20, 50, 120, 200, 300, 600, 800, 1500), "K, most iterations"
     )
-    step_size = knobs.slider(
+    step_size = setting_types.slider(
         None, (None, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5), "η, step size"
     )
-    update = knobs.choice("mirror", _UPDATES, "Update")
-    gradient = knobs.choice("monte_carlo", _GRADIENTS, "Gradient")
-    placement = knobs.choice("grid", placement.PLACEMENTS, "Placement")
-    paper_rules = knobs.switch(False, "Paper's rules: η / k, floors, all K")
-    corrected = knobs.switch(False, "Importance correction")
+    update = setting_types.choice("mirror", _UPDATES, "Update")
+    gradient = setting_types.choice("monte_carlo", _GRADIENTS, "Gradient")
+    placement = setting_types.choice("grid", placement.PLACEMENTS, "Placement")
+    paper_rules = setting_types.switch(False, "Paper's rules: η / k, floors, all K")
+    corrected = setting_types.switch(False, "Importance correction")
 
     def suited_settings(self) -> dict[str, Any]:
         if len(self.subject.columns) == 1:

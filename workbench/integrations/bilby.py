@@ -17,11 +17,14 @@ from bilby.core.result import Result as BilbyResult
 from bilby.core.sampler.base_sampler import Sampler
 from bilby.core.utils import logger, random
 
-from workbench import CheckpointError, Result, Target, load, sample
-from workbench.coordinates import Prior, build_prior
+from workbench.engine.coordinates import Prior, build_prior
+from workbench.engine.results import Result
+from workbench.engine.results.loading import load
+from workbench.engine.samplers.automatic.sampler import DEFAULT_ESS, sample
+from workbench.engine.target import Target
+from workbench.errors import CheckpointError
 from workbench.integrations.bilby_priors import translate
 from workbench.integrations.bilby_target import ConstrainedLikelihood, columns_by_name
-from workbench.samplers.automatic.sampler import DEFAULT_ESS
 
 _PASSED_ON = ("ess", "search", "surrogate", "max_evaluations", "max_seconds", "progress")
 _SIGNALS = [getattr(signal, n) for n in ("SIGTERM", "SIGINT", "SIGALRM") if hasattr(signal, n)]

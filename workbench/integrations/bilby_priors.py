@@ -10,11 +10,12 @@ from bilby.core import prior as bilby
 from scipy import stats
 from scipy.special import ndtr
 
-from workbench import Choice, Mixture
 from workbench._typing import Array
-from workbench.coordinates.bounds import strictly_inside
-from workbench.coordinates.prior import Factor
-from workbench.coordinates.unit_cube import UnitCube
+from workbench.engine.coordinates import Choice
+from workbench.engine.coordinates.bounds import strictly_inside
+from workbench.engine.coordinates.prior import Factor
+from workbench.engine.coordinates.unit_cube import UnitCube
+from workbench.engine.mixture import Mixture
 
 _PROBES, _REACH, _BISECTIONS = 16, 8.2, 60
 _GRID, _LEAST_SPIKE, _MARGIN = 65, 1e-9, 1e-9

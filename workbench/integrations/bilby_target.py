@@ -9,7 +9,7 @@ import numpy as np
 from bilby.core.prior import Constraint, JointPrior
 
 from workbench._typing import Array
-from workbench.coordinates import Prior
+from workbench.engine.coordinates import Prior
 from workbench.integrations.bilby_priors import ancestry, fixed_value
 
 # Bilby's likelihoods return the least float where they mean -inf.

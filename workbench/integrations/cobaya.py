@@ -16,11 +16,13 @@ from cobaya.log import LoggedError
 from cobaya.sampler import Sampler
 from cobaya.yaml import yaml_dump_file
 
-from workbench import CheckpointError, EvaluationError, Result, Target, sample
 from workbench._typing import Array
-from workbench.calling.calls import describe_point
+from workbench.engine.calling.calls import describe_point
+from workbench.engine.results import Result
+from workbench.engine.samplers.automatic.sampler import DEFAULT_ESS, Automatic, sample
+from workbench.engine.target import Target
+from workbench.errors import CheckpointError, EvaluationError
 from workbench.integrations.ranks import Ranks
-from workbench.samplers.automatic.sampler import DEFAULT_ESS, Automatic
 
 # Cobaya reads a file {prefix}.checkpoint as YAML.
 _CHECKPOINT, _RESULT = ".gma.checkpoint", ".gma.npz"

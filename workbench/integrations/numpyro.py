@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from workbench.results.optional import require
-from workbench.target import Target
+from workbench.engine.results.optional import require
+from workbench.engine.target import Target
 
 
 def from_numpyro(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Target:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from workbench.results import Result
-from workbench.results.optional import require
-from workbench.target import Target
+from workbench.engine.results import Result
+from workbench.engine.results.optional import require
+from workbench.engine.target import Target
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -8,7 +8,7 @@ from scipy.special import rel_entr
 
 from workbench._checks import check_count, check_fits_in_memory, check_range
 from workbench._typing import Array, Seed
-from workbench.coordinates.parsing import finite_box
+from workbench.engine.coordinates.parsing import finite_box
 from workbench.metrics.samples import Sample, paired, rows_of
 
 Bins: TypeAlias = int | Sequence[int] | None

@@ -9,7 +9,7 @@ from scipy.special import erf, logsumexp, ndtr, ndtri
 
 from workbench._checks import check_range
 from workbench._typing import Array
-from workbench.kernels.logspace import LOG_2PI
+from workbench.engine.kernels.logspace import LOG_2PI
 
 _HALVINGS = 40
 

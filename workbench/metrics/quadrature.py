@@ -7,9 +7,9 @@ import numpy as np
 
 from workbench._checks import check_count, check_fits_in_memory
 from workbench._typing import Array
-from workbench.coordinates.parsing import finite_box
+from workbench.engine.coordinates.parsing import finite_box
+from workbench.engine.kernels.resampling import stratified
 from workbench.errors import ZeroDensityError, warn
-from workbench.kernels.resampling import stratified
 
 _DEFAULT_NODES = {1: 20_000, 2: 1000}
 _BATCH = 50_000

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench._typing import Array
-from workbench.mixture.mixture import as_rows
-from workbench.results import Result
+from workbench.engine.mixture.mixture import as_rows
+from workbench.engine.results import Result
 
 Sample: TypeAlias = ArrayLike | Result
 

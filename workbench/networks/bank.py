@@ -14,9 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from workbench._typing import Array
-from workbench.kernels.logspace import LOG_2PI
+from workbench.engine.kernels.logspace import LOG_2PI
+from workbench.engine.samplers.progress import counted
 from workbench.networks.subset import Subset, Tree
-from workbench.samplers.progress import counted
 
 LogPosterior: TypeAlias = Callable[[Tree], jax.Array]
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import fdtrc
 
 from workbench._typing import Array
-from workbench.kernels.logspace import log_sum
+from workbench.engine.kernels.logspace import log_sum
+from workbench.engine.results.diagnostics import effective_size
 from workbench.networks.bank import ScoredBank
-from workbench.results.diagnostics import effective_size
 
 _NOISE_LEVEL = 1e-3
 

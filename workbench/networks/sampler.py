@@ -11,16 +11,16 @@ import numpy as np
 
 from workbench._checks import check_choice, check_range
 from workbench._typing import Array, Seed
-from workbench.kernels.logspace import entropy
+from workbench.engine.kernels.logspace import entropy
+from workbench.engine.samplers.base import Settings
+from workbench.engine.samplers.driver import whole_seed
+from workbench.engine.samplers.plan import history_of
 from workbench.networks import bank, curvature
 from workbench.networks.ensemble import MixtureEnsemble
 from workbench.networks.objective import Objective
 from workbench.networks.subset import Choice, Subset, Tree
-from workbench.samplers import descent, updates
-from workbench.samplers.base import Settings
-from workbench.samplers.driver import whole_seed
-from workbench.samplers.plan import history_of
-from workbench.samplers.schedules import Harmonic, Schedule
+from workbench.paper import descent, updates
+from workbench.paper.schedules import Harmonic, Schedule
 
 _TOP_K = 5
 _NEARLY_EVEN = 0.1  # nats below the entropy of equal weights

@@ -18,9 +18,9 @@ import optax
 
 from workbench._checks import check_count
 from workbench._typing import Array
+from workbench.engine.samplers.progress import counted
 from workbench.errors import warn
 from workbench.networks.subset import Tree
-from workbench.samplers.progress import counted
 
 Network = TypeVar("Network")
 Loss = Callable[[Any, Any, jax.Array], jax.Array]

@@ -7,7 +7,7 @@ charts of tables, in `plots.charts`, need no HoloViews.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from workbench.results.optional import require
+from workbench.engine.results.optional import require
 
 if TYPE_CHECKING:
     from workbench.plots.bands import band

@@ -9,8 +9,8 @@ from bokeh.core.properties import value
 from numpy.typing import ArrayLike
 
 from workbench._checks import check_range
-from workbench.plots.conventions import BLUE
-from workbench.plots.labels import INVISIBLE, legend_label
+from workbench.engine.results.figures.conventions import BLUE
+from workbench.engine.results.figures.labels import INVISIBLE, legend_label
 from workbench.plots.style import dots, framed, line, styled
 
 

@@ -7,12 +7,12 @@ import holoviews as hv
 import numpy as np
 
 from workbench._checks import check_choice
-from workbench.mixture import Mixture
+from workbench.engine.mixture import Mixture
+from workbench.engine.results import Result
+from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE
 from workbench.plots import shapes
-from workbench.plots.conventions import BLUE, INK, ORANGE
 from workbench.plots.shapes import LogDensity
 from workbench.plots.style import dots, framed, line, styled
-from workbench.results import Result
 
 _OUTLINE_POINTS, _MOST_COMPONENTS = 25, 400
 _MOST_DRAWS, _BINS = 2000, 80

@@ -4,9 +4,9 @@ import holoviews as hv
 import numpy as np
 
 from workbench._checks import check_choice
-from workbench.plots.conventions import BLUE, history_label
+from workbench.engine.results import Result
+from workbench.engine.results.figures.conventions import BLUE, history_label
 from workbench.plots.style import framed, line
-from workbench.results import Result
 
 
 def convergence(result: Result, quantity: str = "objective") -> hv.Curve:

@@ -5,33 +5,26 @@ the page's own thread apply it.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from bokeh import models
 from bokeh.palettes import Blues256
-from bokeh.plotting import figure
 
 from workbench._typing import Array
-from workbench.mixture import Mixture
+from workbench.engine.mixture import Mixture
+from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE, PALETTE
+from workbench.engine.results.figures.labels import bokeh_label
+from workbench.pages.figures import GREY, Update, styled_figure
 from workbench.plots import shapes
-from workbench.plots.conventions import BLUE, INK, ORANGE, PALETTE
-from workbench.plots.labels import bokeh_label
 
-GREEN, GREY = PALETTE[2], "#8a939b"
+GREEN = PALETTE[2]
 SHADES = Blues256[::-1][25:235]
 
 _MOST_DISCS, _MOST_OUTLINES, _MOST_CURVES, _MOST_DOTS = 1600, 60, 120, 1000
 _OUTLINE_POINTS, _BINS = 49, 90
 # Points parted by a gap draw nothing, and give an empty chart the limits that Bokeh needs.
 _BLANK = {"x": [0.0, np.nan, 1.0], "y": [0.0, np.nan, 1.0]}
-
-
-class Update(NamedTuple):
-    """New values for the properties of a Bokeh model or a Panel object."""
-
-    model: Any
-    values: dict[str, Any]
 
 
 class Layer:
@@ -240,22 +233,3 @@ def _labels(plot: Any, x_label: str, y_label: str) -> list[Update]:
         Update(plot.xaxis[0], {"axis_label": bokeh_label(x_label)}),
         Update(plot.yaxis[0], {"axis_label": bokeh_label(y_label)}),
     ]
-
-
-def styled_figure(name: str, **options: Any) -> Any:
-    plot: Any = figure(name=name, tools="", sizing_mode="stretch_width", **options)
-    plot.update(toolbar_location=None, outline_line_color="#d5dbe0", lod_threshold=None)
-    plot.toolbar.logo, plot.grid.grid_line_color = None, "#eef1f3"
-    for axis in plot.axis:
-        axis.update(
-            axis_label_text_font_style="normal",
-            axis_label_text_font_size="12px",
-            axis_label_standoff=3,
-            axis_line_color=None,
-            major_tick_line_color=GREY,
-            major_label_policy=models.NoOverlap(min_distance=6),
-            major_tick_in=0,
-            major_tick_out=4,
-            minor_tick_line_color=None,
-        )
-    return plot

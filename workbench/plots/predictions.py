@@ -6,9 +6,10 @@ import numpy as np
 from bokeh import models
 
 from workbench._typing import Array
-from workbench.plots.conventions import BLUE, INK, ORANGE, PALETTE
-from workbench.plots.labels import bokeh_label
-from workbench.plots.live import GREY, Canvas, Layer, Update, styled_figure
+from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE, PALETTE
+from workbench.engine.results.figures.labels import bokeh_label
+from workbench.pages.figures import GREY, Update, styled_figure
+from workbench.plots.live import Canvas, Layer
 from workbench.problems.sensor_network import Network
 from workbench.studies.forecasts import Spread
 

@@ -7,8 +7,8 @@ import numpy as np
 from bokeh import models
 from bokeh.models.annotations.geometry import Span
 
-from workbench.plots.conventions import INK
-from workbench.plots.live import GREY, Update, styled_figure
+from workbench.engine.results.figures.conventions import INK
+from workbench.pages.figures import GREY, Update, styled_figure
 from workbench.studies.races import Lap
 
 _DOT, _LAST_DOT = 6, 13

@@ -8,10 +8,10 @@ import contourpy
 import numpy as np
 
 from workbench._typing import Array
-from workbench.coordinates.parsing import finite_box
-from workbench.kernels.logspace import normalise
-from workbench.mixture import Full, Mixture
-from workbench.mixture.gaussians import Gaussians
+from workbench.engine.coordinates.parsing import finite_box
+from workbench.engine.kernels.logspace import normalise
+from workbench.engine.mixture import Full, Mixture
+from workbench.engine.mixture.gaussians import Gaussians
 
 LogDensity = Callable[[Array], Array]
 

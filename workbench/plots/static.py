@@ -11,7 +11,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 from PIL import Image as Bitmap
 
-from workbench.plots.conventions import FIGURE_FOLDER_VARIABLE
+from workbench.engine.results.figures.conventions import FIGURE_FOLDER_VARIABLE
 
 if TYPE_CHECKING:
     from IPython.display import Image

@@ -6,7 +6,7 @@ from typing import Any
 import holoviews.plotting.bokeh
 import holoviews.plotting.mpl
 
-from workbench.plots.labels import bokeh_label, text_label
+from workbench.engine.results.figures.labels import bokeh_label, text_label
 
 
 def styled(

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.kernels.logspace import LOG_2PI
-from workbench.mixture import Mixture
+from workbench.engine.kernels.logspace import LOG_2PI
+from workbench.engine.mixture import Mixture
 
 
 def log_normal(x: Any, mean: Any, sd: Any, xp: ModuleType = np) -> Any:

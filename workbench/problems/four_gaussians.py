@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from workbench.mixture import Mixture
+from workbench.engine.mixture import Mixture
 from workbench.problems.formulas import log_mixture
 from workbench.problems.paper import paper_wgma
 from workbench.problems.problem import Problem

@@ -19,15 +19,15 @@ from scipy.special import expit
 from workbench import reading
 from workbench._checks import check_range
 from workbench._typing import Array
+from workbench.engine.mixture import Mixture
 from workbench.errors import DataError
-from workbench.mixture import Mixture
+from workbench.paper.wgma import WGMA
 from workbench.problems.datasets import read_once, split_rows, table_path
 from workbench.problems.paper import paper_wgma
 from workbench.problems.priors import Normal
 from workbench.problems.problem import Problem
 from workbench.reading import FileOptions, Label, Number, Source
 from workbench.reading.columns import Column
-from workbench.samplers.wgma import WGMA
 
 __all__ = ["FEATURES", "Examples", "predict", "problem", "read"]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.mixture import Mixture
+from workbench.engine.mixture import Mixture
 from workbench.problems.paper import SQUARE, paper_wgma
 from workbench.problems.problem import Problem
 

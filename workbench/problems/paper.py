@@ -1,8 +1,8 @@
 """The form that the paper's WGMA runs share."""
 
-from workbench.mixture import Mixture
-from workbench.samplers.schedules import Harmonic
-from workbench.samplers.wgma import WGMA
+from workbench.engine.mixture import Mixture
+from workbench.paper.schedules import Harmonic
+from workbench.paper.wgma import WGMA
 
 SQUARE = ((-5.0, 5.0), (-5.0, 5.0))
 

@@ -23,10 +23,10 @@ from scipy import stats
 
 from workbench._checks import check_count
 from workbench._typing import Array
-from workbench.kernels.compiling import kernel
-from workbench.kernels.threads import SAFE_FASTMATH
+from workbench.engine.kernels.compiling import kernel
+from workbench.engine.kernels.threads import SAFE_FASTMATH
+from workbench.engine.target import Target
 from workbench.problems.datasets import read_table
-from workbench.target import Target
 
 __all__ = ["ELEMENTS", "Observations", "orbits", "prior", "read", "signal", "target"]
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from workbench._checks import check_count
 from workbench._typing import Array, Seed
+from workbench.engine.samplers.base import Sampler
+from workbench.engine.target import Target
 from workbench.problems.priors import Distribution
-from workbench.samplers.base import Sampler
-from workbench.target import Target
 
 Bounds: TypeAlias = Sequence[tuple[float, float]]
 

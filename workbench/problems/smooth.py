@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import gammaln
 
 from workbench._typing import Array
-from workbench.target import Target
+from workbench.engine.target import Target
 
 
 @dataclass(frozen=True)

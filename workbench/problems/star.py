@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 
 from workbench._typing import Array
-from workbench.mixture import Mixture
+from workbench.engine.mixture import Mixture
+from workbench.paper.emgma import EMGMA
 from workbench.problems.formulas import log_mixture
 from workbench.problems.paper import SQUARE
 from workbench.problems.problem import Problem
-from workbench.samplers.emgma import EMGMA
 
 _ARMS = 5
 _VARIANCE_ALONG, _VARIANCE_ACROSS = 1.0, 0.01

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.mixture import Mixture
+from workbench.engine.mixture import Mixture
 from workbench.problems.formulas import log_normal
 from workbench.problems.paper import paper_wgma
 from workbench.problems.problem import Problem

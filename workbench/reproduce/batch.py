@@ -10,10 +10,10 @@ import nbformat
 import pandas as pd
 from tqdm import tqdm
 
+from workbench.engine.results.text import csv_text
 from workbench.reproduce.catalogue import Notebook, UsageError, check_parameters
 from workbench.reproduce.execute import Outcome, execute
 from workbench.reproduce.findings import recorded
-from workbench.results.text import csv_text
 
 _TABLES = {
     "merits": ["table", "row", "column", "value", "source"],

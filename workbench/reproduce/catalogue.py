@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.results.optional import require
+from workbench.engine.results.optional import require
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode

@@ -16,7 +16,7 @@ from typing import Any
 
 import nbformat
 
-from workbench.plots.conventions import FIGURE_FOLDER_VARIABLE
+from workbench.engine.results.figures.conventions import FIGURE_FOLDER_VARIABLE
 from workbench.reproduce.catalogue import Notebook
 
 LIVE_TAG = "live"

@@ -12,15 +12,15 @@ from matplotlib.figure import Figure
 from workbench import problems
 from workbench._checks import check_choice
 from workbench._typing import Array
+from workbench.engine.mixture import Mixture
+from workbench.engine.results import Result
+from workbench.engine.results.figures.conventions import BLUE, INK
+from workbench.engine.samplers.automatic.sampler import sample
 from workbench.metrics import Reference
-from workbench.mixture import Mixture
+from workbench.paper.wgma import WGMA
 from workbench.plots import charts
-from workbench.plots.conventions import BLUE, INK
 from workbench.problems.problem import Bounds
 from workbench.reproduce.findings import claim
-from workbench.results import Result
-from workbench.samplers.automatic.sampler import sample
-from workbench.samplers.wgma import WGMA
 from workbench.studies import Contest, Method, contest
 from workbench.studies.weights import weight_path
 

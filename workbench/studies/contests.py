@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from workbench._checks import check_count
+from workbench.engine.results import Result
+from workbench.engine.results.text import html_table
+from workbench.engine.samplers.automatic.sampler import sample
+from workbench.engine.samplers.base import refuse_unknown
 from workbench.metrics import Reference
-from workbench.results import Result
-from workbench.results.text import html_table
-from workbench.samplers.automatic.sampler import sample
-from workbench.samplers.base import refuse_unknown
 from workbench.studies import summaries
 from workbench.studies.grid import RUN_OPTIONS, planned, seed_list
 from workbench.studies.runs import Run, Score, carry_out, tabulate

@@ -9,8 +9,8 @@ from scipy import integrate
 
 from workbench._checks import check_count
 from workbench._typing import Array
-from workbench.coordinates.parsing import finite_box
-from workbench.mixture.mixture import as_rows, as_weights
+from workbench.engine.coordinates.parsing import finite_box
+from workbench.engine.mixture.mixture import as_rows, as_weights
 
 if TYPE_CHECKING:
     import pandas as pd

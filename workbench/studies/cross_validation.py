@@ -10,10 +10,10 @@ import numpy as np
 
 from workbench._checks import check_count
 from workbench._typing import Array
+from workbench.engine.results import Result
+from workbench.engine.results.optional import require
+from workbench.engine.results.verdict import MAX_PARETO_K
 from workbench.errors import warn
-from workbench.results import Result
-from workbench.results.optional import require
-from workbench.results.verdict import MAX_PARETO_K
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,12 +7,12 @@ import numpy as np
 
 from workbench._checks import check_choice, check_fits_in_memory
 from workbench._typing import Array, Seed
-from workbench.kernels import simplex
-from workbench.kernels.logspace import log
-from workbench.mixture.table import own_log_densities
-from workbench.samplers.schedules import value_at
-from workbench.samplers.wgma import WGMA
-from workbench.target import Target
+from workbench.engine.kernels import simplex
+from workbench.engine.kernels.logspace import log
+from workbench.engine.mixture.table import own_log_densities
+from workbench.engine.target import Target
+from workbench.paper.schedules import value_at
+from workbench.paper.wgma import WGMA
 
 _SCHEDULES = ("step_size", "density_floor", "target_floor")
 _FREE = (*_SCHEDULES, "start", "draws_per_component", "iterations", "gradient", "precompute")

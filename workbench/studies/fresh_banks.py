@@ -6,10 +6,10 @@ import numpy as np
 
 from workbench._checks import check_count, check_range
 from workbench._typing import Array, Seed
-from workbench.kernels.logspace import log
-from workbench.mixture import Mixture
-from workbench.samplers.schedules import Schedule, value_at
-from workbench.samplers.updates import propose
+from workbench.engine.kernels.logspace import log
+from workbench.engine.mixture import Mixture
+from workbench.paper.schedules import Schedule, value_at
+from workbench.paper.updates import propose
 
 
 def fresh_bank_path(

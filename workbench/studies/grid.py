@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from workbench._checks import check_count
-from workbench.samplers.automatic.sampler import Automatic, sample
-from workbench.samplers.base import Sampler, refuse_unknown
-from workbench.samplers.driver import RunOptions
+from workbench.engine.samplers.automatic.sampler import Automatic, sample
+from workbench.engine.samplers.base import Sampler, refuse_unknown
+from workbench.engine.samplers.driver import RunOptions
 from workbench.studies.runs import Run
 
 RUN_OPTIONS = [name for name in RunOptions.__annotations__ if name not in ("seed", "progress")]

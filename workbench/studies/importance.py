@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from workbench.kernels.sobol import sobol_normals
-from workbench.samplers.assembly import mixture_result, spare_seed, unevaluated_result
-from workbench.samplers.base import Sampler
-from workbench.samplers.plan import Plan, Step
-from workbench.samplers.search.scouting import prior_gaussian
-from workbench.samplers.surface import Surface
-from workbench.target import Target
+from workbench.engine.kernels.sobol import sobol_normals
+from workbench.engine.samplers.assembly import mixture_result, spare_seed, unevaluated_result
+from workbench.engine.samplers.base import Sampler
+from workbench.engine.samplers.plan import Plan, Step
+from workbench.engine.samplers.search.scouting import prior_gaussian
+from workbench.engine.samplers.surface import Surface
+from workbench.engine.target import Target
 
 _REMEDY = "Use more draws, or a method that adapts its proposal, such as wb.sample."
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench._typing import Array
-from workbench.mixture import Mixture
-from workbench.mixture.mixture import as_rows
-from workbench.results import Result
+from workbench.engine.mixture import Mixture
+from workbench.engine.mixture.mixture import as_rows
+from workbench.engine.results import Result
 
 
 class Misfit:

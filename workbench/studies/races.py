@@ -8,13 +8,13 @@ from typing import Any
 
 from workbench._checks import check_count
 from workbench._typing import Array
+from workbench.engine.results import Result
+from workbench.engine.samplers.base import Sampler
+from workbench.engine.samplers.plan import Step
+from workbench.engine.target import Target
 from workbench.metrics import BinnedReference
-from workbench.results import Result
-from workbench.samplers.base import Sampler
-from workbench.samplers.plan import Step
 from workbench.studies.compile_time import compile_time
 from workbench.studies.warm_up import warm_up
-from workbench.target import Target
 
 SCORED_DRAWS = 4000
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from workbench.engine.results import Result
+from workbench.engine.samplers.progress import run_counter
+from workbench.engine.target import Target
 from workbench.errors import warn
 from workbench.metrics import Reference
-from workbench.results import Result
-from workbench.samplers.progress import run_counter
 from workbench.studies.warm_up import warm_up
-from workbench.target import Target
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from workbench._checks import check_choice, check_count
 from workbench._typing import Array
-from workbench.coordinates.parsing import finite_box
-from workbench.kernels.resampling import RESAMPLERS
-from workbench.mixture import Mixture
+from workbench.engine.coordinates.parsing import finite_box
+from workbench.engine.kernels.resampling import RESAMPLERS
+from workbench.engine.mixture import Mixture
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.mixture import Mixture
-from workbench.samplers.automatic.sampler import Automatic
-from workbench.samplers.emgma import EMGMA
-from workbench.samplers.lma import LMA
-from workbench.samplers.wgma import WGMA
-from workbench.target import Target
+from workbench.engine.mixture import Mixture
+from workbench.engine.samplers.automatic.sampler import Automatic
+from workbench.engine.target import Target
+from workbench.paper.emgma import EMGMA
+from workbench.paper.lma import LMA
+from workbench.paper.wgma import WGMA
 
 
 def warm_up(subject: Any) -> None:

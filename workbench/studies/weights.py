@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from workbench._checks import check_count, check_fits_in_memory, check_range
 from workbench._typing import Array, Seed
-from workbench.kernels.logspace import log
-from workbench.mixture import Mixture
-from workbench.samplers.wgma import WGMA
-from workbench.target import Target
+from workbench.engine.kernels.logspace import log
+from workbench.engine.mixture import Mixture
+from workbench.engine.target import Target
+from workbench.paper.wgma import WGMA
 
 _REACH_IN_SDS = 7.0
 _DEFAULT_NODES = {1: 2000, 2: 200}

@@ -8,14 +8,14 @@ from mixed_result import LAW, K, mixed_result, result_of
 from scipy import stats
 
 import workbench as wb
-from workbench.explorers.posterior import (
+from workbench.viewer import (
     PosteriorExplorer,
     select,
     selected_part,
     selected_probability,
 )
-from workbench.explorers.posterior.drawing import Drawing
-from workbench.explorers.posterior.files import open_files
+from workbench.viewer.drawing import Drawing
+from workbench.viewer.files import open_files
 
 
 def tiles(explorer):

@@ -14,14 +14,14 @@ from small_runs import PRIOR, Counted, automatic, both_samplers, bowl, unreliabl
 
 import workbench as wb
 from workbench.cli import main
-from workbench.explorers.posterior import (
+from workbench.engine.samplers import reports
+from workbench.viewer import (
     PosteriorExplorer,
     posterior_so_far,
     select,
     selected_probability,
 )
-from workbench.explorers.posterior.job import FollowedJob
-from workbench.samplers import reports
+from workbench.viewer.job import FollowedJob
 
 JOB = """
 import sys, time

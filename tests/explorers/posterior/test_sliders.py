@@ -5,10 +5,10 @@ import pytest
 from scipy import stats
 
 import workbench as wb
-from workbench.coordinates import build_prior
-from workbench.explorers.posterior.sample import Sample
-from workbench.results.kept_prior import KeptPrior
-from workbench.samplers.assembly import weighting
+from workbench.engine.coordinates import build_prior
+from workbench.engine.results.kept_prior import KeptPrior
+from workbench.engine.samplers.assembly import weighting
+from workbench.viewer.sample import Sample
 
 PRIORS = {
     "normal": stats.norm(1, 2),
@@ -60,7 +60,7 @@ def test_every_slider_agrees_with_reweighted_and_with_its_code(name):
     adjustable = sample.adjustable(column)
     assert adjustable.distribution({}) is None
     for form_name, form in adjustable.forms.items():
-        for key, knob in form.knobs.items():
+        for key, knob in form.setting_types.items():
             index = knob.stops.index(knob.value)
             share = {"low": 0.4, "high": 0.6}.get(key, index / len(knob.stops) - 0.05)
             settings = {"form": form_name, key: knob.stops[int(share * len(knob.stops))]}

@@ -8,8 +8,8 @@ from right_answers import sampled
 from scipy import stats
 
 import workbench as wb
+from workbench.engine.samplers.automatic.sampler import DEFAULT_ESS
 from workbench.problems.challenges import CHALLENGES, MODELS, models, modes, scales
-from workbench.samplers.automatic.sampler import DEFAULT_ESS
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::workbench.WorkbenchWarning")]
 

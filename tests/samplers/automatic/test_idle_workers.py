@@ -5,9 +5,9 @@ import pytest
 from small_runs import PRIOR, Counted, assert_same, bowl, unreliable_is_fine
 
 import workbench as wb
-from workbench.samplers.automatic.explore.audit import Chains
-from workbench.target.evaluator import Evaluator
-from workbench.target.lookahead import Lookahead
+from workbench.engine.samplers.automatic.explore.audit import Chains
+from workbench.engine.target.evaluator import Evaluator
+from workbench.engine.target.lookahead import Lookahead
 
 pytestmark = unreliable_is_fine
 

@@ -4,11 +4,11 @@ from right_answers import bowl, box
 from scipy import stats
 
 import workbench as wb
-from workbench.coordinates.straightening import UNCHANGED, Straightening
-from workbench.samplers.automatic.fitting.fit import Fit, Piece
-from workbench.samplers.automatic.fitting.warp_fit import fit_warp
-from workbench.samplers.automatic.frame import Frame
-from workbench.samplers.automatic.proposal import Proposal
+from workbench.engine.coordinates.straightening import UNCHANGED, Straightening
+from workbench.engine.samplers.automatic.fitting.fit import Fit, Piece
+from workbench.engine.samplers.automatic.fitting.warp_fit import fit_warp
+from workbench.engine.samplers.automatic.frame import Frame
+from workbench.engine.samplers.automatic.proposal import Proposal
 
 DRAWS = 100_000
 

@@ -3,8 +3,8 @@ import pytest
 from right_answers import LOG_ROOT_2PI, assert_right, bowl, box, flagged, sampled
 
 import workbench as wb
+from workbench.engine.samplers.automatic import sampler
 from workbench.problems.challenges import CHALLENGES
-from workbench.samplers.automatic import sampler
 
 CHEAP = [
     *("scattered_1", "scattered_2", "cauchy_1", "ring_2", "spike_on_slab_3"),

@@ -6,8 +6,8 @@ from small_runs import Counted, assert_same, interrupt, most_checks
 from surrogate_traps import TRAPS
 
 import workbench as wb
+from workbench.engine.target.replay import Replay
 from workbench.problems.smooth import SMOOTH
-from workbench.target.replay import Replay
 
 pytestmark = pytest.mark.filterwarnings("ignore:overflow")
 BOX = box(3, -10, 10)

@@ -8,10 +8,10 @@ from right_answers import LOG_ROOT_2PI, assert_right, bowl, box, sampled
 from small_runs import PRIOR, Counted, emgma, unreliable_is_fine
 
 import workbench as wb
+from workbench.engine.samplers.automatic import proposal
+from workbench.engine.samplers.surface import Surface
+from workbench.engine.target.replay import Replay
 from workbench.problems.challenges import CHALLENGES, MODELS
-from workbench.samplers.automatic import proposal
-from workbench.samplers.surface import Surface
-from workbench.target.replay import Replay
 
 pytestmark = unreliable_is_fine
 

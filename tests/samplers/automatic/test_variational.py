@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 
 import workbench as wb
-from workbench.calling.calls import Values
-from workbench.samplers.automatic.explore.variational import settle
-from workbench.samplers.automatic.frame import Frame
-from workbench.samplers.plan import Batch
-from workbench.samplers.search.slopes import Differences, Noise
+from workbench.engine.calling.calls import Values
+from workbench.engine.samplers.automatic.explore.variational import settle
+from workbench.engine.samplers.automatic.frame import Frame
+from workbench.engine.samplers.plan import Batch
+from workbench.engine.samplers.search.slopes import Differences, Noise
 
 MEANS, SDS = np.linspace(-1, 2, 25), np.geomspace(1e-3, 1, 25)
 

@@ -4,11 +4,16 @@ from right_answers import bowl, flat_where
 from scipy import optimize
 
 import workbench as wb
-from workbench.samplers.search.climb import Climb
-from workbench.samplers.search.curvature import measure_shape
-from workbench.samplers.search.scouting import promising
-from workbench.samplers.search.slopes import Differences, GradientRequest, Noise, UserGradient
-from workbench.samplers.surface import Surface
+from workbench.engine.samplers.search.climb import Climb
+from workbench.engine.samplers.search.curvature import measure_shape
+from workbench.engine.samplers.search.scouting import promising
+from workbench.engine.samplers.search.slopes import (
+    Differences,
+    GradientRequest,
+    Noise,
+    UserGradient,
+)
+from workbench.engine.samplers.surface import Surface
 
 ROOT = np.array([[2.0, 0, 0], [1.9, 0.01, 0], [-30, 5, 40]])
 MEAN, PRECISION = np.array([1.0, -2, 50]), np.linalg.inv(ROOT @ ROOT.T)

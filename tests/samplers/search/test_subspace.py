@@ -3,9 +3,9 @@ import pytest
 from sampler_parts import Case, log_normal
 from scipy import stats
 
-from workbench.samplers.search.lockstep import in_lockstep
-from workbench.samplers.search.slopes import Noise
-from workbench.samplers.search.subspace import conditional_peak, off_the_wall
+from workbench.engine.samplers.search.lockstep import in_lockstep
+from workbench.engine.samplers.search.slopes import Noise
+from workbench.engine.samplers.search.subspace import conditional_peak, off_the_wall
 
 COVARIANCE = 0.01 * np.array([[1, 0.6, 0.3], [0.6, 2, -0.5], [0.3, -0.5, 1]])
 SD = 0.05

@@ -9,19 +9,19 @@ import numpy as np
 from scipy import stats
 
 from workbench._typing import Array
-from workbench.coordinates import Prior, build_prior
-from workbench.coordinates.base import Fixed, Identity, SideBySide
-from workbench.coordinates.bounds import strictly_inside
-from workbench.coordinates.entries import factors_of
-from workbench.coordinates.prior import Factor
+from workbench.engine.coordinates import Prior, build_prior
+from workbench.engine.coordinates.base import Fixed, Identity, SideBySide
+from workbench.engine.coordinates.bounds import strictly_inside
+from workbench.engine.coordinates.entries import factors_of
+from workbench.engine.coordinates.prior import Factor
+from workbench.engine.kernels.logspace import log_standard_normal
+from workbench.engine.variables import Variable
 from workbench.integrations.models.references import (
     continuous_reference,
     discrete_reference,
     outlying_clusters,
 )
 from workbench.integrations.models.sites import Model, Site, slices
-from workbench.kernels.logspace import log_standard_normal
-from workbench.variables import Variable
 
 _DRAWS, _PROBES = 2000, 8
 _ROUNDING, _OFF_THE_SUPPORT = 1e-12, 1e-6

@@ -3,10 +3,10 @@
 from typing import Any
 
 from workbench._typing import Array
+from workbench.engine.target import Target
 from workbench.errors import warn
 from workbench.integrations.models.prior import prior_of
 from workbench.integrations.models.sites import Model
-from workbench.target import Target
 
 
 class _Likelihood:

@@ -11,7 +11,7 @@ import numpy as np
 import optax
 
 from workbench._checks import check_count, check_range
-from workbench.kernels.logspace import LOG_2PI
+from workbench.engine.kernels.logspace import LOG_2PI
 from workbench.networks import training
 from workbench.networks.bank import LogPosterior
 from workbench.networks.forecasting.series import Series

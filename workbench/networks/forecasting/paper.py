@@ -15,7 +15,7 @@ from workbench.networks.forecasting.lstm import LSTM, log_posterior
 from workbench.networks.forecasting.series import Series
 from workbench.networks.sampler import NetworkWGMA, Scoring
 from workbench.networks.subset import Subset
-from workbench.samplers.schedules import InverseRoot, Ramp
+from workbench.paper.schedules import InverseRoot, Ramp
 
 _SCALE = 5e-4**0.5
 _SHARED: dict[str, Any] = {

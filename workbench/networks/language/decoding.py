@@ -9,7 +9,7 @@ from scipy.special import entr
 
 from workbench._checks import check_count, check_range
 from workbench._typing import Array, Seed
-from workbench.kernels.logspace import normalise
+from workbench.engine.kernels.logspace import normalise
 from workbench.networks.language.committee import Committee
 from workbench.networks.language.examples import Examples
 from workbench.networks.language.model import LanguageModel

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from workbench.engine.results.optional import require
 from workbench.errors import DataError
 from workbench.networks.language.texts import Source
-from workbench.results.optional import require
 
 _BOOKS = (1661, 834, 2852, 244, 2097)
 # Project Gutenberg asks that programs download from its mirrors, and not from its main site.

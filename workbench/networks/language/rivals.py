@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 
 from workbench._checks import check_choice, check_count
+from workbench.engine.samplers.progress import counted
 from workbench.networks.curvature import curvature_scale
 from workbench.networks.ensemble import Ensemble, MixtureEnsemble
 from workbench.networks.language.committee import PARTS, Committee
@@ -22,7 +23,6 @@ from workbench.networks.language.scores import EQUAL_WEIGHTS
 from workbench.networks.language.texts import Split
 from workbench.networks.laplace import LastLayerLaplace
 from workbench.networks.sampler import NetworkWGMA
-from workbench.samplers.progress import counted
 
 _TRAINED, _TEMPERATURE, _LAPLACE = "Trained network", "Temperature scaling", "Laplace head"
 _PAPER, _HEAD, _BLOCK = "Paper's WGMA", "WGMA head", "WGMA last block"

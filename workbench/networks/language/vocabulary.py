@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from workbench._typing import Array
-from workbench.results.optional import require
+from workbench.engine.results.optional import require
 
 
 class Vocabulary:

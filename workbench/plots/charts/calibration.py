@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
+from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE
+from workbench.engine.results.figures.labels import legend_label, text_label
 from workbench.metrics.calibration import Predictions
-from workbench.plots.conventions import BLUE, INK, ORANGE
-from workbench.plots.labels import legend_label, text_label
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from workbench._typing import Array
+from workbench.engine.results.figures.conventions import BLUE
+from workbench.engine.results.figures.labels import legend_label
 from workbench.plots.charts.layout import panels
-from workbench.plots.conventions import BLUE
-from workbench.plots.labels import legend_label
 from workbench.problems.dose_design import Prior, Screen
 
 _EXAMPLES, _MOST_TICKS = 6, 12

@@ -8,9 +8,9 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 
 from workbench._typing import Array
+from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE
+from workbench.engine.results.figures.labels import text_label
 from workbench.metrics.forecasts import Forecast
-from workbench.plots.conventions import BLUE, INK, ORANGE
-from workbench.plots.labels import text_label
 
 if TYPE_CHECKING:
     import pandas as pd

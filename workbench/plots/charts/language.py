@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from workbench.engine.results.figures.conventions import INK
 from workbench.plots.charts.calibration import changes
 from workbench.plots.charts.layout import panels
-from workbench.plots.conventions import INK
 
 if TYPE_CHECKING:
     import pandas as pd

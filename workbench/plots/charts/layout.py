@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from workbench.plots.conventions import PALETTE
-from workbench.plots.labels import text_label
+from workbench.engine.results.figures.conventions import PALETTE
+from workbench.engine.results.figures.labels import text_label
 
 
 def panels(

@@ -9,9 +9,9 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from workbench._typing import Array
+from workbench.engine.results.figures.conventions import BLUE, INK
+from workbench.engine.results.figures.labels import legend_label, text_label
 from workbench.plots.charts.layout import panels
-from workbench.plots.conventions import BLUE, INK
-from workbench.plots.labels import legend_label, text_label
 
 _BINS, _DOTS = 40, 500
 _HEAVIEST, _LEAST_WEIGHT = 40, 1e-6

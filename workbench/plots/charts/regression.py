@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from workbench._typing import Array
+from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE
+from workbench.engine.results.figures.labels import legend_label, text_label
 from workbench.plots.charts.layout import panels
-from workbench.plots.conventions import BLUE, INK, ORANGE
-from workbench.plots.labels import legend_label, text_label
 
 _BINS, _REACH_IN_SDS = 50, 6.0
 _NOTABLE_SPILL = 0.01

@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from workbench._typing import Array
-from workbench.mixture import Mixture
-from workbench.mixture.mixture import as_rows
+from workbench.engine.mixture import Mixture
+from workbench.engine.mixture.mixture import as_rows
+from workbench.engine.results import Result
+from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE
+from workbench.engine.results.figures.labels import text_label
 from workbench.plots import shapes
 from workbench.plots.charts.layout import panels
-from workbench.plots.conventions import BLUE, INK, ORANGE
-from workbench.plots.labels import text_label
-from workbench.results import Result
 
 _MOST_DRAWS, _BINS = 2000, 80
 _OUTLINE_POINTS, _MOST_COMPONENTS = 41, 400

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from workbench._typing import Array
+from workbench.engine.results.figures.conventions import INK, PALETTE
+from workbench.engine.results.figures.labels import text_label
 from workbench.plots.charts.layout import panels
-from workbench.plots.conventions import INK, PALETTE
-from workbench.plots.labels import text_label
 from workbench.problems.sensor_network import Network, positions
 
 _MOST_DRAWS = 1200

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib import colors, ticker
 from matplotlib.axes import Axes
 
-from workbench.plots.conventions import BLUE, INK, PALETTE
-from workbench.plots.labels import legend_label, text_label
+from workbench.engine.results.figures.conventions import BLUE, INK, PALETTE
+from workbench.engine.results.figures.labels import legend_label, text_label
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.target import Target
+from workbench.engine.target import Target
 
 LogDensity = Callable[[Array], Array]
 Draw = Callable[[int, np.random.Generator], Array]

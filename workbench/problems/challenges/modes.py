@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 from scipy.special import gammaln, logsumexp
 
 from workbench._typing import Array
-from workbench.mixture import Mixture
+from workbench.engine.mixture import Mixture
 from workbench.problems.challenges.challenge import Challenge, draw_on_grid, in_box, rotation
 from workbench.problems.formulas import log_normal
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from workbench._typing import Array
-from workbench.kernels.logspace import LOG_2PI
+from workbench.engine.kernels.logspace import LOG_2PI
 
 _NEWTON_STEPS, _HALVINGS = 200, 40
 _NEGLIGIBLE_GAIN = 1e-10  # nats

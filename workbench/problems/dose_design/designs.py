@@ -6,9 +6,9 @@ from scipy.special import entr, expit
 
 from workbench._checks import check_count
 from workbench._typing import Array, Seed
+from workbench.engine.kernels.logspace import log
+from workbench.engine.kernels.resampling import stratified
 from workbench.errors import warn
-from workbench.kernels.logspace import log
-from workbench.kernels.resampling import stratified
 from workbench.problems.dose_design.curves import Wells, logits
 from workbench.problems.dose_design.prior import Prior
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from workbench._checks import check_count
 from workbench._typing import Array
+from workbench.engine.kernels.logspace import log_sum
+from workbench.engine.mixture import Full, Mixture
 from workbench.errors import warn
-from workbench.kernels.logspace import log_sum
-from workbench.mixture import Full, Mixture
 from workbench.problems.dose_design.curves import Grid, Wells, laplace, log_gaussian
 from workbench.problems.dose_design.prior import Prior
 from workbench.problems.dose_design.screen import Screen

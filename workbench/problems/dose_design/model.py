@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.paper.lma import LMA
 from workbench.problems.datasets import read_once
 from workbench.problems.dose_design.fitting import fit_prior
 from workbench.problems.dose_design.posterior import Posterior
@@ -14,7 +15,6 @@ from workbench.problems.dose_design.screen import PAPER_NEW_LINE, Screen, read
 from workbench.problems.formulas import log_mixture
 from workbench.problems.problem import Problem
 from workbench.reading import Source
-from workbench.samplers.lma import LMA
 
 
 def problem(

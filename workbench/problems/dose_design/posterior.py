@@ -5,11 +5,11 @@ from numpy.typing import ArrayLike
 
 from workbench._checks import check_count
 from workbench._typing import Array, Seed
-from workbench.kernels.logspace import log_sum, normalise
-from workbench.mixture import Mixture
+from workbench.engine.kernels.logspace import log_sum, normalise
+from workbench.engine.mixture import Mixture
+from workbench.engine.target import Target
 from workbench.problems.dose_design.curves import Grid, Wells, laplace, log_gaussian
 from workbench.problems.dose_design.prior import NAMES, Prior
-from workbench.target import Target
 
 INTERVAL = (0.025, 0.5, 0.975)
 

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from workbench._typing import Array
-from workbench.coordinates import Identity
-from workbench.kernels.logspace import normalise
-from workbench.mixture import Full, Mixture
-from workbench.mixture.em import covariance_matrices
+from workbench.engine.coordinates import Identity
+from workbench.engine.kernels.logspace import normalise
+from workbench.engine.mixture import Full, Mixture
+from workbench.engine.mixture.em import covariance_matrices
 from workbench.problems.dose_design.curves import Wells, logits
 
 NAMES = ("alpha", "beta")

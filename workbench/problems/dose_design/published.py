@@ -6,10 +6,10 @@ from scipy.special import ndtri
 
 from workbench._checks import check_count, check_range
 from workbench._typing import Array, Seed
-from workbench.kernels.logspace import entropy
-from workbench.mixture import Full, Mixture
-from workbench.mixture.clustering import k_means
-from workbench.mixture.em import refit_weights
+from workbench.engine.kernels.logspace import entropy
+from workbench.engine.mixture import Full, Mixture
+from workbench.engine.mixture.clustering import k_means
+from workbench.engine.mixture.em import refit_weights
 from workbench.problems.dose_design.curves import laplace
 from workbench.problems.dose_design.designs import single_well_gains
 from workbench.problems.dose_design.prior import Prior

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from workbench import reading
 from workbench._checks import check_count, check_fits_in_memory, check_range
 from workbench._typing import Array, Seed
+from workbench.engine.mixture import Full, Mixture
 from workbench.errors import DataError, warn
-from workbench.mixture import Full, Mixture
 from workbench.problems.dose_design.curves import Wells
 from workbench.problems.dose_design.prior import Prior, checked_doses
 from workbench.reading import FileOptions, Label, Number, Source

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from workbench._checks import check_choice
 from workbench._typing import Array, Seed
-from workbench.mixture.mixture import as_rows
+from workbench.engine.mixture.mixture import as_rows
 from workbench.problems.dose_design import published
 from workbench.problems.dose_design.curves import Wells, laplace, logits
 from workbench.problems.dose_design.posterior import INTERVAL

@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from workbench._typing import Array
-from workbench.kernels.compiling import kernel
+from workbench.engine.kernels.compiling import kernel
 
 _MOST_STEPS = 200_000
 _INPUTS, _NUDGE = 6, 1e-30

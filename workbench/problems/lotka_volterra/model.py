@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from workbench._checks import check_range
 from workbench._typing import Array, Seed
-from workbench.coordinates import SideBySide
-from workbench.coordinates.bounds import HalfLine
+from workbench.engine.coordinates import SideBySide
+from workbench.engine.coordinates.bounds import HalfLine
+from workbench.engine.mixture import Diagonal, Mixture
 from workbench.errors import warn
-from workbench.mixture import Diagonal, Mixture
+from workbench.paper.multi_stage import MultiStage
 from workbench.problems.datasets import read_once
 from workbench.problems.formulas import log_normal
 from workbench.problems.lotka_volterra.census import Census, read
@@ -23,7 +24,6 @@ from workbench.problems.paper import paper_wgma
 from workbench.problems.priors import Distribution, LogNormal, Normal
 from workbench.problems.problem import Problem
 from workbench.reading import Source
-from workbench.samplers.multi_stage import MultiStage
 
 _NAMES = ("alpha", "beta", "gamma", "delta", "hares", "lynxes", "noise_hare", "noise_lynx")
 _VIEW_OF_PELTS = [(0.3, 0.8), (0.01, 0.05), (0.5, 1.2), (0.01, 0.04), (22.0, 48.0), (4.0, 8.5)]

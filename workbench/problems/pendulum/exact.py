@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from workbench._typing import Array
+from workbench.engine.kernels.logspace import LOG_2PI, log_sum, normalise
 from workbench.errors import DataError
-from workbench.kernels.logspace import LOG_2PI, log_sum, normalise
 from workbench.problems.pendulum.laws import Law
 from workbench.problems.pendulum.measurements import Measurements
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from workbench._checks import check_fits_in_memory
 from workbench._typing import Array, Seed
-from workbench.kernels.logspace import LOG_2PI
+from workbench.engine.kernels.logspace import LOG_2PI
 from workbench.problems.datasets import read_once
 from workbench.problems.formulas import log_normal
 from workbench.problems.pendulum.exact import Posterior

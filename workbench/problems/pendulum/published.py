@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from workbench.mixture import Diagonal, Mixture
+from workbench.engine.mixture import Diagonal, Mixture
+from workbench.engine.samplers.base import Sampler
+from workbench.engine.target import Target
+from workbench.paper.schedules import InverseRoot
+from workbench.paper.wgma import WGMA
 from workbench.problems.pendulum.laws import law_named
 from workbench.problems.problem import Bounds, Problem
-from workbench.samplers.base import Sampler
-from workbench.samplers.schedules import InverseRoot
-from workbench.samplers.wgma import WGMA
-from workbench.target import Target
 
 # Where WGMA's centres lie. The last pair is for log sigma.
 BOXES: dict[str, Bounds] = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench._typing import Array
-from workbench.kernels.logspace import LOG_2PI, log_sum, normalise
+from workbench.engine.kernels.logspace import LOG_2PI, log_sum, normalise
 from workbench.problems.priors import HalfCauchy, Normal, Uniform
 from workbench.problems.radon.survey import Survey
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.kernels.logspace import LOG_2PI
-from workbench.mixture import Mixture
+from workbench.engine.kernels.logspace import LOG_2PI
+from workbench.engine.mixture import Mixture
+from workbench.paper.wgma import WGMA
 from workbench.problems.datasets import read_once
 from workbench.problems.paper import paper_wgma
 from workbench.problems.priors import Distribution, Normal
@@ -16,7 +17,6 @@ from workbench.problems.problem import Problem
 from workbench.problems.radon.exact import COEFFICIENT, COUNTY_SCALE, NOISE, Posterior
 from workbench.problems.radon.survey import Survey, Totals, read
 from workbench.reading import Source
-from workbench.samplers.wgma import WGMA
 
 SHARED = ("gamma_0", "gamma_1", "beta", "sigma_alpha", "sigma_y")
 """The parameters that all counties share."""

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench._typing import Array, Seed
-from workbench.coordinates import SideBySide
-from workbench.coordinates.bounds import Logit
-from workbench.mixture import Mixture
+from workbench.engine.coordinates import SideBySide
+from workbench.engine.coordinates.bounds import Logit
+from workbench.engine.mixture import Mixture
+from workbench.paper.emgma import EMGMA
+from workbench.paper.lma import LMA
 from workbench.problems.datasets import read_once
 from workbench.problems.formulas import log_normal
 from workbench.problems.priors import Uniform
@@ -18,8 +20,6 @@ from workbench.problems.problem import Problem
 from workbench.problems.sensor_network.network import Network
 from workbench.problems.sensor_network.tables import read
 from workbench.reading import Source
-from workbench.samplers.emgma import EMGMA
-from workbench.samplers.lma import LMA
 
 # Keeps the slope finite where two sensors coincide, as all do at the centre of the box.
 _CLOSEST_IN_SDS = 1e-9

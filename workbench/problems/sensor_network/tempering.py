@@ -13,10 +13,10 @@ from scipy.special import logsumexp
 
 from workbench._checks import check_count
 from workbench._typing import Array, Seed
+from workbench.engine.kernels.compiling import kernel
+from workbench.engine.results.chains import r_hat_and_bulk_ess
 from workbench.errors import warn
-from workbench.kernels.compiling import kernel
 from workbench.problems.sensor_network.network import Network
-from workbench.results.chains import r_hat_and_bulk_ess
 
 _RUNS, _FIRST_SWEEPS, _GROWTH = 4, 5000, 1.4
 _HIGHEST_R_HAT, _FEWEST_TRIPS = 1.01, 20

@@ -12,7 +12,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from workbench._typing import Array
-from workbench.kernels.compiling import kernel
+from workbench.engine.kernels.compiling import kernel
 from workbench.problems.formulas import iterate, trajectory
 
 _STEPS_PER_DAY = 6

@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 
 from workbench._checks import check_choice, check_count
 from workbench._typing import Array, Seed
+from workbench.paper.lma import LMA
 from workbench.problems.datasets import read_once
 from workbench.problems.priors import Beta, Distribution, LogNormal
 from workbench.problems.problem import Problem
 from workbench.problems.sir.cases import Cases, read
 from workbench.problems.sir.dynamics import compiled_infections, infections
 from workbench.reading import Source
-from workbench.samplers.lma import LMA
 
 _PRIOR: dict[str, Distribution] = {
     "beta": LogNormal(math.log(0.35), 0.5),

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
+from workbench.engine.target import Target
 from workbench.problems.problem import Problem
-from workbench.target import Target
 
 _NAMES = ("growth", "log_beta_gamma", "log_level", "logit_rho", "log_dispersion")
 

@@ -5,9 +5,9 @@ import pytest
 from sampler_parts import Case, blobs, round_fit
 from scipy.special import logsumexp
 
-from workbench.samplers.automatic.balance import Balance
-from workbench.samplers.automatic.pooling import Pool, pooling_factors
-from workbench.samplers.automatic.proposal import Proposal
+from workbench.engine.samplers.automatic.balance import Balance
+from workbench.engine.samplers.automatic.pooling import Pool, pooling_factors
+from workbench.engine.samplers.automatic.proposal import Proposal
 
 MEANS, SD, MASSES = np.array([[-3.0, 3.0], [3.0, -3.0]]), 0.2, np.array([6.0, 2.0])
 LOG_EVIDENCE = np.log(MASSES.sum())

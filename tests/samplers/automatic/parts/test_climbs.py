@@ -4,13 +4,13 @@ from right_answers import box
 from sampler_parts import Case, blobs, no_report, round_fit
 from scipy.special import ndtr
 
-from workbench.samplers.automatic.explore.climbs import Climbs
-from workbench.samplers.automatic.explore.first_climbs import FirstClimbs
-from workbench.samplers.automatic.explore.symmetries import Symmetries
-from workbench.samplers.automatic.fitting.fit import Fit
-from workbench.samplers.automatic.ledger import Points
-from workbench.samplers.search.scouting import scout
-from workbench.samplers.search.slopes import Noise
+from workbench.engine.samplers.automatic.explore.climbs import Climbs
+from workbench.engine.samplers.automatic.explore.first_climbs import FirstClimbs
+from workbench.engine.samplers.automatic.explore.symmetries import Symmetries
+from workbench.engine.samplers.automatic.fitting.fit import Fit
+from workbench.engine.samplers.automatic.ledger import Points
+from workbench.engine.samplers.search.scouting import scout
+from workbench.engine.samplers.search.slopes import Noise
 
 MEANS, SDS = np.array([[0.3, 0.6, 0.4], [0.8, 0.2, 0.7]]), [0.02, 0.01]
 

@@ -4,11 +4,11 @@ from right_answers import box
 from sampler_parts import Case, blobs, log_normal, round_fit, round_peak
 from scipy import stats
 
-from workbench.coordinates.straightening import Straightening
-from workbench.samplers.automatic.explore.ladder import Ladder
-from workbench.samplers.automatic.fitting.fit import Fit
-from workbench.samplers.automatic.ledger import Points
-from workbench.samplers.automatic.symmetry import Symmetry
+from workbench.engine.coordinates.straightening import Straightening
+from workbench.engine.samplers.automatic.explore.ladder import Ladder
+from workbench.engine.samplers.automatic.fitting.fit import Fit
+from workbench.engine.samplers.automatic.ledger import Points
+from workbench.engine.samplers.automatic.symmetry import Symmetry
 
 HERE, THERE, SD = [1.0, 0.5], [-1.0, -1.5], 0.05
 FIT = round_fit([HERE], [SD])

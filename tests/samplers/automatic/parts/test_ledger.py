@@ -4,8 +4,8 @@ from right_answers import box
 from sampler_parts import Case, log_normal
 from scipy.special import ndtr
 
-from workbench.coordinates.straightening import Straightening
-from workbench.samplers.automatic.frame import SearchFrame
+from workbench.engine.coordinates.straightening import Straightening
+from workbench.engine.samplers.automatic.frame import SearchFrame
 
 
 def log_likelihood(x):

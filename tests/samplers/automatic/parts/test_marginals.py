@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from workbench.samplers.automatic.fitting.marginals import normalising_splines
+from workbench.engine.samplers.automatic.fitting.marginals import normalising_splines
 
 N = 20_000
 

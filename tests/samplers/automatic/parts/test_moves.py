@@ -4,12 +4,12 @@ from sampler_parts import Case, bent_warp, blobs, log_normal, no_report, round_f
 from scipy import stats
 
 import workbench as wb
-from workbench.coordinates.straightening import UNCHANGED, Straightening
-from workbench.samplers.automatic.explore import moves
-from workbench.samplers.automatic.explore.audit import Chains
-from workbench.samplers.automatic.explore.tempering import Tempering
-from workbench.samplers.automatic.fitting.fit import Fit, Piece
-from workbench.samplers.automatic.symmetry import Symmetry, generated_group
+from workbench.engine.coordinates.straightening import UNCHANGED, Straightening
+from workbench.engine.samplers.automatic.explore import moves
+from workbench.engine.samplers.automatic.explore.audit import Chains
+from workbench.engine.samplers.automatic.explore.tempering import Tempering
+from workbench.engine.samplers.automatic.fitting.fit import Fit, Piece
+from workbench.engine.samplers.automatic.symmetry import Symmetry, generated_group
 
 CHAINS, STEPS = 8000, 4
 KINDS = dict(zip(["redraw", "short", "jump", "guided"], np.eye(4), strict=True))
@@ -56,7 +56,7 @@ def assert_invariant(case, mover, z, partners, beta):
 @pytest.mark.parametrize("kind", ["redraw", "short", "jump"])
 @pytest.mark.parametrize(("prior", "beta"), [("box", 1.0), ("box", 0.4), ("mixture", 0.4)])
 def test_a_blind_move_leaves_the_tempered_target_invariant(kind, prior, beta, monkeypatch):
-    monkeypatch.setattr("workbench.samplers.search.moves._BLIND", KINDS[kind][:3])
+    monkeypatch.setattr("workbench.engine.samplers.search.moves._BLIND", KINDS[kind][:3])
     case = Case(log_likelihood, **PRIORS[prior])
     mover = moves.Moves(case.frame, case.rng, focus=np.array([0.2, 0.7, 0.1]))
     assert_invariant(case, mover, exact_draws(case, CHAINS, beta), exact_draws(case, 50, 1), beta)

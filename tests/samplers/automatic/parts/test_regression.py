@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from workbench.samplers.automatic.surrogate.check import Error, Trial
-from workbench.samplers.automatic.surrogate.process import Kernel, Regression, _terms
-from workbench.samplers.automatic.surrogate.walls import Wall
+from workbench.engine.samplers.automatic.surrogate.check import Error, Trial
+from workbench.engine.samplers.automatic.surrogate.process import Kernel, Regression, _terms
+from workbench.engine.samplers.automatic.surrogate.walls import Wall
 
 
 def features(n, seed):

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from sampler_parts import Case, log_normal, no_report, round_fit
 
-from workbench.mixture import Full
-from workbench.mixture.gaussians import Gaussians
-from workbench.samplers.automatic.explore.curvature import Curvature
-from workbench.samplers.automatic.explore.funnels import Funnels
-from workbench.samplers.automatic.fitting.fit import Fit
-from workbench.samplers.search.slopes import Noise
+from workbench.engine.mixture import Full
+from workbench.engine.mixture.gaussians import Gaussians
+from workbench.engine.samplers.automatic.explore.curvature import Curvature
+from workbench.engine.samplers.automatic.explore.funnels import Funnels
+from workbench.engine.samplers.automatic.fitting.fit import Fit
+from workbench.engine.samplers.search.slopes import Noise
 
 WIDTH = 0.004
 

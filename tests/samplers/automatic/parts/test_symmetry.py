@@ -15,13 +15,13 @@ from sampler_parts import (
 from scipy import stats
 
 import workbench as wb
-from workbench.coordinates.straightening import PERIOD
-from workbench.mixture.wrapped import wrap
-from workbench.samplers.automatic.explore.symmetries import Symmetries
-from workbench.samplers.automatic.fitting.fit import Fit
-from workbench.samplers.automatic.proposal import Proposal
-from workbench.samplers.automatic.symmetry import Symmetry, generated_group
-from workbench.samplers.search.slopes import Noise
+from workbench.engine.coordinates.straightening import PERIOD
+from workbench.engine.mixture.wrapped import wrap
+from workbench.engine.samplers.automatic.explore.symmetries import Symmetries
+from workbench.engine.samplers.automatic.fitting.fit import Fit
+from workbench.engine.samplers.automatic.proposal import Proposal
+from workbench.engine.samplers.automatic.symmetry import Symmetry, generated_group
+from workbench.engine.samplers.search.slopes import Noise
 
 
 def symmetry(order, signs=1.0, turns=0.0):

@@ -1,0 +1,56 @@
+"""Where a climb ended, and what is known about that place."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.engine.optimising.chart import Cloud
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """A row with its height. It is only a start, or a rough end, until it is `checked`.
+
+    Attributes
+    ----------
+    cloud
+        The shape of the function nearby, if that is known.
+    converged
+        Whether the checks found no way further up.
+    smooth
+        Whether a quadratic model held there.
+    noise
+        The standard deviation of the function's numerical noise.
+    edges
+        The limits of the prior on which it lies, in words.
+    unbounded
+        Where the function grows without bound, in words.
+    flat, receding
+        The columns along which the curvature vanishes, and those along which the function never
+        falls on the way to infinity.
+    walls
+        Points of zero density just beside it.
+    """
+
+    row: Array
+    height: float
+    cloud: Cloud | None = None
+    checked: bool = False
+    converged: bool = False
+    smooth: bool = False
+    noise: float = 0.0
+    edges: tuple[str, ...] = ()
+    unbounded: str = ""
+    flat: tuple[str, ...] = ()
+    receding: tuple[str, ...] = ()
+    walls: Array = field(default_factory=lambda: np.empty((0, 0)))
+
+    @property
+    def slack(self) -> float:
+        """How far another height may lie from this one, and still count as the same."""
+        return min(1e-3 + 8 * self.noise, 0.2)
+
+
+def highest_first(peaks: list[Peak]) -> list[Peak]:
+    return sorted((peak for peak in peaks if peak.height > -np.inf), key=lambda peak: -peak.height)

@@ -1,0 +1,1 @@
+"""The driver that runs any sampler, the automatic sampler, and the searches that samplers share."""

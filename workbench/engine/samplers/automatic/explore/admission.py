@@ -1,0 +1,81 @@
+"""What a finder is, and the one rule by which its candidates join the fit."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.engine.kernels.logspace import log_sum
+from workbench.engine.samplers.automatic.balance import Balance
+from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.fitting.fit import Fit
+from workbench.engine.samplers.automatic.proposal import PRIOR_SHARE, Proposal
+from workbench.engine.samplers.plan import Plan
+from workbench.engine.samplers.search.peaks import Peak
+
+
+class Finder(Protocol):
+    """A way to look for mass. `name` is its mechanism in `Tuning` and its purpose in the ledger."""
+
+    name: str
+
+    def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
+        """Gaussians in z that may hold mass which `known` lacks, for about `effort` evaluations."""
+        ...
+
+
+@dataclass(frozen=True)
+class Admission:
+    """The candidates that add mass, heaviest first and each scaled to that mass.
+
+    Attributes
+    ----------
+    log_gain
+        The log of their mass over the evidence known before.
+    balance
+        The one before, with the draws that measured the candidates.
+    """
+
+    peaks: list[Peak]
+    log_gain: float
+    balance: Balance
+
+    @property
+    def share(self) -> float:
+        return float(np.exp(-np.logaddexp(0, -self.log_gain)))
+
+
+def admit(
+    candidates: list[Peak], known: Coverage, least_share: float, rng: np.random.Generator
+) -> Plan[Admission]:
+    """Measure by importance sampling the uncovered mass under each candidate.
+
+    So a broad slab under a spike counts as a second peak would, and a high but empty peak does not.
+    """
+    frame, count = known.frame, len(candidates)
+    gaussians = frame.gaussians_on(candidates)
+    gaussians = gaussians.reweighted(np.full(count, 1 / count))
+    # The fit would give a candidate all of its images under the target's symmetries.
+    trial = Proposal(frame, fit := Fit.of(gaussians).symmetrised(known.group))
+    draws = yield from frame.evaluate(trial.draw(count * (20 + 2 * frame.dimension), rng))
+    balance = known.balance.plus(trial, draws, of_the_fit=False)
+    uncovered = known.excess(frame.to_z(draws.z, draws.log_density)) > known.tolerance
+    # What only the trial's few prior draws meet belongs to no candidate.
+    log_prior = frame.log_prior_density(draws.z)
+    uncovered &= trial.log_density(draws.z, log_prior) > log_prior + np.log(2 * PRIOR_SHARE)
+    by_image = fit.log_joint(draws.z[uncovered]).T.reshape(
+        1 + len(known.group), count, uncovered.sum()
+    )
+    log_joint = log_sum(by_image, axis=0)
+    log_weights = balance.rounds[-1].log_ratios[uncovered] - np.log(len(draws))
+    log_masses: Array = log_sum(log_joint - log_sum(log_joint, axis=0) + log_weights)
+    log_total = np.logaddexp(known.log_evidence, log_sum(log_masses))
+    order = np.argsort(-log_masses)
+    kept = order[log_masses[order] > log_total + np.log(least_share)]
+    peaks = [_with_mass(candidates[k], log_masses[k]) for k in kept]
+    return Admission(peaks, float(log_sum(log_masses[kept]) - known.log_evidence), balance)
+
+
+def _with_mass(peak: Peak, log_mass: float) -> Peak:
+    return replace(peak, height=peak.height + log_mass - peak.log_mass)

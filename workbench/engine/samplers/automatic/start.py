@@ -1,0 +1,194 @@
+"""The first fit of an automatic run: from the user's start, or from scouts and climbs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench._typing import Array
+from workbench.engine.mixture import Mixture
+from workbench.engine.results import Result
+from workbench.engine.samplers.assembly import spare_seed
+from workbench.engine.samplers.automatic import extension, limits, warm_start
+from workbench.engine.samplers.automatic.balance import Balance
+from workbench.engine.samplers.automatic.explore.climbers import LOG_WORTH_KEEPING
+from workbench.engine.samplers.automatic.explore.first_climbs import few_scouts
+from workbench.engine.samplers.automatic.explore.schedule import Schedule
+from workbench.engine.samplers.automatic.fitting.adaptation import Adaptation
+from workbench.engine.samplers.automatic.fitting.fit import Fit
+from workbench.engine.samplers.automatic.frame import Frame
+from workbench.engine.samplers.automatic.ledger import Points
+from workbench.engine.samplers.automatic.noise import fingerprint, measure_noise
+from workbench.engine.samplers.automatic.pooling import Pool
+from workbench.engine.samplers.automatic.proposal import Proposal
+from workbench.engine.samplers.automatic.run import Run
+from workbench.engine.samplers.plan import Plan
+from workbench.engine.samplers.search.peaks import Peak
+from workbench.engine.samplers.search.scouting import (
+    FIRST_SCOUTS,
+    guessed_points,
+    prior_gaussian,
+    scout,
+)
+from workbench.engine.samplers.surface import Evaluated
+
+_WARM_ROUNDS, _BEST_DRAWS = 4, 4
+_FIRST_CLIMBS, _FROM_A_SAMPLE, _DRAWS_TRIED = 3, 2, 16
+_USEFUL_SURROGATE = 0.25  # the share of the mass that it misplaces
+
+
+def first_peak(run: Run, start: Any) -> Plan[Peak]:
+    """Set up the fit and the finders. Returns the highest place found, in z."""
+    outcome: Peak | Array = np.empty((0, run.target.dimension))
+    if start is not None and run.surrogate:
+        outcome = warm_start.starting_points(run.target, start, run.rng)
+    elif start is not None:
+        outcome = yield from _start_warm(run, start)
+    return outcome if isinstance(outcome, Peak) else (yield from _start_cold(run, outcome))
+
+
+def complete_start(run: Run) -> Plan[None]:
+    """The scouts and climbs that a run with `surrogate=True` goes without."""
+    first, climbers = run.schedule.first, run.schedule.climbs.climbers
+    modelled = climbers.notable()
+    with run.ledger.spending_on("start"):
+        yield from first.scout_up_to(FIRST_SCOUTS)
+    with run.ledger.spending_on(run.schedule.climbs.name):
+        scouts = first.take_scouts(run.tuning.first_climbs(run.target.dimension) - climbers.count)
+        yield from first.climb_from(scouts)
+    for finder, effort in run.schedule.by_category * run.tuning.uses("categories"):
+        with run.ledger.spending_on(finder.name):
+            yield from finder.search(None, effort)
+    run.use_peaks()
+    approximation = run.state.approximation
+    if approximation is None:
+        return
+    if climbers.notable() != modelled:
+        run.update(approximation=None)
+        return
+    # The surrogate lacks the light peaks, which a fit on the peaks would draw from.
+    whole = len(climbers.heavy_peaks(LOG_WORTH_KEEPING)) == len(modelled)
+    if whole and approximation.error.total_variation < _USEFUL_SURROGATE:
+        run.adaptation = Adaptation(approximation.frame, approximation.fit, run.tuning, run.rng)
+
+
+def first_fit(run: Run) -> Plan[None]:
+    """Fit roughly. If the peaks mislead, as in a hierarchical model, follow the mass instead."""
+    schedule, tuning = run.schedule, run.tuning
+    if not run.adaptation.count:
+        run.update(frame=run.adaptation.frame, fit=run.adaptation.fit, pool=None)
+        yield run.step("fitting")
+        yield from run.small_round()
+    for finder, effort in schedule.rescues():
+        if effort:
+            # Further rounds are cheaper than this finder, and may be all that the fit needs.
+            yield from run.fit_roughly(tuning.rough_rounds)
+        if run.adaptation.efficiency < tuning.poor_efficiency:
+            yield from run.find(finder, effort)
+            # Ridges that wind round periodic parameters are a likely cause of the failure.
+            schedule.rugged |= bool(run.plain.periodic.any())
+    if not schedule.rugged:
+        yield from run.fit_roughly(tuning.rough_rounds)
+    run.first_fit_made = True
+
+
+def peak_from_sample(run: Run, sample: Points, best: Array, given: Array) -> Plan[Peak]:
+    """As `first_peak`, from evaluated points that roughly follow the target, if there are any."""
+    outcome: Peak | Array = np.concatenate([best, given])
+    if warm_start.is_a_sample(sample.z):
+        frame, fit = warm_start.fit_to_sample(run.plain, sample.z, run.rng)
+        outcome = yield from _start_from_fit(run, frame, fit, given, sample)
+        outcome = outcome if isinstance(outcome, Peak) else np.concatenate([best, outcome])
+    return outcome if isinstance(outcome, Peak) else (yield from _start_cold(run, outcome))
+
+
+def _start_warm(run: Run, start: Any) -> Plan[Peak | Array]:
+    """Begin from `start` if its shape is near the target's. If not, return points to climb from."""
+    mixture = start.mixture if isinstance(start, Result) else start
+    found = warm_start.own_fit(run.plain, mixture) if isinstance(mixture, Mixture) else None
+    guesses = np.empty((0, run.target.dimension))
+    if found is None:
+        guesses = warm_start.starting_points(run.target, start, run.rng)
+        if not warm_start.is_a_sample(guesses):
+            return guesses
+        found = warm_start.fit_to_sample(run.plain, guesses, run.rng)
+    elif isinstance(start, Result) and (yield from extension.can_extend(start, run.target)):
+        run.update(earlier=start, details=start.details)
+        # With the earlier run's seed, these draws must still be new ones.
+        run.rng = np.random.default_rng([spare_seed(run.rng), len(start.points)])
+    return (yield from _start_from_fit(run, *found, guesses))
+
+
+def _start_from_fit(
+    run: Run, frame: Frame, fit: Fit, guesses: Array, sample: Points | None = None
+) -> Plan[Peak | Array]:
+    """The fit saves draws and climbs, but the search for modes is that of a cold start."""
+    run.adaptation = adaptation = Adaptation(frame, fit, run.tuning, run.rng)
+    run.update(frame=frame, fit=fit)
+    yield run.step("fitting")
+    yield from run.small_round()
+    if sample is not None and adaptation.balance.has_density:
+        equal = np.full(len(sample), 1 / len(sample))
+        adaptation.balance = adaptation.balance.plus_states(*frame.from_z(sample), equal)
+        adaptation.refit()
+    yield from run.fit_roughly(_WARM_ROUNDS)
+    draws = adaptation.balance.rounds[-1].draws
+    best = draws.take(np.argsort(-draws.log_density)[:_BEST_DRAWS])
+    if adaptation.efficiency < run.tuning.poor_efficiency or not draws.alive.any():
+        run.update(earlier=None, details={})
+        return np.concatenate([frame.straightening.to_user(best.z), guesses])
+    yield from _prepare_search(run, draws)
+    run.schedule.climbs.given = guesses
+    shape = adaptation.fit.components()[0]
+    return frame.peak_to_z(replace(shape, z=best.z[0], height=best.log_density[0]))
+
+
+def _start_cold(run: Run, guesses: Array) -> Plan[Peak]:
+    """Climb from what the user gave and from the best scouts, and put Gaussians on the peaks."""
+    plain, sampled = run.plain, warm_start.is_a_sample(guesses)
+    z = np.concatenate(
+        [guessed_points(plain), guesses[: _DRAWS_TRIED if sampled else FIRST_SCOUTS]]
+    )
+    given = yield from plain.evaluate(z, divisible=True)
+    count = few_scouts(plain.dimension)
+    if given.alive.any():
+        yield run.step("scouting")
+        yield from _prepare_search(run, given)
+        first, points = run.schedule.first, Points(given.z, given.log_density)
+        with run.ledger.spending_on(run.schedule.climbs.name):
+            yield from first.climb_from(
+                first.best(points, _FROM_A_SAMPLE if sampled else len(points))
+            )
+        run.schedule.climbs.given = guesses if sampled else guesses[:0]
+        yield from first.scout_up_to(count)
+    else:
+        scouts = yield from scout(plain, count, run.rng, divisible=True, with_x0=False)
+        # They are a first, crude importance sample.
+        fair = Balance.empty(plain).plus(Proposal(plain, None), scouts.take(slice(count)))
+        run.update(frame=plain, fit=Fit.of(prior_gaussian(plain)), pool=Pool.of(fair))
+        yield run.step("scouting")
+        yield from _prepare_search(run, scouts)
+        first = run.schedule.first
+        first.add(Points(scouts.z, scouts.log_density), fair=count)
+    with run.ledger.spending_on(run.schedule.climbs.name):
+        climbs = min(_FIRST_CLIMBS, run.tuning.first_climbs(plain.dimension))
+        yield from first.climb_from(first.take_scouts(climbs - bool(given.alive.any())))
+    run.started_cold = True
+    return run.use_peaks()
+
+
+def _prepare_search(run: Run, evaluated: Evaluated) -> Plan[None]:
+    """Set up the finders, with steps that suit the precision of the function."""
+    noise = yield from measure_noise(evaluated)
+    faults, notes = limits.noise_messages(noise.absolute)
+    own, before = {} if noise.absolute else (yield from fingerprint(run.plain)), run.state.details
+    if not all(np.isclose(value, before.get(key, value), 1e-9) for key, value in own.items()):
+        run.update(earlier=None, details={})
+    details = run.state.details | own
+    run.update(faults=tuple(faults), notes=tuple(notes), details=details)
+    run.schedule = Schedule(run.plain, noise, run.tuning, run.rng.spawn(1)[0], run.report)
+    scouts = run.schedule.climbs.prior_scouts
+    if run.tuning.uses("climbs") and not run.ledger.costs["stored"]:
+        scouts.draw_ahead(run.tuning.sure_scouts - min(len(evaluated), FIRST_SCOUTS))
+    if run.target.prior.proper.all():  # otherwise the run may end at the test for properness
+        yield from run.announce(scouts.requests)

@@ -1,0 +1,1 @@
+"""The Panel and Bokeh parts that the viewer of results and the demos share."""

@@ -1,5 +1,0 @@
-"""The result of a run: its weighted sample, diagnostics and verdict."""
-
-from workbench.results.result import Result
-
-__all__ = ["Result"]

@@ -1,1 +1,0 @@
-"""The samplers, their schedules, and the driver that runs them."""

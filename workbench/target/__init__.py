@@ -1,5 +1,0 @@
-"""The user's function: calling it, checking what it returns, and counting."""
-
-from workbench.target.target import Target
-
-__all__ = ["Target"]
