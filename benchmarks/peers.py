@@ -1,82 +1,93 @@
-"""wb.sample beside nautilus, pocoMC, dynesty and emcee. Rewrites the figures of docs/peers.md.
+"""wb.sample beside nautilus, pocoMC, dynesty and emcee. Rewrites the published results.
 
-uv run --group peers python benchmarks/peers.py [PROBLEM ...] [--peers nautilus emcee]
-uv run python benchmarks/peers.py --no-peers
+uv run --group peers python benchmarks/peers.py [PROBLEM ...] --samplers nautilus --data FOLDER
+uv run python benchmarks/peers.py
 
-A peer's run is kept as soon as it ends and is never repeated. wb.sample is always measured afresh.
+A run is recorded as it ends, and is repeated only for another version. With no samplers, none runs.
 """
 
 import argparse
+import itertools
+import json
+import subprocess
 from importlib import metadata
 from pathlib import Path
 
-from comparison import figure, measure, records, tables
-from comparison.problems import TITLES
-from comparison.records import Job, Record
-from comparison.samplers import OURS, PEERS, SAMPLERS
-from comparison.standings import Contest, capped_lower_down
+from comparison import figure, measure, records, references, tables
+from comparison.problems import PROBLEMS
+from comparison.records import Job
+from comparison.samplers import OURS, SAMPLERS
 
-HERE = Path(__file__).resolve().parent
-KEPT, LATEST = HERE / "comparison" / "peers.jsonl", HERE / "comparison" / "workbench.jsonl"
-PAGE = HERE.parent / "docs" / "peers.md"
+ROOT = Path(__file__).resolve().parents[1]
+README, PAGE = ROOT / "README.md", ROOT / "docs" / "peers.md"
 
 
-def job_for(sampler: str, problem: str, options: argparse.Namespace) -> Job:
-    distribution = SAMPLERS[sampler].distribution
+def version_of(sampler: str, commit: str | None) -> str:
+    if sampler == OURS:
+        command = ["git", "describe", "--always", "--dirty"]
+        return commit or subprocess.check_output(command, cwd=ROOT, text=True).strip()
     try:
-        version = metadata.version(distribution)
+        return metadata.version(SAMPLERS[sampler].distribution)
     except metadata.PackageNotFoundError:
-        advice = "Run with `uv run --group peers`, or pass --no-peers."
-        raise SystemExit(f"{distribution} is not installed. {advice}") from None
-    caps = options.cap_seconds, options.cap_evaluations
-    return Job(sampler, version, problem, options.seed, options.ess, *caps, records.cpu_model())
+        raise SystemExit(f"{sampler} is not installed. Run with `uv run --group peers`.") from None
 
 
-def run(job: Job) -> Record:
-    print(f"{job.problem:<20}{job.sampler:<11}", end="", flush=True)
-    record = measure.in_child(job)
-    outcome = ("right" if record.right else "wrong") if record.finished else record.status
-    print(f"{record.evaluations:>11,} evaluations {record.seconds:7.2f} s  {outcome}", flush=True)
-    return record
+def with_data(names: list[str], folder: Path) -> list[str]:
+    missing = {
+        name: path for name in names for path in PROBLEMS[name].paths(folder) if not path.exists()
+    }
+    for name, path in missing.items():
+        print(f"Skipping {name}: {path} is missing. See --data.")
+    return [name for name in names if name not in missing]
 
 
-def run_missing_peers(options: argparse.Namespace) -> None:
-    peers, problems = options.peers, options.problems or TITLES
-    wanted = {job_for(peer, problem, options) for problem in TITLES for peer in peers}
-    for job in [job_for(peer, problem, options) for problem in problems for peer in peers]:
-        kept = [record for record in records.read(KEPT) if record.job in wanted]
-        known = any(record.job == job for record in kept)
-        if not known and not capped_lower_down(job.sampler, job.problem, kept):
-            records.append(KEPT, run(job))
+def compute_references(names: list[str], folder: Path) -> None:
+    stored = json.loads(references.STORED.read_text())
+    for name in names:
+        if (problem := PROBLEMS[name]).reference:
+            stored[name] = problem.reference(*problem.paths(folder))
+    references.STORED.write_text(json.dumps(stored) + "\n")
 
 
-def publish(ours: list[Record]) -> None:
-    kept = records.read(KEPT)
-    contests = {record.job.problem: Contest.gather(record, kept) for record in ours}
-    blocks = tables.blocks(contests)
-    PAGE.write_text(tables.fill(PAGE.read_text("utf-8"), blocks), "utf-8")
-    figure.draw(contests, PAGE.with_suffix(".png"))
-    print(f"\n{blocks['setup']}\n\n{blocks['summary']}\n\nThe rest is in {PAGE}.")
+def run_missing(names: list[str], options: argparse.Namespace) -> None:
+    versions = {sampler: version_of(sampler, options.commit) for sampler in options.samplers}
+    for seed, name, sampler in itertools.product(options.seeds, names, options.samplers):
+        job = Job(sampler, versions[sampler], name, seed)
+        if not any(record.job == job for record in records.read(records.KEPT)):
+            measure.in_child(job, options.data, options.cap_seconds)
+
+
+def publish() -> None:
+    runs = records.latest(records.read(records.KEPT))
+    pages = {
+        README: {"summary": tables.summary(runs)},
+        PAGE: {"setup": tables.setup(runs), "runs": tables.every_run(runs)},
+    }
+    for path, blocks in pages.items():
+        path.write_text(tables.fill(path.read_text("utf-8"), blocks), "utf-8")
+    figure.draw(runs, PAGE.with_suffix(".png"))
+    print(f"{tables.summary(runs)}\n\nEvery run is in {PAGE}.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("problems", nargs="*", metavar="PROBLEM", help="for the peers; default all")
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
-    parser.add_argument("--no-peers", dest="peers", action="store_const", const=[])
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--ess", type=int, default=10_000)
-    parser.add_argument("--cap-seconds", type=float, default=240.0)
-    parser.add_argument("--cap-evaluations", type=int, default=10_000_000)
+    parser.add_argument("problems", nargs="*", metavar="PROBLEM", help="default: all")
+    parser.add_argument("--samplers", nargs="+", choices=SAMPLERS, default=[])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--data", type=Path, default=Path(), help="the folder of upstream files")
+    parser.add_argument("--cap-seconds", type=float, default=3600.0, help="of processor time")
+    parser.add_argument("--commit", help="of wb.sample, where it is not that of this clone")
+    parser.add_argument("--references", action="store_true", help="compute them again first")
     options = parser.parse_args()
-    if unknown := [problem for problem in options.problems if problem not in TITLES]:
-        parser.error(f"unknown problem {unknown[0]!r}; choose from {', '.join(TITLES)}")
-    if min(options.ess, options.cap_seconds, options.cap_evaluations) <= 0:
-        parser.error("the ESS and the caps must be positive")
-    run_missing_peers(options)
-    ours = [run(job_for(OURS, problem, options)) for problem in TITLES]
-    LATEST.write_text("".join(record.to_line() for record in ours))
-    publish(ours)
+    if unknown := [problem for problem in options.problems if problem not in PROBLEMS]:
+        parser.error(f"unknown problem {unknown[0]!r}; choose from {', '.join(PROBLEMS)}")
+    if options.cap_seconds <= 0:
+        parser.error("the cap must be positive")
+    names = with_data(options.problems or list(PROBLEMS), options.data)
+    if options.references:
+        compute_references(names, options.data)
+    run_missing(names, options)
+    publish()
 
 
 if __name__ == "__main__":

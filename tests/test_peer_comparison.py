@@ -1,77 +1,64 @@
-"""The arithmetic behind docs/peers.md. No peer is run."""
+"""The reference answers and the arithmetic behind docs/peers.md. No peer is run."""
 
+import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import stats
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 
-from comparison import records, tables
-from comparison.rosenbrock import rosenbrock
-from comparison.samplers import CheapPrior
-from comparison.standings import Contest, Ratio, capped_lower_down, mean_ratio
+from comparison import posteriordb, records, references, tables
+from comparison.problems import PROBLEMS
+from comparison.records import Outcome
+from comparison.samplers import SETTINGS
+from comparison.unit_cube import from_unit_cube
+
+from workbench.problems.datasets import read_table
+
+ROOT = Path(__file__).parents[1]
 
 
-def run(sampler, cost, outcome="right", cpu="here", problem="correlated_5", seed=0):
-    job = records.Job(sampler, "1", problem, seed, 100, 200.0, 10**7, cpu)
-    if outcome == "capped":
-        return records.Record(job, "capped", cost, cost, cost, 0.0, cost)
-    return records.Record(job, "finished", cost, cost, cost, 0.0, cost, 0.01, 0, outcome == "right")
+def run(setting="workbench", calls=10, problem="shells", version="1", **changes):
+    job = records.Job(setting, version, problem, 0)
+    return replace(records.Record(job, setting, "finished", "", calls, 1, 0.01, 0, 0.01), **changes)
 
 
-def contest(*changed, ours="right"):
-    usual = [run(peer, 80) for peer in ("nautilus", "pocomc", "dynesty", "emcee")]
-    return Contest.gather(run("workbench", 10, ours), [*usual, *changed])
+@pytest.mark.parametrize(
+    ("changes", "outcome"),
+    [
+        ({"evidence_error": -0.09, "reliable": False}, Outcome.RIGHT),
+        ({"evidence_error": None, "stated_error": None}, Outcome.RIGHT),
+        ({"evidence_error": None, "stated_error": None, "cdf_error": 0.04}, Outcome.SILENT),
+        ({"evidence_error": -0.2, "reliable": True}, Outcome.SILENT),
+        ({"evidence_error": -0.2, "reliable": False}, Outcome.DECLARED),
+        ({"evidence_error": -0.2, "stated_error": 0.1}, Outcome.DECLARED),
+        ({"evidence_error": -0.2, "stated_error": 0.1, "cdf_error": 0.04}, Outcome.SILENT),
+        ({"status": "stopped", "cdf_error": None}, Outcome.UNFINISHED),
+    ],
+)
+def test_outcomes(changes, outcome):
+    assert run(**changes).outcome is outcome
 
 
-def test_a_capped_run_gives_a_lower_bound_and_never_wins():
-    capped = contest(run("pocomc", 5, "capped"))
-    ratio = capped.ratio("evaluations", right_only=False)
-    assert ratio == Ratio(0.5, lower_bound=True)
-    assert mean_ratio([ratio, Ratio(8, False)]) == Ratio(pytest.approx(2), True)
-    assert capped.ratio("evaluations", right_only=True) == Ratio(8, False)
-    assert capped.winners("evaluations") == []
+def test_the_summary_counts_only_problems_that_all_ran():
+    runs = [run(setting, 40) for setting in SETTINGS if setting != "workbench"]
+    runs += [run(), run(calls=1, cdf_error=0.5), run(problem="funnel")]
+    runs += [run("dynesty", 5, status="stopped")]
+    lines = tables.summary(runs).splitlines()
+    assert "| wb.sample | 1 of 2 | 0 | 1 of 2 | 0 | 1.0× |" in lines
+    assert "| dynesty | 1 of 2 | 0 | 0 | 1 of 2 | 4.0× |" in lines
 
 
-def test_wrong_answers_count_only_among_all_peers():
-    wrong = run("emcee", 5, "wrong")
-    assert contest(wrong).ratio("seconds", right_only=False) == Ratio(0.5, False)
-    assert contest(wrong).ratio("seconds", right_only=True) == Ratio(8, False)
-    assert contest(wrong).winners("seconds") == [wrong]
-    assert contest(ours="wrong").ratio("seconds", right_only=True) is None
-
-
-def test_a_time_from_another_cpu_enters_no_ratio():
-    moved = Contest.gather(run("workbench", 10, cpu="there"), contest().peers.values())
-    assert moved.ratio("seconds", right_only=False) is None
-    assert moved.ratio("evaluations", right_only=False) == Ratio(8, False)
-
-
-def test_runs_from_our_cpu_and_seed_are_preferred():
-    assert contest(run("emcee", 5, cpu="there"), run("dynesty", 5, seed=1)) == contest()
-
-
-def test_a_missing_peer_leaves_no_ratio():
-    partial = Contest.gather(run("workbench", 10), [run("emcee", 80)])
-    assert partial.ratio("evaluations", right_only=False) is None
-
-
-def test_a_cap_skips_only_that_peers_higher_dimensions():
-    kept = [run("pocomc", 5, "capped"), run("emcee", 5, "capped", problem="ring_2")]
-    assert capped_lower_down("pocomc", "correlated_10", kept)
-    assert not capped_lower_down("pocomc", "correlated_2", kept)
-    assert not capped_lower_down("pocomc", "ring_2", kept)
-    assert not capped_lower_down("emcee", "correlated_10", kept)
-
-
-def test_records_survive_the_file(tmp_path):
-    kept = [run("emcee", 5), run("pocomc", 7, "capped")]
+def test_records_survive_the_file_and_the_last_version_counts(tmp_path):
+    kept = [run(), run("emcee", warnings=["slow"]), run(version="2")]
     for record in kept:
         records.append(tmp_path / "kept.jsonl", record)
     assert records.read(tmp_path / "kept.jsonl") == kept
+    assert records.latest(kept) == kept[1:]
 
 
 def test_filling_a_page_keeps_its_prose():
@@ -81,23 +68,54 @@ def test_filling_a_page_keeps_its_prose():
         tables.fill(page, {"b": "new"})
 
 
-def test_the_peers_prior_is_scipys():
-    prior = {"a": stats.uniform(-2, 5), "b": stats.norm(1, 3), "c": stats.halfnorm(scale=2)}
-    cheap, u = CheapPrior(prior), np.random.default_rng(0).random((20, 3))
-    x = np.array([each.ppf(column) for each, column in zip(prior.values(), u.T, strict=True)])
-    np.testing.assert_allclose(cheap.from_unit_cube(u), x.T)
-    x -= 1
-    expected = sum(each.logpdf(row) for each, row in zip(prior.values(), x, strict=True))
-    np.testing.assert_allclose(cheap.logpdf(x.T), expected)
+def test_the_published_tables_are_those_of_the_records():
+    runs = records.latest(records.read(records.KEPT))
+    assert tables.summary(runs) in (ROOT / "README.md").read_text("utf-8")
+    assert tables.every_run(runs) in (ROOT / "docs" / "peers.md").read_text("utf-8")
 
 
-def test_the_rosenbrock_answer_matches_quadrature():
-    def marginal(x):
-        return np.exp(-((1 - x) ** 2)) * np.sqrt(np.pi) / 10 * stats.norm.cdf(5, x**2, 200**-0.5)
+@pytest.mark.parametrize("name", ["eight_schools", "lynx_hare", "planet_1"])
+def test_the_peers_prior_is_scipys(name):
+    prior = PROBLEMS[name].load(ROOT).prior
+    transform, u = from_unit_cube(prior), np.random.default_rng(0).random((20, len(prior)))
+    x = np.column_stack([each.ppf(u[:, i]) for i, each in enumerate(prior.values())])
+    np.testing.assert_allclose(transform(u), x, rtol=1e-7)
+    np.testing.assert_allclose(transform(u[0]), x[0], rtol=1e-7)
 
-    total = integrate.quad(marginal, -3, 3)[0]
-    mean = integrate.quad(lambda x: x * marginal(x), -3, 3)[0] / total
-    challenge = rosenbrock(2, cells=800)
-    assert challenge.log_evidence == pytest.approx(np.log(total / 100), abs=1e-3)
-    draws = challenge.draw(20_000, np.random.default_rng(0))
-    assert draws[:, 0].mean() == pytest.approx(mean, abs=0.02)
+
+def straight_line(folder):
+    data = {"x": [1, 2, 3, 4, 5], "y": [3, 9, 4, 12, 10]}
+    data |= {"pmualpha": 1, "psalpha": 5, "pmubeta": 0.5, "psbeta": 2}
+    (folder / "line.json").write_text(json.dumps(data))
+    return posteriordb.kilpisjarvi(folder / "line.json")
+
+
+@pytest.mark.parametrize("name", ["shells", "funnel", "rosenbrock", "eight_schools", "line"])
+def test_an_exact_answer_matches_draws_from_the_prior(name, tmp_path):
+    if name == "line":
+        problem = straight_line(tmp_path)
+    else:
+        problem = PROBLEMS[name].build(**{"pairs": 1} if name == "rosenbrock" else {})
+    u = np.random.default_rng(0).random((3_000_000 // len(problem.prior), len(problem.prior)))
+    points = from_unit_cube(problem.prior)(u)
+    weights = np.exp(problem.log_likelihood(points))
+    score = problem.score(points, weights, np.log(weights.mean()))
+    assert score.cdf_error < 0.03
+    assert abs(score.evidence_error) < 0.04
+
+
+def test_a_tabulated_answer_scores_a_known_shift():
+    x = np.random.default_rng(0).normal(0, 2, (100_000, 1))
+    log_weights = stats.norm.logpdf(x[:, 0]) - stats.norm.logpdf(x[:, 0], 0, 2) + 3
+    table = references.summarise(x, x[:, 0], log_weights)
+    assert table["log_evidence"] == pytest.approx(3, abs=0.01)
+    problem = references.Tabulated(lambda x: x[:, 0], None, 3, percentiles=table["percentiles"])
+    score = problem.score(x / 2 + 0.5, np.ones(len(x)), 2.5)
+    assert score.cdf_error == pytest.approx(2 * stats.norm.cdf(0.25) - 1, abs=0.01)
+    assert score.evidence_error == -0.5
+
+
+def test_the_lynx_and_hare_reference_matches_posteriordbs():
+    published, percentiles = read_table("lynx_hare_reference"), posteriordb.lynx_hare().percentiles
+    gaps = (percentiles[:-1].mean(1) - published["mean"]) / published["sd"]
+    assert gaps.abs().max() < 0.05

@@ -1,24 +1,22 @@
-"""Run one job in a process of its own, on one thread and under its caps."""
+"""Run one job in a process of its own, on one thread and under a cap on processor time."""
 
 import importlib
 import json
-import math
 import os
 import signal
 import subprocess
 import sys
 import time
 import warnings
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
-from machine import peak_megabytes
 
+from comparison import records
 from comparison.problems import PROBLEMS
 from comparison.records import Job, Record
-from comparison.samplers import DYNESTY_LIVE_POINTS, OURS, SAMPLERS, Answer, Function
+from comparison.samplers import OURS, SAMPLERS, Answer, Function
 from workbench.problems.challenges import Challenge
 
 _ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
@@ -46,61 +44,54 @@ class Meter:
         return values
 
 
-def in_child(job: Job) -> Record:
-    command = [sys.executable, "-m", "comparison.measure", json.dumps(asdict(job))]
-    folder, environment = Path(__file__).parents[1], os.environ | _ONE_THREAD
-    # Captured, since emcee prints the traceback of a cap.
-    done = subprocess.run(command, cwd=folder, env=environment, text=True, capture_output=True)
-    if done.returncode:
-        raise RuntimeError(f"{job.sampler} crashed on {job.problem}:\n{done.stderr}")
-    return Record.from_line(done.stdout.splitlines()[-1])
+def in_child(job: Job, data: Path, cap_seconds: float) -> None:
+    arguments = [json.dumps(asdict(job)), str(data.resolve()), str(cap_seconds)]
+    command = [sys.executable, "-m", "comparison.measure", *arguments]
+    subprocess.run(command, cwd=Path(__file__).parents[1], env=os.environ | _ONE_THREAD, check=True)
 
 
-def _measure(job: Job) -> Record:
-    sampler, challenge = SAMPLERS[job.sampler], PROBLEMS[job.problem]()
-    importlib.import_module(sampler.module)
+def _measure(job: Job, data: Path, cap_seconds: float) -> None:
+    sampler, problem = SAMPLERS[job.sampler], PROBLEMS[job.problem].load(data)
+    importlib.import_module(job.sampler)
     if job.sampler == OURS:  # loads the compiled kernels, which is its share of importing
-        small = PROBLEMS["parabolas_6"]()
-        sampler.run(small.log_likelihood, small.prior, 1000, 0)
-    with suppress(OSError):  # forgets the memory that building the problem took
-        Path("/proc/self/clear_refs").write_text("5")
-    meter, answer = Meter(challenge.log_likelihood, job.cap_evaluations), None
-    signal.signal(signal.SIGPROF, _stop)
-    started = time.process_time()
-    try:
-        signal.setitimer(signal.ITIMER_PROF, job.cap_seconds, 1.0)
-        answer, status = sampler.run(meter, challenge.prior, job.ess, job.seed), "finished"
-    except Capped:
-        status = "capped"
-    except Exception as error:
-        status = f"failed: {type(error).__name__}: {error}"
-    signal.setitimer(signal.ITIMER_PROF, 0)
-    seconds = time.process_time() - started
-    # dynesty takes one point a call, but with a pool it can evolve all its live points at once.
-    at_once = DYNESTY_LIVE_POINTS if job.sampler == "dynesty" else 1
-    record = Record(
-        job,
-        status,
-        meter.evaluations,
-        math.ceil(meter.calls / at_once),
-        round(seconds, 4),
-        round(meter.seconds, 4),
-        round(peak_megabytes(), 1),
-    )
-    return record if answer is None else _scored(record, challenge, answer)
+        next(sampler.run(PROBLEMS["shells"].load(data), 0))
+    meter, pending = Meter(problem.log_likelihood, sys.maxsize), list(sampler.settings)
+
+    def record(setting: str, status: str) -> Record:
+        seconds = round(time.process_time() - started, 2)
+        said = sorted({str(each.message).strip().splitlines()[0][:80] for each in caught})[:5]
+        return Record(
+            job, setting, status, records.cpu_model(), meter.evaluations, seconds, warnings=said
+        )
+
+    with warnings.catch_warnings(record=True) as caught:
+        for number in (signal.SIGPROF, signal.SIGTERM):
+            signal.signal(number, _stop)
+        started, answers, status = time.process_time(), [], "stopped"
+        try:
+            signal.setitimer(signal.ITIMER_PROF, cap_seconds, 1.0)
+            for setting, answer in sampler.run(replace(problem, log_likelihood=meter), job.seed):
+                answers.append((record(setting, "finished"), answer))
+                pending.remove(setting)
+        except Capped:
+            pass
+        except Exception as error:
+            status = f"failed: {type(error).__name__}: {error}"
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        unfinished = [record(setting, status) for setting in pending]
+    for each in [*(_scored(run, problem, answer) for run, answer in answers), *unfinished]:
+        records.append(records.KEPT, each)
+        print(each.to_line(), end="", flush=True)
 
 
-def _scored(record: Record, challenge: Challenge, answer: Answer) -> Record:
-    kept, has_evidence = answer.weights > 0, answer.log_evidence is not None
-    log_evidence = answer.log_evidence if has_evidence else challenge.log_evidence
-    score = challenge.score(answer.points[kept], answer.weights[kept], log_evidence)
-    return replace(
-        record,
-        cdf_error=round(score.cdf_error, 5),
-        evidence_error=round(float(score.evidence_error), 5) if has_evidence else None,
-        right=bool(score.right),
-        reliable=answer.reliable,
-    )
+def _scored(record: Record, problem: Challenge, answer: Answer) -> Record:
+    kept = answer.weights > 0
+    score = problem.score(answer.points[kept], answer.weights[kept], answer.log_evidence or 0.0)
+    record = replace(record, cdf_error=round(score.cdf_error, 5), reliable=answer.reliable)
+    if answer.log_evidence is None:
+        return record
+    error, stated = float(score.evidence_error), float(answer.stated_error)
+    return replace(record, evidence_error=round(error, 5), stated_error=round(stated, 5))
 
 
 def _stop(*_: object) -> None:
@@ -108,5 +99,4 @@ def _stop(*_: object) -> None:
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    print("\n" + _measure(Job(**json.loads(sys.argv[1]))).to_line(), end="")
+    _measure(Job(**json.loads(sys.argv[1])), Path(sys.argv[2]), float(sys.argv[3]))

@@ -1,25 +1,44 @@
-"""The problems of the comparison. Each has a prior, since nested sampling and SMC need one."""
+"""The problems of the comparison, cheapest first."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
-from comparison.rosenbrock import rosenbrock
-from workbench.problems.challenges import CHALLENGES, Challenge, scales
+from comparison import eprv3, examples, posteriordb
+from workbench.problems.challenges import Challenge
 
-KINDS = {
-    "ring_2": "Thin ring, 2-D",
-    "turned_parabolas_4": "Curved ridges, 4-D",
-    "boxed_cauchy_5": "Heavy tails, 5-D",
-    "scattered_6": "Scattered modes, 6-D",
-    "hierarchy_10": "Funnel, 10-D",
-    "rosenbrock_10": "Rosenbrock, 10-D",
-}
-LADDER = {f"correlated_{dimension}": dimension for dimension in (2, 5, 10, 20, 50, 100)}
-TITLES = KINDS | {name: f"Gaussian, {dimension}-D" for name, dimension in LADDER.items()}
 
-PROBLEMS: dict[str, Callable[[], Challenge]] = {
-    **CHALLENGES,
-    **{name: partial(scales.correlated, dimension) for name, dimension in LADDER.items()},
-    "boxed_cauchy_5": partial(scales.cauchy, 5, bounded=True),
-    "rosenbrock_10": partial(rosenbrock, 10),
+@dataclass(frozen=True)
+class Problem:
+    """`file` names any upstream data. `reference` computes the answer where none is exact."""
+
+    title: str
+    build: Callable[..., Challenge]
+    file: str | None = None
+    reference: Callable[..., dict] | None = None
+
+    def paths(self, folder: Path) -> list[Path]:
+        return [folder / self.file] if self.file else []
+
+    def load(self, folder: Path) -> Challenge:
+        return self.build(*self.paths(folder))
+
+
+PROBLEMS = {
+    "shells": Problem("Gaussian shells, 2-D", examples.shells),
+    "funnel": Problem("Funnel, 2-D", examples.funnel),
+    "kilpisjarvi": Problem("Kilpisjärvi, 3-D", posteriordb.kilpisjarvi, "kilpisjarvi_mod.json"),
+    "eight_schools": Problem("Eight schools, 10-D", posteriordb.eight_schools),
+    "rosenbrock": Problem("Rosenbrock, 10-D", examples.rosenbrock),
+    "lynx_hare": Problem(
+        "Lynx and hare, 8-D", posteriordb.lynx_hare, reference=posteriordb.lynx_hare_reference
+    ),
+    "spike": Problem("Spike on a slab, 10-D", examples.spike),
+    **{
+        f"planet_{number}": Problem(
+            f"EPRV3 set {number}, 7-D", partial(eprv3.one_planet, number), file, eprv3.reference
+        )
+        for number, file in {1: None, 4: "rvs_0004.txt", 5: "rvs_0005.txt"}.items()
+    },
 }

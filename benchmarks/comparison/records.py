@@ -3,8 +3,21 @@
 import json
 import platform
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from enum import Enum
 from pathlib import Path
+
+from workbench.problems.challenges import Score
+
+KEPT = Path(__file__).with_name("runs.jsonl")
+MOST_STATED_ERRORS = 3
+
+
+class Outcome(Enum):
+    RIGHT = "right"
+    DECLARED = "wrong, and said so"
+    SILENT = "wrong, silently"
+    UNFINISHED = "unfinished"
 
 
 @dataclass(frozen=True)
@@ -13,39 +26,36 @@ class Job:
     version: str
     problem: str
     seed: int
-    ess: int
-    cap_seconds: float
-    cap_evaluations: int
-    cpu: str
 
 
 @dataclass(frozen=True)
 class Record:
-    """What a job cost and how it ended. A capped or failed run has costs but no errors."""
+    """What one answer of a job cost, and its errors. An unfinished run has only costs."""
 
     job: Job
+    setting: str
     status: str
-    evaluations: int
-    batches: int
+    cpu: str
+    calls: int
     seconds: float
-    likelihood_seconds: float
-    megabytes: float
     cdf_error: float | None = None
     evidence_error: float | None = None
-    right: bool | None = None
+    stated_error: float | None = None
     reliable: bool | None = None
+    warnings: list[str] = field(default_factory=list)
 
     @property
-    def finished(self) -> bool:
-        return self.status == "finished"
-
-    @property
-    def capped(self) -> bool:
-        return self.status == "capped"
-
-    @property
-    def own_seconds(self) -> float:
-        return self.seconds - self.likelihood_seconds
+    def outcome(self) -> Outcome:
+        """A sampler says so by its verdict, or by an error bar that covers its only miss."""
+        if self.status != "finished":
+            return Outcome.UNFINISHED
+        miss = abs(self.evidence_error or 0.0)
+        if Score(self.cdf_error, miss).right:
+            return Outcome.RIGHT
+        covered = (
+            Score(self.cdf_error, 0.0).right and miss <= MOST_STATED_ERRORS * self.stated_error
+        )
+        return Outcome.DECLARED if covered or self.reliable is False else Outcome.SILENT
 
     def to_line(self) -> str:
         return json.dumps(asdict(self)) + "\n"
@@ -59,6 +69,12 @@ class Record:
 def read(path: Path) -> list[Record]:
     lines = path.read_text().splitlines() if path.exists() else []
     return [Record.from_line(line) for line in lines]
+
+
+def latest(runs: list[Record]) -> list[Record]:
+    """The runs of the version of each sampler that was recorded last."""
+    versions = {run.job.sampler: run.job.version for run in runs}
+    return [run for run in runs if run.job.version == versions[run.job.sampler]]
 
 
 def append(path: Path, record: Record) -> None:
