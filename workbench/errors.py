@@ -25,7 +25,7 @@ class DataError(ValueError):
 
 
 class EvaluationError(RuntimeError):
-    """The user's function failed, or returned something that is no log density.
+    """The user's function failed, or returned something that is not a log density.
 
     Attributes
     ----------
@@ -34,7 +34,7 @@ class EvaluationError(RuntimeError):
     result
         The run's best result until then, marked unfinished, or None if there was none.
     evaluations
-        What the run had paid for, as `points` and `log_likelihood`. Its `save(path)` writes a
+        The evaluations made so far, as `points` and `log_likelihood`. Its `save(path)` writes a
         checkpoint from which the run resumes. None outside a run.
     """
 

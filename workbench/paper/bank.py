@@ -146,7 +146,7 @@ def draw_bank(
     precompute: bool,
     rng: np.random.Generator,
 ) -> Plan[Bank]:
-    """The table comes first, so that one too large is refused before any evaluation is paid for."""
+    """Draw and evaluate a bank. A density table that is too large is refused beforehand."""
     count, dimension = len(gaussians), gaussians.dimension
     check_fits_in_memory(
         f"A bank of {count:,} x {draws_per_component:,} draws in {dimension:,} dimensions",

@@ -29,7 +29,7 @@ from workbench.paper.schedules import Schedule, value_at
 
 _TOP_K = 5
 _BANKS_RECALLED = 6
-# Of the first bank. Later ones stray less from the final fit, so the audit gets fewer of theirs.
+# Draws kept for the audit from the first bank. Later banks are nearer the final fit, so give fewer.
 _DRAWS_RECALLED = 1024
 _REMEDY = "Use more sweeps, draws or components, or start from LMA's mixture."
 _REACH_REMEDY = "Start with more components, over that region too, or use wb.sample."
@@ -39,8 +39,8 @@ _REACH_REMEDY = "Start with more components, over that region too, or use wb.sam
 class EMGMA(Sampler):
     """Population EM, which lowers KL(p ‖ q) over the means, covariances and weights.
 
-    Each sweep draws a bank from the mixture, weighs it by p / q and takes an EM step. One more
-    bank, from the final mixture, is the result's sample.
+    Each sweep draws a sample from the mixture q, weights it by p / q for the target p, and takes an
+    EM step. One more sample, from the final mixture, is the result's.
 
     Parameters
     ----------
@@ -60,14 +60,14 @@ class EMGMA(Sampler):
     tempering
         β, a constant or a schedule: fit p ** β.
     clip_weights
-        Cut the largest importance weights to one level while their effective number is too small
-        to fit on. The result's own weights are never cut.
+        Clip the largest importance weights to a common value while their effective sample size is
+        too small to fit on. The result's own weights are never clipped.
     inertia
         A component's present shape counts as this many draws, which keeps a thinly sampled one
         from collapsing. By default, the dimension plus two.
     audit
-        Whether to end with a search for mass that the draws cannot reach, which costs further
-        evaluations. A result without one is never `reliable`.
+        Whether to end with a search for mass that the draws miss, which costs further evaluations.
+        A result without this audit is never `reliable`.
     preset
         "paper": 40 sweeps of 4096 draws, a ridge of 1e-6, and neither clipping nor inertia.
     """

@@ -29,7 +29,7 @@ class FlatPeaks:
         self._measured: list[tuple[Array, float]] = []
 
     def peaks(self) -> Peaks:
-        """A copy of those kept, to which further climbs may add."""
+        """A copy of the peaks kept, to which further climbs may add."""
         copy = Peaks(self._surface.dimension)
         for peak in self._kept:
             _append(copy, peak)
@@ -64,7 +64,7 @@ class FlatPeaks:
         return any_flat
 
     def _on_a_measured_peak(self, peak: Peak, flat: bool) -> Probe[bool]:
-        """Climbs end anywhere on a plateau. A sharp peak that stands above it is another mode."""
+        """Whether a peak is part of a measured plateau. A sharp peak above it is another mode."""
         for centre, top in self._measured:
             if (flat or peak.height < top + VALLEY) and (yield from joined(peak.z, centre)):
                 return True

@@ -17,8 +17,8 @@ from workbench.paper.bank import Bank
 
 GRADIENTS = ("monte_carlo", "density_weighted", "single_draw", "mean_draw", "mini_batch")
 
-# Relative to the bank's own density at each draw: in high dimension every draw lies far below
-# any peak, so one level for all would drown both densities.
+# The floors are relative to the bank's own density at each draw. In high dimension every draw lies
+# far below any peak, so one absolute floor would swamp both densities.
 _RELATIVE_DENSITY_FLOOR, _RELATIVE_TARGET_FLOOR = 1e-9, 1e-12
 
 

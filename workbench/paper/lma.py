@@ -47,37 +47,39 @@ _REACH_REMEDY = (
 class LMA(Sampler):
     """Laplace mixture approximation, in the target's unconstrained coordinates.
 
-    It climbs from several starts, merges those that reach the same mode, and puts on each mode
-    a Gaussian of covariance κ² H⁻¹ + λ I, weighted by the mode's Laplace evidence. Derivatives
-    are finite differences unless the target has a `gradient`. Curvature says nothing of a flat
-    peak's width, so there H⁻¹, the centre and the evidence are the peak's measured moments.
+    The sampler runs a local optimisation from each of several starts, merges those that reach the
+    same mode, and puts on each mode a Gaussian of covariance κ² H⁻¹ + λ I, weighted by the mode's
+    Laplace evidence. H is the negative Hessian of the log density. Derivatives are finite
+    differences unless the target has a `gradient`. Curvature does not give the width of a flat
+    peak, so there H⁻¹, the centre and the evidence are estimated by importance sampling.
 
     Parameters
     ----------
     starts
-        The number of climbs, which begin at promising points of the prior. Or the starting
-        points themselves, one per row, or a Mixture or Result whose centres they are.
+        The number of local optimisations, which begin at promising draws from the prior. Or the
+        starting points themselves, one per row, or a Mixture or Result whose centres they are.
     inflation, floor
         κ and λ.
     merge_within
-        Modes within this many standard deviations of each other are one.
+        Modes within this many standard deviations of each other are merged.
     min_weight
         Modes with a smaller share of the evidence are dropped.
     components
-        If more than the modes, each mode is split into several components by its weight, which
-        gives EM-GMA room to fit a shape that is not Gaussian.
+        If this exceeds the number of modes, they are split into this many components in proportion
+        to their weights, which lets EM-GMA fit a shape that is not Gaussian.
     jitter
         The scatter of those components, in standard deviations of their mode.
     draws
         The size of the result's sample, each draw costing one evaluation.
     iterations, tolerance
-        A climb ends after this many iterations, or with less than this left to gain.
+        An optimisation ends after `iterations` steps, or once it expects to gain less than
+        `tolerance` in log density.
     measure_flat_peaks
-        Whether to look for flat peaks. Without that, as in the paper, they get far too much width
-        and weight.
+        Whether to detect and measure flat peaks. If false, as in the paper, they get far too much
+        width and weight.
     audit
-        Whether to end with a search for mass that the draws cannot reach, which costs further
-        evaluations. A result without one is never `reliable`.
+        Whether to end with a search for mass that the draws miss, which costs further evaluations.
+        A result without this audit is never `reliable`.
     """
 
     starts: int | ArrayLike | Mixture | Result = 16

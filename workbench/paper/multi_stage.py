@@ -34,21 +34,22 @@ class MultiStage(Sampler):
     Parameters
     ----------
     sampler
-        The WGMA of the first stage, whose settings serve every stage. Only the last is audited.
+        The WGMA of the first stage, whose settings apply to every stage. Only the last stage is
+        audited.
     stages
         The number of WGMA runs. Each costs as much as the first.
     shrink
-        ρ: each stage's standard deviations over those of the stage before. By default 0.6, or
-        nearer 1 where narrower components would leave gaps in the target.
+        ρ: the ratio of each stage's standard deviations to those of the stage before. By default
+        0.6, or nearer 1 where narrower components would leave gaps in the target.
     centres
-        Where new components go: on "draws" of the last bank, picked to follow a flattened
-        target, or on the "components" themselves, picked by their fitted weight.
+        Where new components go: on "draws" of the last stage, resampled to follow a tempered
+        target, or on the "components" themselves, resampled by their fitted weight.
     keep
-        The share of the components, by weight, that may have offspring.
+        The share of the components, heaviest first, from which new components may be derived.
     jitter
         ζ: the scatter added to each new centre, in the new standard deviations.
     preset
-        "paper": offspring of the top fifth of the components, with ρ = 0.35 and ζ = 0.15. Give
+        "paper": new components come from the heaviest fifth, with ρ = 0.35 and ζ = 0.15. Give
         `sampler` its own preset.
     """
 
@@ -112,7 +113,10 @@ class MultiStage(Sampler):
 
 
 def _shrink_without_gaps(bank: Bank, log_placement: Array) -> float:
-    """N components placed with density c overlap N c / (their peak density) deep."""
+    """The strongest shrink factor at which the new components still overlap enough.
+
+    Of N components placed with density c, about N c / (their peak density) overlap at a point.
+    """
     gaussians, weights = bank.gaussians, normalise(bank.log_ratios)
     log_total = log_sum((log_placement - bank.log_source).ravel()) - np.log(weights.size)
     log_depths = log_placement - log_total - gaussians.log_peaks[:, None]

@@ -32,10 +32,10 @@ _HELLINGER_ORDER = 0.5
 class WGMA(Sampler):
     """Weights-only Gaussian mixture approximation.
 
-    It draws M points from each of N fixed components, evaluates the target there once, and
-    descends a divergence of the mixture q from the target p over the weights. The step size and
-    every stabiliser may be a constant or a schedule: any function of the iteration k = 1, 2, ...,
-    such as those of `wb.schedules`.
+    The sampler draws M points from each of N fixed components, and evaluates the target once on
+    these draws, the *bank*. It then minimises a divergence of the mixture q from the target p over
+    the weights. The step size and every stabiliser may be a constant or a schedule: any function of
+    the iteration k = 1, 2, ..., such as those of `wb.schedules`.
 
     Parameters
     ----------
@@ -44,10 +44,10 @@ class WGMA(Sampler):
     draws_per_component
         M, so the fit costs N M evaluations.
     iterations
-        K, the most iterations.
+        K, the maximum number of iterations.
     update
-        "mirror", "projected", "clip", or a function `(weights, gradient, step) -> weights`. It
-        sees only the components that reach positive density.
+        "mirror", "projected", "clip", or a function `(weights, gradient, step) -> weights`. The
+        rule is applied only to components that have a draw of positive density.
     gradient
         "monte_carlo" averages all M draws; "mini_batch" `batch_size` of them, chosen afresh each
         iteration; "single_draw" one. "mean_draw" uses the draws' mean, for N more evaluations.
@@ -63,11 +63,11 @@ class WGMA(Sampler):
         η. By default 1 / (1 + λ) for mirror descent, decaying if the gradient is noisy, and
         1 / (N √k) for other updates. For "density_weighted" it is divided by the size of the sum.
     tolerance, patience
-        Stop once the weights have moved less than `tolerance` in L1 for `patience` iterations
-        running, and every stabiliser has reached its final value. An iteration also counts if the
-        Monte Carlo estimate of KL(q ‖ p) is below zero, since further descent only fits the
-        bank's noise. 0 never stops early. By default 0.01 for full steps of mirror descent, and
-        0.001 for shorter ones.
+        Stop once the weights have moved less than `tolerance` in L1 for `patience` consecutive
+        iterations, and every stabiliser has reached its final value. An iteration also counts if
+        the Monte Carlo estimate of KL(q ‖ p) is below zero, since further descent only overfits the
+        bank. A tolerance of 0 never stops early. By default it is 0.01 for full steps of mirror
+        descent, and 0.001 for shorter ones.
     tempering
         β: fit p ** β.
     temperature
@@ -100,8 +100,8 @@ class WGMA(Sampler):
     top_k
         The number of largest weights whose sum the history records.
     audit
-        Whether to end with a search for mass that the draws cannot reach, which costs further
-        evaluations. A result without one is never `reliable`.
+        Whether to end with a search for mass that the draws miss, which costs further evaluations.
+        A result without this audit is never `reliable`.
     preset
         "paper": projected descent on KL(q ‖ p) with step 0.1 / k, its floors, no early stop, and
         multinomial resampling.
@@ -243,7 +243,7 @@ class WGMA(Sampler):
         return bank, reported
 
     def _fits_noise(self, bank: Bank, objective: float) -> bool:
-        """No true divergence is negative. Fitting on would pile the weight on lucky components."""
+        """Whether the estimated KL divergence is negative, so that descent only overfits."""
         comparable = self.gradient == "monte_carlo" and not self.exact_entropy
         return comparable and self.tolerance != 0 and objective < -bank.importance.log_evidence
 

@@ -28,7 +28,7 @@ class Accuracy:
     Attributes
     ----------
     residuals
-        Those of the nearest held-out points, as (n, neighbours).
+        The residuals of the nearest held-out points, as (n, neighbours).
     errors
         The likely error of the log density. It is infinite where nothing near was evaluated.
     forbidden
@@ -41,7 +41,7 @@ class Accuracy:
 
 
 def accuracy_at(posterior: Posterior, x: Array, u: Array) -> Accuracy:
-    """The same points in the user's coordinates and in the mixture's."""
+    """The accuracy at points given both as the user's x and as the mixture's u."""
     held, survey, (low, high) = posterior.held_out, posterior.survey, posterior.origin.limits.T
     assert survey is not None
     placed = np.asarray(np.isfinite(u).all(1))
@@ -64,7 +64,7 @@ def accuracy_at(posterior: Posterior, x: Array, u: Array) -> Accuracy:
 
 
 def prior_faults(posterior: Posterior, x: Array, u: Array) -> list[str]:
-    """Why `posterior` cannot stand as the prior of a later one, of which these are equal draws."""
+    """Why `posterior` is unfit as the prior of a later posterior, with equal-weight draws x."""
     if posterior.origin.fault is not None:
         return [
             "The prior is the mixture of a result that is not reliable. Fix that run first. Its "
@@ -103,7 +103,7 @@ def prior_faults(posterior: Posterior, x: Array, u: Array) -> list[str]:
 def evidence_error(posterior: Posterior, u: Array, accuracy: Accuracy) -> float:
     """What the prior's errors add to that of a later log evidence, given its posterior's draws.
 
-    They average out over a later posterior that is as wide, and not at all over a narrow one.
+    The errors average out over a later posterior that is as wide, but not over a narrow one.
     """
     known = np.isfinite(accuracy.errors)
     if known.sum() < 2:

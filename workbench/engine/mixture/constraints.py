@@ -23,7 +23,7 @@ class Constraints:
     Attributes
     ----------
     margins
-        For each function, how close to zero it is too close to call.
+        For each function, the distance from zero within which its sign is uncertain.
     """
 
     centre: Array
@@ -75,7 +75,7 @@ def _terms(x: Array, quadratic: bool) -> Array:
 
 
 def _margins(values: Array, rank: int) -> Array:
-    """A surface can turn until it rests on about as many points as it has terms."""
+    """Each surface's uncertainty: the distance to the `rank`-th nearest point on either side."""
     margins = []
     for k, own in enumerate(values.T):
         own = own[(np.delete(values, k, axis=1) > 0).all(1)]

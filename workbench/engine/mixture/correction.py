@@ -56,7 +56,7 @@ class Correction:
 
 
 def fit_correction(sample: Sample) -> Correction | None:
-    """The candidate that best predicts other points than its own, if it clearly beats none.
+    """The correction that best predicts held-out points, if it clearly beats no correction.
 
     The sample is in random order. The centres are its first rows, and leave the last ones out.
     """

@@ -52,7 +52,7 @@ class Gaussians:
         return offsets
 
     def unwrap_each(self, offsets: Array, components: Array) -> Array:
-        """The same, where each row has a component of its own."""
+        """`unwrap`, where each row has a component of its own."""
         for component in np.unique(components):
             rows = components == component
             offsets[rows] = self.unwrap(offsets[rows], component)

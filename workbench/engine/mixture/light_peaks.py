@@ -1,4 +1,4 @@
-"""Add to a mixture the peaks that its run found too light to fit."""
+"""Add to a mixture the *light* peaks: those that its run found to have too little mass to fit."""
 
 import numpy as np
 
@@ -16,7 +16,11 @@ _POINTS_PER_TERM, _LARGEST_MISFIT, _WORST_CONDITION = 3, 0.3, 1e3
 def with_light_peaks(
     gaussians: Gaussians, survey: Survey, inner: Coordinates, u: Array, log_density: Array
 ) -> Gaussians:
-    """`inner` maps the mixture's points to z, and the last two are distinct surveyed points."""
+    """The mixture with the survey's light peaks added.
+
+    `inner` maps the mixture's points to z. The last two arguments describe distinct surveyed
+    points.
+    """
     for z, root, log_mass in zip(
         survey.peak_means, survey.peak_roots, survey.peak_log_masses, strict=True
     ):

@@ -54,9 +54,9 @@ class Mixture:
     names
         The parameters' names, if a sampler fitted it.
     periodic
-        Those of the names that were periodic. They are so again where the mixture is a prior.
+        The names of the periodic parameters. They stay periodic when the mixture is a prior.
     searched
-        True if `sample` fitted it after a full search for modes, and no check failed.
+        True if `wb.sample` fitted the mixture after a full search for modes, and no check failed.
 
     Examples
     --------
@@ -68,7 +68,7 @@ class Mixture:
     searched = False
     periodic: tuple[str, ...] = ()
     variables: tuple[Variable, ...] = ()
-    # Only a result's own mixture has these. Any other is, as a prior, exactly what it says.
+    # Set only on a result's mixture. Any other mixture is used as a prior without correction.
     origin: Origin | None = None
     survey: Survey | None = None
 
@@ -95,7 +95,7 @@ class Mixture:
     def wrap(
         cls, gaussians: Gaussians, coordinates: Coordinates, names: Sequence[str] | None = None
     ) -> Self:
-        """For samplers: present their Gaussians, without checking them again."""
+        """For samplers: build a mixture from their Gaussians, without validating those again."""
         mixture = cls.__new__(cls)
         mixture.gaussians, mixture.coordinates = gaussians, coordinates
         mixture.names = None if names is None else tuple(names)
@@ -235,8 +235,8 @@ class Mixture:
     def means(self) -> Array:
         """The (N, d) means, in the mixture's own `coordinates`.
 
-        Those are the user's if the user built it. A fitted mixture may be Gaussian in a target's
-        unconstrained coordinates instead; `centres` is always in the user's.
+        These are the user's coordinates if the user built the mixture. A fitted mixture may be
+        Gaussian in a target's unconstrained coordinates instead; `centres` is always in the user's.
         """
         return _read_only(self.gaussians.means)
 
@@ -247,7 +247,7 @@ class Mixture:
 
     @property
     def covariances(self) -> Any:
-        """In the coordinates of `means` and in their own form: (N,), (N, d), (N, d, d), LowRank."""
+        """The covariances, in the coordinates of `means`: (N,), (N, d), (N, d, d) or LowRank."""
         return self.gaussians.form.values
 
     @property
@@ -289,7 +289,7 @@ class Mixture:
         return np.where(np.isnan(rows).any(1), np.nan, values).reshape(points.shape[:-1])[()]
 
     def _log_density_at(self, rows: Array, position: Array) -> Array:
-        """With any discrete values at this position in their cells."""
+        """The log density, with any discrete values placed at `position` within their cells."""
         with np.errstate(invalid="ignore", divide="ignore"):
             z = self.coordinates.within_cells(rows, np.tile(position, (len(rows), 1)))
         values, reached = np.full(len(rows), -np.inf), np.isfinite(z).all(1)
@@ -317,7 +317,7 @@ class Mixture:
         return self.wrap(self.gaussians, affine if plain else Chain(self.coordinates, affine))
 
     def as_prior_factor(self, names: Sequence[str] | None) -> Factor:
-        """How `Target` reads a mixture that is given as a prior."""
+        """The prior factor that `Target` uses when this mixture is given as a prior."""
         periodic = [column for column, name in enumerate(self.names or ()) if name in self.periodic]
         if self.coordinates.has_cells:
             raise ValueError(

@@ -1,4 +1,4 @@
-"""A run's posterior density as well as its mixture and its survey together tell it."""
+"""A run's posterior density, estimated from its mixture and its survey together."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -132,7 +132,7 @@ class Posterior:
 
     @cached_property
     def _distinct(self) -> Array:
-        """The points of a finite difference count as one, or they would test each other."""
+        """The distinct points. Those of one finite difference count as one, for a fair test."""
         cells = np.round(self.whitened(self.u) / (_RESOLUTION * self.u.shape[1] ** 0.5))
         distinct = np.zeros(len(cells), bool)
         distinct[np.unique(cells, axis=0, return_index=True)[1]] = True

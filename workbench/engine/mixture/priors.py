@@ -38,7 +38,7 @@ class MixtureDensity:
         return self._affine.from_user(u)
 
     def to_inner(self, z: Array) -> tuple[Array, Array]:
-        """With log |det du/dz|."""
+        """The inner points u, with log |det du/dz|."""
         return self._affine.push_forward(z)
 
     def log_density(self, z: Array) -> Array:
@@ -55,7 +55,7 @@ class MixtureDensity:
 
 
 class _Periodic(MixtureDensity):
-    """In the first prior's own coordinates, so that a sampler can cut each circle where it likes.
+    """A density in the first prior's coordinates, so that a sampler can cut each circle anywhere.
 
     The mixture's density is not continuous where its own run cut the circle, so that is bridged.
     """

@@ -1,4 +1,7 @@
-"""What a run measured of the posterior that its mixture only approximates."""
+"""The *survey*: a subsample of a run's evaluations, which its mixture keeps.
+
+When the mixture is a later run's prior, the survey is used to correct it and estimate its error.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -93,7 +96,7 @@ class Survey:
         )
 
     def _thinned(self, stride: int) -> Array:
-        """The first rows are the rarest: the best points of far regions."""
+        """The rows to keep. The first are the most valuable: the best points of far regions."""
         rows = np.arange(len(self))
         return rows[(rows < MOST_POINTS // (4 * stride)) | (rows % stride == 0)]
 

@@ -40,11 +40,11 @@ class _Answer:
 
     @property
     def warnings(self) -> list[str]:
-        """The failed checks, followed by notes that leave the verdict as it is."""
+        """Messages for the failed checks, followed by notes that do not affect `reliable`."""
         return [*self.run_faults, *self.notes]
 
     def undefined_faults(self, nan_points: Array) -> list[str]:
-        """For the driver, which alone can tell NaN from -inf."""
+        """A fault if NaN lies beside the maximum. Only the driver can tell NaN from -inf."""
         undefined = {point.tobytes() for point in nan_points}
         return [
             f"The function returned NaN just beside the maximum, at "
@@ -75,7 +75,8 @@ class Maximum(_Answer):
     of
         "posterior" or "likelihood".
     point, names
-        The point as the function takes it, and its columns. It is NaN if none had any density.
+        The point as the function takes it, and the names of its columns. The point is NaN if every
+        evaluation had zero density.
     log_likelihood, log_prior
         The function's value, and the log prior density in the user's coordinates.
     extras
@@ -135,7 +136,8 @@ class Profile(_Answer):
     delta_chi2
         Twice the drop from the overall maximum, at each value.
     points, log_likelihood, log_prior
-        The best point at each value, with one column for each of `names`, and its two terms.
+        The best point at each value, with one column for each of `names`, and the log-likelihood
+        and log prior there.
     best
         The overall `Maximum`.
     depth
@@ -160,14 +162,14 @@ class Profile(_Answer):
 
     @property
     def point(self) -> Array:
-        """That of the overall maximum."""
+        """The point of the overall maximum."""
         return self.best.point
 
     def intervals(self, delta_chi2: float = 1.0) -> list[tuple[float, float]]:
-        """Each stretch (low, high) over which Δχ² is at most this: 1 for 68.3%, 3.84 for 95%.
+        """The intervals (low, high) on which Δχ² ≤ `delta_chi2`: 1 for 68.3%, 3.84 for 95%.
 
-        A stretch that reaches a limit of the prior ends there, even if that is infinite. An end
-        that an unfinished run did not reach is NaN. An angle's may lie beyond its limits.
+        An interval that reaches a limit of the prior ends there, even if that is infinite. An end
+        that an unfinished run did not reach is NaN. For an angle, an end may lie beyond its limits.
         """
         level = self._checked(delta_chi2)
         if self._variable.options is not None:
@@ -191,7 +193,7 @@ class Profile(_Answer):
         return pieces[0][0], pieces[-1][1]
 
     def allowed(self, delta_chi2: float = 1.0) -> list[Any]:
-        """Those of `values` at which Δχ² is at most this."""
+        """The entries of `values` at which Δχ² is at most `delta_chi2`."""
         values = self.values if isinstance(self.values, list) else self.values.tolist()
         return [
             values[index] for index in np.flatnonzero(self.delta_chi2 <= self._checked(delta_chi2))
@@ -255,7 +257,7 @@ def _shown(variable: Variable, value: float) -> str:
 
 
 def _digits(pieces: list[tuple[float, float]]) -> int:
-    """Enough to give each stretch's length to three figures."""
+    """The significant digits needed to give each interval's length to three figures."""
     sized = [(low, high) for low, high in pieces if 0 < high - low < math.inf]
     ratio = max((max(abs(low), abs(high)) / (high - low) for low, high in sized), default=1.0)
     return min(4 + max(int(math.log10(ratio)), 0), 16)

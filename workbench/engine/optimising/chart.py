@@ -1,7 +1,8 @@
 """Unconstrained coordinates u in which a maximum on an edge of the prior is an ordinary one.
 
-Inside its limits a coordinate is left as it is. Near each limit it bends along a parabola, and
-turns back. A map that only approaches the edge would flatten the target there, and stall a climb.
+A *chart* is such a set of coordinates. Inside its limits a coordinate is left as it is. Near each
+limit it bends along a parabola, and turns back. A map that only approaches the edge would flatten
+the target there, and stall the optimiser.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ _BOUNDED_REACH, _OPEN_REACH = 0.1, 10.0
 
 @dataclass(frozen=True)
 class Cloud:
-    """A covariance that any chart can read: rows a little way from a centre, on both sides."""
+    """A covariance, stored as rows on both sides of a centre so that any chart can use it."""
 
     centre: Array
     rows: Array
@@ -44,7 +45,7 @@ class Cloud:
 
 
 class Chart:
-    """The rows that share `anchor`'s discrete columns, its `held` one and any `frozen` axes.
+    """Coordinates over rows that match `anchor` in discrete, `held` and `frozen` entries.
 
     Attributes
     ----------
@@ -109,7 +110,7 @@ class Chart:
         return np.where(np.isfinite(self.high - self.low), _BOUNDED_REACH * self.scale, endless)
 
     def shortened(self, root: Array, u: Array) -> Array:
-        """The root, with no column much longer than the prior is wide."""
+        """The covariance root, with each column capped at about the width of the prior."""
         longest = np.maximum(self.reach(u), self.scale)[:, None]
         return root / np.abs(root / longest).max(0, initial=1.0)
 
@@ -137,7 +138,7 @@ class Chart:
         return self.scale[:, None] * triangular_root(np.concatenate([offsets, floor]).T)
 
     def lifted(self, probe: Probe[Outcome]) -> Probe[Outcome]:
-        """A probe over u, as one over rows."""
+        """Convert a probe that requests points in u to one that requests rows."""
         reply = None
         while True:
             try:

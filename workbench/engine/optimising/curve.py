@@ -20,7 +20,7 @@ class Curve:
             self._spline = PchipInterpolator(values[self.finite], self.roots[self.finite], 0, False)
 
     def __call__(self, values: Array) -> Array:
-        """NaN beyond the ends, and beside a value of zero density."""
+        """The interpolated Δχ², which is NaN beyond the ends and beside a value of zero density."""
         if self._spline is None:
             return np.full(np.shape(values), np.nan)
         gaps = (np.searchsorted(self.values, values) - 1).clip(0, len(self.values) - 2)
@@ -30,7 +30,10 @@ class Curve:
         return np.where(known, self._spline(values) ** 2, np.nan)
 
     def crossings(self, level: float) -> dict[int, float]:
-        """By the index of the value before each. At a wall it is the last value of any density."""
+        """The values at which Δχ² crosses `level`, keyed by the index of the preceding value.
+
+        At a boundary of zero density, the crossing is the last value of positive density.
+        """
         inside, found = self.delta_chi2 <= level, {}
         for gap in np.flatnonzero(inside[:-1] != inside[1:]):
             low, high = self.values[gap : gap + 2]

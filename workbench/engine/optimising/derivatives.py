@@ -34,7 +34,10 @@ def measure_noise(u: Array, root: Array, rng: np.random.Generator) -> Probe[floa
 
 
 def measure_ripple(u: Array, root: Array, rng: np.random.Generator) -> Probe[float]:
-    """Noise that is smooth from very near. Any one line may cross a kink, so the least counts."""
+    """Measure noise that looks smooth at very short range.
+
+    Any one line may cross a kink, so this is the smallest scatter along several lines.
+    """
     centres = u + 0.3 * rng.standard_normal((_RIPPLE_LINES, len(u))) @ root.T / np.sqrt(len(u))
     found = yield from together(_scatter(each, _RIPPLE_LENGTH * root, rng) for each in centres)
     return min((scatter for scatter, distinct in found if distinct), default=0.0)
@@ -54,7 +57,7 @@ def _scatter(u: Array, root: Array, rng: np.random.Generator) -> Probe[tuple[flo
 
 
 class UserSlopes(Differences):
-    """The user's gradient. The chart and the prior are free, so their part is a difference."""
+    """Slopes from the user's gradient, with finite differences for the chart and the prior."""
 
     def __init__(self, noise: Noise, chart: Chart, objective: Objective) -> None:
         super().__init__(noise)
@@ -131,7 +134,7 @@ class Model:
     smooth
         False at a kink or beside a wall of zero density, where the model means nothing.
     settled
-        Whether it was measured along axes that suit the curvature, which is nowhere upwards.
+        Whether the model was measured along well-scaled axes, and curves down in every direction.
     flat
         Directions in u, one per row, along which the curvature vanishes.
     """
@@ -145,7 +148,7 @@ class Model:
 
 
 def step_for(noise: float) -> float:
-    """In standard deviations: short, but with drops that stand well above the noise."""
+    """The difference step, in sds: short, but with changes that stand well above the noise."""
     return float(np.clip(25 * np.sqrt(noise), _STEP, 2.0))
 
 
@@ -209,7 +212,7 @@ def measure_model(
 
 
 def _hessian(u: Array, height: float, offsets: Array, drops: Array, step: float) -> Probe[Array]:
-    """Cross terms from one side, and from the other too unless they show well-chosen axes."""
+    """A finite-difference Hessian. Cross terms are one-sided if the axes prove well scaled."""
     hessian = np.diag(drops.sum(0))
     first, second = np.triu_indices(len(u), 1)
     crosses = []

@@ -1,4 +1,4 @@
-"""Climb over the integers and categories too. After each move the other parameters climb again."""
+"""Optimise over integers and categories, re-optimising the other parameters after each move."""
 
 from itertools import combinations, product
 
@@ -18,12 +18,12 @@ _FEW_INTEGERS, _PAIR_REACH, _CLOSE = 3, 3, 0.1
 
 
 def ascend(climber: Climber, start: Peak) -> Probe[Peak]:
-    """A rough climb, within the start's categories."""
+    """A rough local optimisation that keeps the start's categories."""
     return (yield from move_on(climber, (yield from climber.climb(start)), thorough=False))
 
 
 def move_on(climber: Climber, peak: Peak, thorough: bool) -> Probe[Peak]:
-    """Take discrete steps while they gain. `thorough` ones are checked, and try the categories."""
+    """Take discrete steps uphill. `thorough` checks each new peak and tries other categories."""
     space = climber.space
     integers = [column for column in space.integers if column != climber.held]
     categories = [column for column in space.categories if thorough and column != climber.held]
@@ -57,7 +57,7 @@ def move_on(climber: Climber, peak: Peak, thorough: bool) -> Probe[Peak]:
 
 
 def _across_steps(climber: Climber, peak: Peak) -> Probe[Peak]:
-    """A function that rounds a parameter down is level within each step, so try the others."""
+    """Try other steps of a function that is piecewise constant, as when it rounds a parameter."""
     for _ in range(_MOVES):
         if (peak.smooth and not peak.flat) or peak.unbounded or peak.height == -np.inf:
             break

@@ -37,13 +37,13 @@ def maximise(
     target, prior
         A `Target`, or a function and a prior as `sample` takes them.
     start
-        A `Result`, from each of whose modes a climb starts; or a point, as an array or by name.
-        Further climbs always start from across the prior.
+        A `Result`, to start a local optimisation from each of its modes; or a point, as an array or
+        by name. Further optimisations always start from across the prior.
     of
         "posterior" is the density in the user's own parameters, with no Jacobian. "likelihood"
         uses only the prior's support.
     **options
-        Those of `Target`, and those of every run: `seed`, `max_evaluations`, `max_seconds`,
+        The options of `Target`, and those of every run: `seed`, `max_evaluations`, `max_seconds`,
         `workers`, `executor`, `checkpoint`, `progress`.
 
     Examples
@@ -76,7 +76,7 @@ def profile(
     name
         The parameter, or an element of a vector, as in "gain[1]".
     values
-        The values to report. By default, all those that it took to resolve the curve.
+        The values to report. By default, all values that were computed to resolve the curve.
     depth
         The Δχ² up to which the profile is traced, at least 4.
     target, start, of, **options

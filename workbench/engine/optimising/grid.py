@@ -62,7 +62,7 @@ class Grid:
         return self.placed((value + np.append(-steps, steps)).clip(self.low, self.high))
 
     def refined(self, curve: Curve, noise: float) -> Array:
-        """The values that the curve still lacks."""
+        """The further values that are needed to resolve the curve."""
         x, delta = curve.values, curve.delta_chi2
         if self._complete or len(x) < 2:
             return np.empty(0)
@@ -82,7 +82,7 @@ class Grid:
         inside = np.minimum(delta[:-1], delta[1:]) < self._depth
         known = np.maximum(delta[:-1], delta[1:]) < self._depth
         total = min(widths[known].sum() or widths[inside].sum(), self._width)
-        # Beside a long plateau, what matters is measured from the nearest dip or limit.
+        # Beside a long plateau, scale the resolution to the distance to the nearest dip or limit.
         dips = np.pad(np.minimum(delta[:-2], delta[2:]) > delta[1:-1] + _BEND, 1)
         middles, walled = x[:-1] + widths / 2, ~np.isfinite(delta[:-1] + delta[1:])
         to_dip = np.abs(middles[:, None] - [x[delta.argmin()], *x[dips]]).min(1)

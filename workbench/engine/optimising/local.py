@@ -1,4 +1,4 @@
-"""Climb over the continuous parameters from one start, and check where the climb ends."""
+"""Local optimisation (a *climb*) of the continuous parameters, and checks of its end point."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -37,13 +37,13 @@ _OUTWARDS = np.array([-1.0, 1.0, 4.0, 16.0])
 
 
 class Climber:
-    """Climbs with one column `held`, or none.
+    """Runs local optimisations, with the column `held` fixed unless that is None.
 
     Attributes
     ----------
     noise, ripple
-        The function's noise at the last peak that was checked, which sets the steps of differences,
-        and the part of it that only a long line shows.
+        The function's noise at the last checked peak, which sets the finite-difference steps, and
+        the part of that noise that shows only over longer distances.
     """
 
     def __init__(self, objective: Objective, rng: np.random.Generator, held: int | None) -> None:
@@ -51,13 +51,13 @@ class Climber:
         self.noise, self.ripple = Noise(), 0.0
 
     def climb(self, start: Peak) -> Probe[Peak]:
-        """A quasi-Newton climb. Nothing checks its end."""
+        """A quasi-Newton optimisation, whose end point is not checked."""
         ascent = _Ascent(self, start)
         yield from ascent.run(ascent.rough())
         return ascent.peak()
 
     def finish(self, start: Peak) -> Probe[Peak]:
-        """Climb to the top, and find out what kind of place that is."""
+        """Optimise to convergence, and classify the end point: smooth, flat, on an edge, etc."""
         whole = _Ascent(self, start)
         level = yield from whole.run(whole.level_axes(), follow=False)
         if level.any() and not level.all():
@@ -73,7 +73,7 @@ class Climber:
 
 
 class _Ascent:
-    """One climb's state. It always stands at the highest point that it has seen."""
+    """The state of one local optimisation, which is always at its highest point so far."""
 
     def __init__(self, climber: Climber, start: Peak, frozen: Array | None = None) -> None:
         self._climber, self._objective, self._rng = climber, climber.objective, climber.rng
@@ -133,7 +133,7 @@ class _Ascent:
         return 0 < (yield from measure_noise(self.u, self._root, self._rng)) < _FINE
 
     def described(self, peak: Peak, level: Array) -> Probe[Peak]:
-        """A peak that was found with the `level` axes frozen, with what those add."""
+        """Complete a peak that was found with the `level` axes frozen, by adding their flatness."""
         self.height, self._root = peak.height, np.diag(self._chart.scale)[:, level] / step_for(0)
         flat = self._columns_along(self._root.T, [])
         receding = peak.receding or (yield from self._receding())
@@ -232,7 +232,11 @@ class _Ascent:
         return converged
 
     def _edges(self) -> Probe[tuple[dict[int, str], str]]:
-        """Step onto the limits that are no lower. Returns them by axis, and any without a bound."""
+        """Move onto nearby limits of the prior where the function is no lower.
+
+        Returns those limits by axis, and a description of where the function is unbounded, if it
+        is.
+        """
         chart, names = self._chart, np.array(self._chart.space.prior.names)
         if (runaways := self._runaways(self.u)).any():
             return {}, f"{', '.join(names[runaways])} goes to infinity"

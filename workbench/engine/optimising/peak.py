@@ -1,4 +1,4 @@
-"""Where a climb ended, and what is known about that place."""
+"""The end point of a local optimisation, and what is known about it."""
 
 from dataclasses import dataclass, field
 
@@ -10,7 +10,7 @@ from workbench.engine.optimising.chart import Cloud
 
 @dataclass(frozen=True, eq=False)
 class Peak:
-    """A row with its height. It is only a start, or a rough end, until it is `checked`.
+    """A row with its height, the objective's value. Until `checked` it may not be a maximum.
 
     Attributes
     ----------

@@ -45,7 +45,7 @@ class Optimiser(Sampler):
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
         plan, reply = _plan(self, target, rng), None
         while True:
-            # Only the optimiser's own arithmetic runs under these; the function runs outside.
+            # These settings apply only to the optimiser's arithmetic, not to the user's function.
             with one_blas_thread(), np.errstate(all="ignore"):
                 try:
                     event = plan.send(reply)
@@ -89,7 +89,7 @@ class _Run:
         yield from self._objective.plan(self._revisit(), self._step)
 
     def _revisit(self) -> Probe[None]:
-        """For the extras at the maximum."""
+        """Evaluate the maximum once more, to get its extras."""
         yield self._search.peaks[0].row[None]
         self._final = self._objective.latest
 

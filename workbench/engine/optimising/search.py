@@ -55,7 +55,10 @@ def joined(climber: Climber, end: Peak, peaks: list[Peak]) -> Probe[bool]:
 def scouts(
     climber: Climber, best: Peak | None, count: int, hold: float | None
 ) -> Probe[list[Peak]]:
-    """Starts from across the prior, in each category. Those for a likelihood also lie beyond it."""
+    """Starting points from across the prior, in each category.
+
+    For a likelihood, some are drawn from a widened prior.
+    """
     space, rng = climber.space, climber.rng
     settings: list[tuple[int, float] | None] = [None] * count
     if categories := [column for column in space.categories if column != climber.held]:
@@ -97,7 +100,7 @@ class Search:
     doubt
         Why a higher peak may have been missed, or None.
     sample
-        What the last result that served as a start knows of this target.
+        What the last result that was used as a start shows about this target.
     """
 
     def __init__(
@@ -201,7 +204,7 @@ class Search:
             yield from self.add((yield from scouts(self.climber, best, _SCOUTS, None)))
 
     def _scout_further(self) -> Probe[None]:
-        """The highest peak is none of the posterior's modes, so only scouts can vouch for it."""
+        """Try more prior draws as starts, since the highest peak is not a mode of the posterior."""
         self.stage, calm = "scouting", 0
         for _ in range(_WAVES):
             best, count = self.peaks[0], len(self.peaks)

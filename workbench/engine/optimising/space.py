@@ -1,7 +1,7 @@
 """The prior's support, as an optimiser sees it.
 
 A *row* is a point in the user's coordinates, followed by the inner coordinates of any unit-cube
-transform, which is dear to invert.
+transform, which is costly to invert.
 """
 
 from itertools import pairwise
@@ -186,7 +186,7 @@ def _single_of(factor: Factor) -> Coordinates | None:
 
 
 def _log_density(factor: Factor, x: Array) -> Array:
-    """Where it can, this avoids z, which loses the far tails and the edges."""
+    """A factor's log density. Where possible it avoids z, which is imprecise in tails and edges."""
     part = factor.coordinates
     if (single := _single_of(factor)) is not None:
         each = _log_density(Factor((), single), x.reshape(-1, 1)).reshape(x.shape)

@@ -26,14 +26,14 @@ _DRAWS_PER_DIMENSION = 8
 
 @dataclass(frozen=True)
 class Starts:
-    """What a `start` offers.
+    """The starting points and other information that `start` provides.
 
     Attributes
     ----------
     peaks
         Rows to climb from.
     hints
-        Rows to climb from only if a valley parts them from the peaks found.
+        Rows to climb from only if a valley separates them from the peaks found.
     searched
         Whether a reliable run has already searched this very target for modes.
     points, heights

@@ -21,7 +21,7 @@ _ABOVE_THE_CURVE, _FAR_BELOW = 0.05, 20
 
 
 class Tracing:
-    """Each value is climbed to from both its neighbours, and from every peak that may matter.
+    """Optimises each value from both its neighbours, and from every peak that may matter.
 
     A better branch that is found at one value thus spreads to all those at which it is better.
 
@@ -124,7 +124,7 @@ class Tracing:
         return jobs
 
     def _from_the_sample(self) -> dict[float, list[Peak]]:
-        """A sampled point above the curve shows a branch that it lacks."""
+        """Restart from a sampled point above the profile, which reveals a missed branch."""
         sample, curve, best = self._search.sample, self.curve(), self._search.peaks[0]
         if sample.points is None or sample.heights is None or self.grid is None:
             return {}
@@ -179,7 +179,7 @@ class Tracing:
                 node = self.nodes[value] = end
 
     def _climb_from(self, source: Peak, value: float) -> Probe[Peak]:
-        """From the source with the column set, or moved along its ridge if that is higher."""
+        """Optimise at `value`, from the source or from an extrapolation along its ridge."""
         column, space = self._column, self._space
         guesses = [source.row]
         if source.cloud is not None and source.checked:

@@ -93,7 +93,7 @@ def notes_on_the_ends(curve: Curve, limits: tuple[float, float], name: str) -> l
 
 
 def faults_along(nodes: Iterable[tuple[float, Peak]], name: str, of: str) -> list[str]:
-    """Those of the first value of a profile that has any."""
+    """The faults at the first value of a profile that has any."""
     for value, peak in nodes:
         if peak.checked and (faults := faults_at(peak, of)):
             return [f"With {name} held at {value:.6g}: {fault}" for fault in faults]

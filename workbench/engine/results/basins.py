@@ -59,7 +59,7 @@ def mode_labels(
 
 
 def _cut_at_gaps(groups: Array, z: Array, weights: Array) -> Array:
-    """Part groups at any empty band: one broad component can join modes that nothing else does."""
+    """Split groups at any empty band, since one broad component can span separate modes."""
     groups, waiting = groups.copy(), np.flatnonzero(np.bincount(groups, weights) > 0.01).tolist()
     while waiting:
         rows = np.flatnonzero(groups == waiting.pop())

@@ -102,7 +102,7 @@ def _models(names: Collection[Any]) -> str:
 
 
 def _lacks_prior(result: Result) -> bool:
-    """Whether its prior density is one, on a support over which that does not integrate to one."""
+    """Whether the prior density is 1 on a support whose volume is not 1."""
     if result.log_prior is None:  # the prior is a transform of the unit cube
         return False
     flat = np.allclose(result.log_prior[np.isfinite(result.log_prior)], 0, atol=_ROUNDING)

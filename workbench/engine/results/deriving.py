@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def derive(result: "Result", functions: Mapping[str, Callable[..., Any]]) -> "Result":
-    """They join the extras, which every operation on a result carries along."""
+    """Add the derived quantities to the extras, which every operation on a result keeps."""
     if not functions:
         raise TypeError("derive needs a named function, as in derive(ratio=lambda a, b: a / b).")
     taken = {*parameter_names(result), *distinct_extras(result)} - set(result.derived)

@@ -1,4 +1,4 @@
-"""What importance weights say about themselves."""
+"""Diagnostics of importance weights."""
 
 from dataclasses import dataclass
 

@@ -29,7 +29,7 @@ __all__ = ["named_extras", "rows_of", "to_dataframe", "to_netcdf", "to_xarray"]
 
 
 def rows_of(values: Any, rows: Array) -> Any:
-    """Those rows of an array, or of each array in a dict. None stays None."""
+    """The given rows of an array, or of each array in a dict. None stays None."""
     if isinstance(values, dict):
         return {name: column[rows] for name, column in values.items()}
     return None if values is None else values[rows]

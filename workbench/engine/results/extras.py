@@ -12,7 +12,7 @@ _ROWS_AT_ONCE = 64
 
 
 def stack_extras(extras: Array | None) -> Array | dict[str, Array] | None:
-    """Gaps become NaN or None."""
+    """Stack the extras with one row per point. Missing values become NaN or None."""
     if extras is None or all(extra is None for extra in extras):
         return None
     if all(extra is None or isinstance(extra, Mapping) for extra in extras):

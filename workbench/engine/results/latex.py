@@ -131,7 +131,7 @@ def with_errors(value: float, lower: float, upper: float, digits: int) -> str:
 
 
 def _power(number: float, digits: int) -> int:
-    """Of its first digit after rounding, so that 0.0996 counts as 0.10."""
+    """The power of ten of the first digit after rounding, so that 0.0996 counts as 0.10."""
     return Decimal(f"{number:.{digits - 1}e}").adjusted()
 
 

@@ -24,7 +24,7 @@ def unwrapped(result: "Result", points: Array, weights: Array) -> Array:
 
 
 def centred(quantity: Quantity, weights: Array) -> Array:
-    """Its values, which if it is periodic are shifted as in `unwrapped`."""
+    """The quantity's values, which if it is periodic are shifted as in `unwrapped`."""
     values = quantity.values
     return _around_the_mean(values, weights, *quantity.limits) if quantity.periodic else values
 
@@ -58,12 +58,12 @@ def quantiles(points: Array, weights: Array, levels: tuple[float, ...]) -> Array
 
 
 def ess_share(result: "Result") -> float:
-    """What an effective draw is worth: 1, unless the draws are a surrogate's and cost nothing."""
+    """The measured ESS over the nominal one: 1, unless the draws come from a surrogate."""
     return result.details.get("surrogate_ess_share", 1.0)
 
 
 def searched_for_modes(result: "Result") -> bool:
-    """Whether it followed a search of the whole prior. Such a run draws in independent rounds."""
+    """Whether the run searched the whole prior. Such a run draws in independent rounds."""
     return "search_evaluations" in result.details
 
 

@@ -46,7 +46,7 @@ def probabilities(result: "Result", quantity: Quantity) -> "pd.DataFrame | None"
 
 
 def probability_text(probability: float) -> str:
-    """Rounding never makes a doubtful thing look certain."""
+    """A probability as text, never rounded so that an uncertain outcome looks certain."""
     if 0 < probability < 0.001:
         return "< 0.001"
     return "> 0.999" if 0.999 < probability < 1 - 1e-12 else f"{probability:.3f}"

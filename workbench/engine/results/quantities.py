@@ -30,7 +30,7 @@ class Quantity:
     Attributes
     ----------
     variable
-        What it belongs to.
+        The variable that it belongs to.
     values
         A float for each point. For a category it is the option's index.
     parameter

@@ -48,10 +48,10 @@ class Weighting:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result:
-    """A sample, the evidence and a verdict. A field that does not apply is None.
+    """A sample, the evidence and a verdict on reliability. A field that does not apply is None.
 
-    `points` with `log_weights`, and `draws`, are one distribution. For WGMA, LMA and EM-GMA it is
-    the fitted mixture, and `corrected()` turns it into the target.
+    The weighted `points` and the equal-weight `draws` represent the same distribution. For WGMA,
+    LMA and EM-GMA that is the fitted mixture, and `corrected()` reweights it to the target.
 
     Attributes
     ----------
@@ -71,8 +71,8 @@ class Result:
     log_evidence, log_evidence_error
         The log of the target's integral, and its standard error.
     ess, pareto_k
-        The effective sample size and tail shape of the importance weights. For Markov chains,
-        `ess` is the smallest bulk effective sample size of any parameter.
+        The effective sample size and the Pareto tail index of the importance weights. For Markov
+        chains, `ess` is the smallest bulk effective sample size of any parameter.
     chains, r_hat
         The draws of Markov chains in their order, as (chains, draws, d), and each parameter's
         rank-normalised split R-hat, which is NaN for a fixed one.
@@ -91,7 +91,7 @@ class Result:
     details
         Further numbers that the sampler measured.
     kept_prior
-        The prior's entries, for `reweighted` to keep those that do not change.
+        The prior's entries, from which `reweighted` takes those that do not change.
     """
 
     names: tuple[str, ...]
@@ -155,7 +155,7 @@ class Result:
 
     @cached_property
     def draws(self) -> Array:
-        """Equal-weight draws, as (n, d), in random order: their plain mean is the mean."""
+        """Equal-weight draws, as (n, d), in random order. Their statistics need no weights."""
         return self.points[self.weighting.draw_indices]
 
     @property
@@ -165,7 +165,7 @@ class Result:
 
     @property
     def warnings(self) -> list[str]:
-        """The failed checks, followed by notes that leave the verdict as it is."""
+        """Messages for the failed checks, followed by notes that do not affect `reliable`."""
         return [*self.run_faults, *self.weighting.faults, *self.notes]
 
     def __getitem__(self, name: str) -> Array:
@@ -179,7 +179,7 @@ class Result:
     __iter__ = None
 
     def corrected(self) -> "Result":
-        """The same points, importance-weighted to follow the target, with a verdict of their own.
+        """Reweight the points by importance sampling to follow the target, and check them anew.
 
         It costs no evaluation. A result that is already corrected returns itself, as do Markov
         chains, which have no importance weights.
@@ -208,7 +208,7 @@ class Result:
     def modes(self) -> "pd.DataFrame":
         """One row per mode of the target, heaviest first: its mass, and each mean and sd.
 
-        Modes are parted by valleys in the target's density, however many components fit each.
+        Modes are separated by valleys in the target's density, however many components fit each.
         `mode(i)` gives the draws of row i.
         """
         return modes.table(self)
@@ -249,8 +249,8 @@ class Result:
     def reweighted(self, prior: Any, *, old_prior: Any = None) -> "Result":
         """The posterior and the evidence under another prior, with a fresh verdict.
 
-        It costs no evaluation, and so it can only shift weight among the points it has. The
-        verdict fails where the new prior favours places that they do not cover.
+        The existing points are reweighted, at no further evaluation. The result is marked
+        unreliable if the new prior favours regions that those points do not cover.
 
         Parameters
         ----------

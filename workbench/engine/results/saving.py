@@ -89,7 +89,7 @@ def _variable(variable: Variable) -> dict[str, Any]:
 
 
 def _is_plain(option: Any) -> bool:
-    """Subclasses are not: a member of an enumeration would come back as a bare number."""
+    """Whether a file can hold the option. A subclass, such as an enum, would lose its type."""
     if type(option) in (tuple, list):
         return all(map(_is_plain, option))
     if isinstance(option, np.generic):

@@ -98,7 +98,7 @@ def latex_text(text: str) -> str:
 
 
 def latex_formula(text: str) -> str:
-    """The same for use between dollar signs, in the subset that Matplotlib typesets too."""
+    """`latex_text` for use between dollar signs, in the subset that Matplotlib typesets too."""
 
     def upright(part: str) -> str:
         letters = (_IN_A_FORMULA.get(each) or _greek(each) or each for each in part)

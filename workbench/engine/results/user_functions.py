@@ -1,6 +1,6 @@
 """Call a user's function of named quantities at a result's points.
 
-It gets one point at a time wherever it can take one. On stacked arrays a function such as
+The function gets one point at a time wherever it can take one. On stacked arrays a function such as
 `gain / gain.sum()` would run too, and give a wrong answer of the right shape.
 """
 
@@ -104,7 +104,7 @@ def _signature(function: Any, what: str) -> inspect.Signature:
 
 
 def _with_keywords(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The same function, with its positional-only arguments open to keywords."""
+    """A wrapper of `function` that takes its positional-only arguments as keywords."""
     arguments = inspect.signature(function).parameters.values()
     if not (leading := [each for each in arguments if each.kind is each.POSITIONAL_ONLY]):
         return function

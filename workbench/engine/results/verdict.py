@@ -47,7 +47,7 @@ def importance_faults(importance: Importance, remedy: str) -> list[str]:
 
 
 def luck_faults(earlier: Sequence[Importance], distance: float, remedy: str) -> list[str]:
-    """Whether healthy weights from an ill-fitting mixture only failed to meet its heavy tail.
+    """Faults for a poor fit whose weights may pass only because no draw reached a heavy tail.
 
     `earlier` assesses the last few banks before this one.
     """
@@ -61,7 +61,7 @@ def luck_faults(earlier: Sequence[Importance], distance: float, remedy: str) -> 
 
 
 def overlap_faults(importance: Importance, distance: float, remedy: str) -> list[str]:
-    """An ill-shaped mixture can cross a curved ridge and miss its ends, with tame weights."""
+    """Faults for little overlap. A mixture can miss a curved ridge's ends with even weights."""
     if distance <= _HARDLY_OVERLAPPING or importance.ess >= _ESS_WITH_LITTLE_OVERLAP:
         return []
     return [
@@ -122,7 +122,7 @@ def fit_faults(distance: float, correctable: bool, remedy: str) -> list[str]:
 
 
 def uncorrectable(faults: Sequence[str]) -> list[str]:
-    """The same faults, without the advice to correct the draws."""
+    """The faults, without the advice to correct the draws."""
     return [fault.removesuffix(_CORRECT_IT).rstrip() for fault in faults]
 
 

@@ -6,7 +6,7 @@ from workbench.engine.results.text import html_table
 
 
 class WholeTable(pd.DataFrame):
-    """It prints every column, where pandas would drop those that do not fit the terminal."""
+    """A table that prints every column, even those that do not fit the terminal."""
 
     def _shown(self) -> pd.DataFrame:
         return self

@@ -84,7 +84,7 @@ def mixture_result(
 
 
 def unevaluated_result(surface: Surface, gaussians: Gaussians, seed: int) -> Result:
-    """What a run has to offer before it has evaluated any draw from its mixture."""
+    """The result of a run that has not yet evaluated any draw from its mixture."""
     z = gaussians.draw(_UNEVALUATED_DRAWS, np.random.default_rng(seed))
     x, log_prior = surface.locate(z)
     x = x[log_prior > -np.inf] if (log_prior > -np.inf).any() else x

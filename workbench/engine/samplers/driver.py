@@ -224,7 +224,7 @@ class _Run:
         )
 
     def _final_result(self) -> Result:
-        """Ctrl-C at this point would lose the whole run, so it takes a second one."""
+        """Build the result, retrying after one Ctrl-C, which would otherwise lose the whole run."""
         last, evaluator = self._last, self._evaluator
         assert last is not None, "a plan yields a step before its first batch"
         count = evaluator.count + (evaluator.spent_ahead if evaluator.stopped else 0)
@@ -253,7 +253,7 @@ class _Run:
         )
 
     def _with_the_work(self, cause: Exception) -> Exception:
-        """Any error carries the evaluations, and a result if one can be built."""
+        """Attach the evaluations to the error, with a result if one can be built."""
         error: Any = cause
         if isinstance(cause, MemoryError) and not isinstance(cause, OutOfMemoryError):
             error = OutOfMemoryError.caused_by(cause)

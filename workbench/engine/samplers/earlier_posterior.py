@@ -41,7 +41,7 @@ class _Probes:
 
 
 def earlier_posterior_faults(target: Target, result: Result) -> Plan[list[str]]:
-    """Also hands on what the earlier runs knew to the result's mixture, for the next update."""
+    """Check the result against each earlier posterior, and update its mixture's survey."""
     faults: list[str] = []
     for factor in earlier_posteriors(target.prior):
         faults += yield from _faults(target, result, factor)
@@ -147,7 +147,7 @@ def _hand_on(
     log_likelihood: Array,
     excess: Array,
 ) -> None:
-    """The new survey's densities are only as good as the prior, and the probes' are exact."""
+    """Add the probes to the new mixture's survey, and the prior's errors to its other points."""
     earlier, origin, outer = factor.posterior, mixture.origin, split(mixture.coordinates)[1]
     assert origin is not None and earlier.survey is not None
     survey = mixture.survey or origin.sample_survey(mixture.coordinates)

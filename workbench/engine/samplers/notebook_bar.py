@@ -7,7 +7,7 @@ from tqdm.notebook import tqdm
 
 
 class NotebookBar(tqdm):
-    """A closed widget is only hidden. Its output is saved, and shows an error after a reload."""
+    """A bar that clears its output. A hidden widget would be saved, and fail after a reload."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self._output: Any = None

@@ -1,4 +1,4 @@
-"""How a sampler speaks to the driver.
+"""The events that a sampler's plan exchanges with the driver.
 
 A sampler never calls the function. Its plan is a generator that yields a `Batch` and is sent the
 values, and yields a `Step` whenever it has something to show. The last step holds the answer.

@@ -25,9 +25,9 @@ _WITHOUT_AN_END = _COUNTS + "] {bar}"
 class Progress:
     """Shows the stage, the evaluations, the ESS and the time left.
 
-    That is the time to the end where a sampler can tell, and to the end of the batch elsewhere.
-    With `wanted=None` the bar appears only on a screen, and only once a run has lasted a second.
-    A thread draws it while the run itself cannot, as during a slow call.
+    The time is to the end of the run if the sampler can tell, and otherwise to the end of the
+    batch. With `wanted=None` the bar appears only on a screen, and only once a run has lasted a
+    second. A thread draws it while the run itself cannot, as during a slow call.
     """
 
     def __init__(self, wanted: bool | None) -> None:
@@ -58,7 +58,7 @@ class Progress:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Between steps the screen is the caller's, who may never ask for another."""
+        """Stop redrawing between steps, when the caller has control and may never resume."""
         self._paused = True
         try:
             yield

@@ -32,7 +32,7 @@ def host() -> int:
 
 
 class Reporter:
-    """Nothing that it does, or fails to do, may change the run. Use it as a context manager.
+    """Writes progress reports, without ever affecting the run. Use it as a context manager.
 
     Attributes
     ----------
@@ -133,7 +133,7 @@ def _thinned(result: Result) -> dict[str, Any]:
 
 
 def reported_result(plain: Mapping[str, Any], finished: bool) -> Result:
-    """The posterior in a report. Only that of a run's last report is `finished`."""
+    """The posterior in a report. It is `finished` only in a run's last report."""
     variables = tuple(Variable(*each) for each in plain["variables"])
     names = tuple(column for variable in variables for column in variable.columns)
     points, counts, labels = plain["points"], plain["counts"].astype(float), plain["mode_labels"]

@@ -103,7 +103,7 @@ def _matched_by_name(names: Sequence[str] | None, target: Target) -> bool:
 
 
 def unconstrained(target: Target, x: Array, into: Coordinates | None = None) -> Array:
-    """Those of the user's points that lie in the support, by default in the target's own z."""
+    """The user's points that lie in the support, by default in the target's own z."""
     with np.errstate(all="ignore"):
         z = dequantised(into or target.coordinates, x[target.prior.contains(x)])
     return z[np.isfinite(z).all(1)]

@@ -89,7 +89,7 @@ class Surface:
 
     @staticmethod
     def assemble(z: Array, x: Array, log_prior: Array, values: Values) -> Evaluated:
-        """The points as far as `values`, which are for the leading ones inside the support, go."""
+        """Join points with their `values`, cutting them off where those values run out."""
         inside = np.flatnonzero(log_prior > -np.inf)
         log_likelihood, extras = np.full(len(z), -np.inf), None
         done = inside[: len(values)]

@@ -115,5 +115,5 @@ def _extrapolated(target: Target, starts: Array, values: Array, ends: Array) -> 
 
 
 def _log_prior(target: Target, x: Array) -> Array:
-    """Left out where it is the user's transform, whose density is dear to compute."""
+    """The log prior, or 0 if it is the user's transform, whose density is costly to compute."""
     return np.zeros(len(x)) if target.prior.opaque else target.prior.log_density(x)

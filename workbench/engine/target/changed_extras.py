@@ -11,7 +11,7 @@ _UNNAMED = "the unnamed ones"
 
 
 def changed_extras(then: Values, now: Values) -> set[str]:
-    """The names of those present `now` that differ, at any point where both calls succeeded."""
+    """The names of the extras in `now` that differ, at any point where both calls succeeded."""
     changed = set()
     for row in set(range(len(now))) - {*then.failures, *now.failures}:
         old, new = _by_name(then, row), _by_name(now, row)
@@ -20,7 +20,7 @@ def changed_extras(then: Values, now: Values) -> set[str]:
 
 
 def drop_extras_absent_from(now: Values, stored: Values) -> None:
-    """So that a result does not hold them at its older points alone."""
+    """Drop stored extras that the function no longer returns, which new points would lack."""
     if stored.extras is None:
         return
     succeeded = set(range(len(now))) - set(now.failures)

@@ -84,7 +84,7 @@ class Checkpoint:
             raise
 
     def resume(self, evaluate: Evaluate, gradient: Evaluate | None, most_calls: float) -> None:
-        """Check the function too. Only then is the file changed."""
+        """Check the function against the stored values. Only then is the file changed."""
         assert self.replay is not None
         self._refuse(identity.function_mismatch(self.replay, self._names, evaluate, most_calls))
         if gradient is not None and self.gradient_replay is not None:
@@ -116,7 +116,7 @@ class Checkpoint:
             self.add(Entry(at, chunk.points[:n], outcome.values, of_gradient=True))
 
     def add_memo(self, at: int, kind: str, content: Callable[[], dict[str, Any]]) -> None:
-        """A run that is still repeating the stored one has nothing new to record."""
+        """Store a memo, unless the run is still replaying the checkpoint."""
         if kind == CLOSING:
             self._closings.add(at)
         if kind == REPORT and not self.grown:
@@ -151,7 +151,7 @@ class Checkpoint:
         return Stored(replay, Values(numbers, replay.values.extras), memos, gradients)
 
     def diverges_at_a_loss(self) -> bool:
-        """Call it once the replay has diverged. Passing by a shorter run's ending is no loss."""
+        """Whether a diverged replay loses work. Skipping a shorter run's ending does not count."""
         assert self.replay is not None and self.replay.diverged_at is not None
         at = self.replay.diverged_at
         row = np.flatnonzero(self.replay.positions == at)[-1]
@@ -241,7 +241,7 @@ def _count_failures(values: Values) -> int:
 
 
 class Evaluations:
-    """What a run has paid for."""
+    """The evaluations that a run has made."""
 
     def __init__(self, prior: Prior, seed: int, ahead: Mapping[bytes, Entry]) -> None:
         self._columns, self._prior, self._seed = len(prior.names), prior, seed
@@ -256,7 +256,7 @@ class Evaluations:
 
     @property
     def points(self) -> Array:
-        """As the function saw them, shape (n, d)."""
+        """The points as the function saw them, shape (n, d)."""
         parts = (entry.points for entry in self._of_function)
         return np.concatenate([np.empty((0, self._columns)), *parts])
 

@@ -134,7 +134,7 @@ class Evaluator:
         return any(memo.kind == kind and memo.at > self._position for memo in memos)
 
     def take_over(self) -> Stored:
-        """Give up this replay. What is returned counts as spent, and the run goes on after it."""
+        """Abandon the replay. The stored evaluations are returned, and count as spent."""
         assert self._checkpoint is not None
         self.tally, self._diverged = Tally(self._target.names), False
         stored = self._checkpoint.take_over(self.tally)
@@ -157,13 +157,13 @@ class Evaluator:
         return self._lookahead.spent
 
     def announce(self, points: Array) -> None:
-        """The run will ask for these, unless it is stopped."""
+        """Announce points that the run will ask for, unless it is stopped."""
         # A vectorized function rounds a row differently in another batch.
         if not self._target.caller.vectorized:
             self._lookahead.announce(points, self._max_evaluations - self.count)
 
     def cost(self, points: Array) -> int:
-        """What they take from the `allowance`, in which announced points are provided for."""
+        """What the points take from `allowance`, which already provides for announced ones."""
         return int(self._lookahead.costs(points).max(initial=0))
 
     def finish(self) -> None:

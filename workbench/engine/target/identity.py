@@ -25,7 +25,7 @@ _ABSOLUTE, _DOUBLE_RELATIVE, _SINGLE_RELATIVE = 1e-7, 1e-11, 1e-5
 
 
 def header_for(prior: Prior, seed: int) -> dict[str, Any]:
-    """A prior may be any code, so it is known by what it does at a few fixed points."""
+    """A checkpoint's header. A prior may be any code, so its values at fixed points identify it."""
     wave = np.sin(np.arange(1.0, 1 + _PRIOR_PROBES * prior.dimension) ** 2)
     z = prior.centre + prior.scale * 1.5 * wave.reshape(_PRIOR_PROBES, prior.dimension)
     with np.errstate(all="ignore"):

@@ -155,7 +155,7 @@ class Job:
             self._blame_size()
 
     def give_back(self, chunk: Chunk) -> None:
-        """The chunk never reached the function."""
+        """Return a chunk that never reached the function."""
         self._spend(-chunk.most_calls)
         self._probe |= chunk.probe
         self._line_up(chunk.start, chunk.start + len(chunk.points))

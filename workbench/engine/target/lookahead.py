@@ -11,12 +11,12 @@ from workbench.engine.calling.spool import all_kept
 from workbench.engine.target.job import Chunk, Job
 from workbench.engine.target.records import Entry
 
-# A run that its budget cuts short may never ask for them, so this is the most that it can lose.
+# A run cut short by its budget may never ask for announced points, so this limits the waste.
 _MOST_OF_THE_BUDGET = 0.1
 
 
 class Lookahead:
-    """The run sees nothing of a value, or of an error, until it asks for the point.
+    """Announced points. The run sees no value or error until it asks for the point.
 
     The budget for announced points is set aside whether or not a worker ever takes one, so it
     stops a run at the same place on any number of workers.
@@ -46,7 +46,7 @@ class Lookahead:
 
     @property
     def spent(self) -> int:
-        """How many of those the function has been given."""
+        """The number of reserved points that the function has been given."""
         return len(self._announced) - len(self._waiting)
 
     @property
@@ -77,7 +77,7 @@ class Lookahead:
         return costs.cumsum()
 
     def ask(self, points: Array) -> dict[bytes, int]:
-        """The run now wants these. Returns the rows to pass to `serve`."""
+        """Note that the run now wants these points. Returns the rows to pass to `serve`."""
         rows = _first_rows(points, self._announced | self.entries.keys())
         for key in rows:
             self._announced.discard(key)
@@ -111,7 +111,7 @@ class Lookahead:
         return self._waiting.pop(key)
 
     def give_back(self, point: Array) -> None:
-        """It never reached the function."""
+        """Return a point that never reached the function."""
         self._under_way.remove(key := point.tobytes())
         self._on_spend(-1)
         if key in self._announced:

@@ -1,4 +1,4 @@
-"""One face for the places where work can go: our own processes, or the caller's executor."""
+"""One interface to the pools of workers: our own processes, or the caller's executor."""
 
 import atexit
 import os

@@ -52,7 +52,7 @@ class Replay:
         return int((~self._used).sum())
 
     def pass_over(self, rows: int) -> None:
-        """That many of the first rows are in use by other means."""
+        """Exclude the first `rows` rows from the replay, since they are already in use."""
         self._used[:rows] = True
 
     @cached_property
@@ -104,7 +104,7 @@ class Replay:
 
     @cached_property
     def _middle_and_spread(self) -> tuple[Array, Array]:
-        """Of the highest quarter of the points, so that rounding is judged against the peak."""
+        """The centre and spread of the highest quarter of the points, as a scale for rounding."""
         numbers = self.values.log_likelihood
         rows = np.argsort(-numbers)[: len(self) // 4 + 1] if numbers.ndim == 1 else slice(None)
         low, middle, high = np.quantile(self.points[rows], [0.25, 0.5, 0.75], axis=0)

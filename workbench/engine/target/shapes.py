@@ -21,7 +21,7 @@ _compiled_before: "weakref.WeakSet[Callable[..., Any]]" = weakref.WeakSet()
 
 
 class Shapes:
-    """Any number of rows, until the function shows that it is compiled anew for each.
+    """Chooses batch sizes: any, until the function is seen to be recompiled for each size.
 
     From then on batches are cut into chunks of a few fixed sizes. With those used until then,
     they number at most `MOST_SHAPES`.
@@ -41,7 +41,7 @@ class Shapes:
         return range(0, n - _ROW_BLOCK + 1, min(_ROW_BLOCK * blocks, _MAX_ROWS))
 
     def begin_batch(self, sizes: Iterable[int]) -> None:
-        """Its chunks stay as they are queued, or the speed of the first reply would shape them."""
+        """Fix the batch's chunks as queued, so that they do not depend on the replies' timing."""
         self._queued = set() if self._sizes else set(sizes)
         self._used |= self._queued
 
@@ -53,7 +53,7 @@ class Shapes:
         return n
 
     def learn(self, compiled: bool) -> None:
-        """Call it after every call of the function."""
+        """Record whether a call of the function compiled. Call this after every one."""
         if self._sizes:
             return
         with suppress(TypeError):  # not every callable has a hash and weak references

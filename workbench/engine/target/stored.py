@@ -45,7 +45,7 @@ class Stored:
         return self._at(self.replay.current[self.replay.current >= first_row])
 
     def leading(self, at: int, points: Array) -> tuple[Values, int]:
-        """The values of those first `points` that are stored from `at`, and the row after them."""
+        """The values of the leading `points` that are stored from `at`, and the row after them."""
         rows, same = self.replay.match(at, points)
         rows = rows[np.logical_and.accumulate(same)]
         return self._at(rows), int(rows.max(initial=-1)) + 1

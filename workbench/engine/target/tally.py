@@ -19,8 +19,8 @@ _LARGEST_FLOATS = float(np.finfo(np.float32).max), float(np.finfo(float).max)
 def stands_for_zero(log_likelihood: Array) -> Array:
     """Which values are a constant such as -1e100, which other samplers want in place of -inf.
 
-    Someone typed those, so they have at most three digits or are the lowest float. A computed value
-    that is merely very low has all its digits, and still guides a climb.
+    Such constants are typed by hand, so they have at most three digits or are the lowest float. A
+    computed value that is merely very low has all its digits, and still guides an optimiser.
     """
     found = np.zeros(len(log_likelihood), bool)
     rows = np.flatnonzero((log_likelihood <= _HIGHEST_STAND_IN) & np.isfinite(log_likelihood))

@@ -22,9 +22,9 @@ class Target:
     ----------
     fn
         The log-likelihood, or the log density if there is no prior. It takes one point as a 1-D
-        array, in the prior's order with fixed values in place, and returns a number or
-        `(number, extras)`. -inf means zero density. So does NaN, which fails the verdict where it
-        cuts out mass. It is never called on or outside the edge of the support.
+        array, in the prior's order with fixed values in place, and returns a number or `(number,
+        extras)`. -inf means zero density. So does NaN, but the result is marked unreliable if NaN
+        removes posterior mass. `fn` is never called on or outside the edge of the support.
     prior
         A dict from names to scipy.stats distributions, a `Choice` or fixed numbers. A discrete
         distribution gives an integer. One with array arguments, a `multivariate_normal`, a
@@ -44,11 +44,11 @@ class Target:
     vectorized
         Whether `fn` takes an (n, d) array and returns n values.
     by_name
-        Pass the parameters as keyword arguments, or as a dict if `fn` takes one argument. An
-        array then comes whole, an integer as an int, and a category as its option.
+        Pass the parameters as keyword arguments, or as a dict if `fn` takes one argument. A vector
+        is then passed as one array, an integer as an int, and a category as its option.
     gradient
-        The gradient of `fn`, called in the same way, at one point a call. Mode searches use it
-        instead of differences.
+        The gradient of `fn`, called in the same way, with one point per call. The search for modes
+        uses it instead of finite differences.
     on_error
         "raise" stops at an exception from `fn`; "zero" counts that point as zero density.
     max_batch
@@ -57,7 +57,7 @@ class Target:
     Attributes
     ----------
     n_evaluations, n_gradient_evaluations
-        The points given to `fn` and to `gradient` so far, over all runs.
+        The number of points given to `fn` and to `gradient` so far, over all runs.
     formula
         None, or the whole log density as `formula(x, xp)`, which the baselines then trace with
         `xp=jax.numpy` in place of `fn` and the prior. A `Problem` sets it.

@@ -1,4 +1,4 @@
-"""Markov chains that start at the weighted draws, and drift into any hole that adjoins them."""
+"""Markov chains that start at the weighted draws, and drift into nearby mass that those miss."""
 
 from dataclasses import dataclass, replace
 
@@ -26,7 +26,7 @@ class Escape:
 
 
 class _Tilted(Surface):
-    """The target, raised where the sample is thin, so that few chains can find a small hole."""
+    """The target, upweighted where the sample is sparse, so that few chains find missed mass."""
 
     def __init__(self, reach: Reach) -> None:
         super().__init__(reach.surface.target)
@@ -41,7 +41,7 @@ class _Tilted(Surface):
 
 
 class Chains:
-    """Umbrella sampling. Chains this short understate a hole, but do not invent one."""
+    """Umbrella sampling. Such short chains can underestimate missed mass, but not invent it."""
 
     def __init__(self, reach: Reach, rng: np.random.Generator) -> None:
         tilted, starts = _Tilted(reach), reach.sample(_CHAINS, rng, _LEAST_EXCESS)
@@ -50,7 +50,7 @@ class Chains:
         self._first_steps = min(_STEPS + _STEPS_PER_DIMENSION * tilted.dimension, _MOST_STEPS)
 
     def run(self) -> Plan[Escape]:
-        """Each call after the first doubles their length. The later half of it counts."""
+        """Run the chains, doubling their length on each later call. The later half is used."""
         path = self._path
         for _ in range(max(self._first_steps, len(path) - 1)):
             path.append((yield from self._moves.advance(*path[-1], self._reach.usual.z)))

@@ -1,4 +1,4 @@
-"""Climbs, which find the modes that lie apart from the sample."""
+"""Local optimisations (climbs), which find the modes that lie apart from the sample."""
 
 from collections.abc import Callable
 
@@ -31,7 +31,7 @@ _NEGLIGIBLE_DEPTH, _DEPTH_PER_DIMENSION = 10.0, 3.0
 
 
 class _Fenced(Surface):
-    """Zero beyond a box. A climb down a funnel's neck would go on until the function overflows."""
+    """The target within a box. Without it, a climb down a funnel's neck would overflow."""
 
     def __init__(self, target: Target, coordinates: Coordinates, around: Array) -> None:
         super().__init__(target, coordinates)
@@ -55,9 +55,9 @@ class Climbers:
     Attributes
     ----------
     peaks
-        In v, one for each mode that a climb has reached.
+        One peak for each mode that a climb has reached, in v.
     finds
-        In z, those that are out of the sample's reach and high enough to hold mass.
+        The peaks, in z, that are out of the sample's reach and high enough to hold mass.
     """
 
     def __init__(
@@ -113,7 +113,7 @@ class Climbers:
 
 
 def _joins_if_new(climb: Climb, ends: list[Climb]) -> Probe[bool]:
-    """Add a climb to the list if a valley parts it from every other, which may join meanwhile."""
+    """Add a climb to `ends` if a valley separates it from all, including any added meanwhile."""
     compared = 0
     while others := ends[compared:]:
         compared += len(others)

@@ -42,7 +42,7 @@ class Sample:
 
 
 def audited(plan: Plan[Sample], enabled: bool, rng: np.random.Generator) -> Plan[None]:
-    """The plan's own steps, none of them reliable, and then one that has the audit's verdict.
+    """Run the plan with its steps marked unreliable, then add a step with the audit's verdict.
 
     The audit begins once the plan has ended, so it changes no draw. Draws that fail the other
     checks are not worth its cost.

@@ -1,4 +1,4 @@
-"""Which parts of the target a sample can speak for."""
+"""Which points are within a sample's *reach*: those whose importance weight is no outlier."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -13,9 +13,9 @@ from workbench.engine.results.diagnostics import assess
 from workbench.engine.results.verdict import MAX_MISSED_SHARE
 from workbench.engine.samplers.surface import Evaluated, Surface
 
-# A point is out of reach if one draw there would hold as much of the weight as a result may miss,
-# so that a region with that mass can expect no more than one. In a small sample, where every draw
-# holds much, it must also outweigh a usual one this many times.
+# A point is out of reach if one draw there would hold the largest share of the weight that a result
+# may miss. A region with that mass then expects at most one draw. In a small sample, where every
+# weight is large, the draw must also exceed a typical weight by this factor.
 _OUTLYING_RATIO = 3.0
 _LOW_QUANTILE = 0.05
 
@@ -50,7 +50,7 @@ class Reach:
 
     @property
     def outlying_share(self) -> float:
-        """The share of the evidence that the sample does hold out of reach, by lucky draws."""
+        """The share of the evidence that comes from draws which are themselves out of reach."""
         return float(self._weights[self._excess > 0].sum())
 
     @cached_property
@@ -68,7 +68,7 @@ class Reach:
         return self.adopted(self._draws.take(stratified(favour / favour.sum(), n, rng)))
 
     def adopted(self, points: Evaluated) -> Evaluated:
-        """Those of the sampler's points that have positive density, in the target's coordinates."""
+        """The sampler's points that have positive density, in the target's coordinates."""
         points = points.take(points.alive)
         if self._same:
             return points

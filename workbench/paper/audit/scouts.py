@@ -17,8 +17,9 @@ _MOST_RANKED = 2048
 def scouts(reach: Reach, n: int, rng: np.random.Generator) -> Plan[Evaluated]:
     """Points of the prior, and draws with a few coordinates redrawn from it.
 
-    Half of the former are pulled in, since in many dimensions plain ones shun the middle. An
-    improper prior gives no scale, so there they span several, about its centre and the sample's.
+    Half of the prior draws are shrunk towards the centre, which plain draws rarely reach in many
+    dimensions. An improper prior gives no scale, so its draws span several scales, about its centre
+    and the sample's.
     """
     surface, usual = reach.surface, reach.usual.z
     prior, quarter = surface.prior, n // 4

@@ -68,7 +68,7 @@ def search(
 
 
 def _adjoining(reach: Reach, escape: Escape, rng: np.random.Generator) -> Plan[Missed | None]:
-    """Weigh the holes that the chains met. In many dimensions only their own count can."""
+    """Measure the missed mass that the chains met. In many dimensions only their count can."""
     if not len(escape.z):
         return None
     if missed := (yield from weigh(reach, _fitted_to(escape, reach, rng), rng)):

@@ -33,7 +33,7 @@ class Missed:
 def weigh(reach: Reach, guess: Gaussians, rng: np.random.Generator) -> Plan[Missed | None]:
     """Adaptive importance sampling from `guess`. None unless it shows enough mass to matter.
 
-    The heaviest draws are cut down to the next, so that one lucky draw proves nothing.
+    The largest weights are clipped, so that a single outlying draw cannot fail the audit.
     """
     n = _DRAWS + _DRAWS_PER_DIMENSION * guess.dimension
     rules = Regularisation(inertia=guess.dimension + 2.0)

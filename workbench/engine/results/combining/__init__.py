@@ -117,7 +117,7 @@ def _importance(coverage: Coverage) -> Importance:
 
 
 def _survey(runs: Sequence[Result], mixture: Mixture, log_evidence: float) -> Survey | None:
-    """Those of the runs that worked in the mixture's coordinates, as one."""
+    """The joined surveys of the runs that worked in the mixture's coordinates."""
     outer, parts = describe(split(mixture.coordinates)[1]), []
     for run in runs:
         assert run.mixture is not None and run.log_evidence is not None

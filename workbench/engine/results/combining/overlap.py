@@ -27,7 +27,7 @@ _LEAST_STRAYS, _STRAY_MARGIN, _FAITHFUL_SPREAD = 3, 10.0, 1.0
 class Overlap:
     """The share of mass that two runs have in common, and whether they differ on its amount.
 
-    `compared` says whether that is enough for different targets to have shown.
+    `compared` says whether the overlap is large enough to detect different targets.
     """
 
     first: int

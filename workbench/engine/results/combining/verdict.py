@@ -46,7 +46,7 @@ def messages(
 
 
 def _was_stopped(run: Result) -> bool:
-    """If so, its first fault says why."""
+    """Whether the run was stopped early. If so, its first fault says why."""
     return not run.finished and "resumable" in run.details
 
 
@@ -101,7 +101,7 @@ def _pair_faults(runs: Sequence[Result], overlaps: Sequence[Overlap]) -> list[st
 
 
 def _search_faults(coverage: Coverage, missed: Array) -> list[str]:
-    """By the Good-Turing argument, mass that just one search found points to mass that none did."""
+    """Faults for mass that only one run found, which suggests more that none did (Good-Turing)."""
     searches = [
         index for index, run in enumerate(coverage.runs) if searched_for_modes(run) and run.finished
     ]

@@ -20,7 +20,7 @@ _OUTLINED = 0.995  # of a violin's mass, so that stray points do not draw it out
 
 
 def bars(axes: Axes, layers: Sequence[Layer], view: View) -> None:
-    """Those of several results stand side by side."""
+    """A bar chart of the probabilities, with several results side by side."""
     for index, layer in enumerate(layers):
         places, codes = np.unique(view.values(layer), return_inverse=True)
         width = _WIDEST / len(layers)

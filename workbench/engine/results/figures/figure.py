@@ -17,7 +17,7 @@ _FULLEST = 0.93  # of a panel, so that neighbouring labels do not read as one
 
 
 class ReportFigure(Figure):
-    """It shows as a cell's last value, and only so, because pyplot does not know of it."""
+    """A figure unknown to pyplot, so a notebook shows it only as a cell's last value."""
 
     def _repr_png_(self) -> bytes:
         image, dpi = io.BytesIO(), min(_SCREEN_DPI, _WIDEST_ON_SCREEN / self.get_figwidth())

@@ -1,4 +1,4 @@
-"""Carry a result over to another prior, and judge whether its points can bear that."""
+"""Reweight a result to another prior, and check that its points can represent the outcome."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""Whether a new prior gives weight to regions that were too light for the run to map."""
+"""Whether a new prior favours regions whose mass was too small for the run to explore."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -64,7 +64,7 @@ class Change:
 
     @property
     def log_total_amplification(self) -> float:
-        """How far that exceeds the usual one, summed over this and any earlier reweightings."""
+        """How far `log_high` exceeds `log_usual`, summed over this and earlier reweightings."""
         return self.result.details.get(AMPLIFICATION, 0.0) + max(self.log_high - self.log_usual, 0)
 
 

@@ -1,4 +1,4 @@
-"""What a run can offer without a good importance sample: a surrogate's posterior, or Gaussians."""
+"""Approximate results for a run with no good importance sample: by surrogate, or by Laplace."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -49,7 +49,7 @@ class Approximation:
 
     @cached_property
     def sample(self) -> tuple[Fit, Pool]:
-        """Enough free draws that their own noise hardly counts."""
+        """A sample of the surrogate's posterior, large enough for negligible Monte Carlo error."""
         wanted = min(
             _FREE_ESS * max(self.error.ess, 1000), max(_MOST_FREE_ESS, _FREE_ESS * self.goal)
         )
@@ -109,7 +109,7 @@ def laplace_result(plain: Frame, peaks: Sequence[Peak], arrived: bool, seed: int
     v = np.vstack([frame.straightening.from_user(top.z[None]), gaussians.draw(_LAPLACE_DRAWS, rng)])
     x, log_prior = frame.locate(v)
     heights = log_evidence + gaussians.log_density(v)
-    # Only the first value was evaluated, so no other may pass for a better fit.
+    # Only the first point was evaluated, so cap the others to keep it the reported best fit.
     heights[0] = frame.peak_from_z(top).height
     heights = np.minimum(heights, heights[0])
     draws = Evaluated(v, x, heights - log_prior, heights).take(log_prior > -np.inf)

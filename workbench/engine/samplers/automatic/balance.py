@@ -1,9 +1,9 @@
 """Weigh recent points for fitting, by the balance heuristic (Veach and Guibas, 1995).
 
-A point's weight is the target's density over that of all recent proposals together. So a lucky
-draw from an early, poor proposal gets its proper weight once later ones cover it. The states of
-Markov chains count as draws from the target itself, as in bridge sampling (Meng and Wong, 1996).
-They stand in for the draws wherever the proposals have a hole.
+A point's weight is the target's density over the mixture of all recent proposals. So a draw with an
+outlying weight under an early, poor proposal is down-weighted once later ones cover it. The states
+of Markov chains count as draws from the target itself, as in bridge sampling (Meng and Wong, 1996).
+They stand in for the draws wherever the proposals miss mass.
 """
 
 from dataclasses import dataclass, replace
@@ -117,7 +117,7 @@ class Balance:
         )
 
     def plus_states(self, v: Array, log_target: Array, weights: Array) -> "Balance":
-        """With the weighted states of chains that follow the target."""
+        """A copy that includes the weighted states of Markov chains on the target."""
         log_prior, n = self.frame.log_prior_density(v), len(v)
         new = _Columns(v, log_target, log_prior, np.log(n * weights), np.full(n, _STATE))
         larger = replace(self, columns=self.columns.plus(new), log_proposals=self._table_with(new))
@@ -137,12 +137,12 @@ class Balance:
 
     @cached_property
     def log_evidence(self) -> float:
-        """From the draws alone: steady, but low where a fit has chased its own draws."""
+        """The log evidence from the draws alone: stable, but biased low by overfitting to them."""
         return float(log_sum(self._log_draw_weights))
 
     @cached_property
     def robust_log_evidence(self) -> float:
-        """The same, unless a few draws dwarf the rest.
+        """`log_evidence`, leaving out the few largest weights if they dwarf the rest.
 
         One lucky draw in a spike can inflate the evidence until the spike itself looks negligible.
         """
@@ -162,7 +162,7 @@ class Balance:
         weights, log_target = weights[rows], self.log_target[rows]
         # The mean of p / q under p is the number of draws that one effective draw costs.
         log_ratios = log_target - self.log_evidence - self.log_proposals[:, rows]
-        # Far out in a tail, a speck of mass that no draw would meet has a boundless ratio.
+        # Cap the ratio, which is unbounded on negligible mass far out in a tail.
         log_ratios = np.clip(log_ratios, -60.0, np.log(_LARGEST_TAIL_RATIO))
         costs = np.exp(log_ratios.astype(np.float32)) @ weights
         older = [old * (abs(then - self.log_evidence) < 0.02) for old, then in self.retired]
@@ -170,7 +170,7 @@ class Balance:
 
     @property
     def efficiency(self) -> float:
-        """Of the better of the fit's latest two proposals."""
+        """The higher efficiency of the fit's latest two proposals."""
         of_the_fit = np.array([each.of_the_fit for each in self.rounds], bool)
         return float(self.efficiencies[of_the_fit][-2:].max(initial=0.0))
 
@@ -221,7 +221,7 @@ class Balance:
 
 
 def _thinned(log_ratios: Array, dimension: int) -> tuple[Array, Array]:
-    """The rows to keep of a round, favouring the heavy, and the log of how many each stands for."""
+    """Subsample a round, favouring large weights: the rows, and their log inverse probabilities."""
     n, size = len(log_ratios), np.clip(10 * dimension**2, *_POINTS_KEPT)
     if n <= size:
         return np.arange(n), np.zeros(n)

@@ -28,7 +28,7 @@ class Coverage:
     Attributes
     ----------
     largest_excess
-        A limit to the `tolerance`.
+        An upper limit on `tolerance`.
     group
         The symmetries under which the fit is invariant, without the identity.
     """
@@ -57,7 +57,7 @@ class Coverage:
 
     @cached_property
     def tolerance(self) -> float:
-        """The largest `excess` of a covered point. The closer the fit, the less stands out."""
+        """The largest `excess` of a covered point. It is smaller for a more accurate fit."""
         middle, high = np.quantile(self.excess(self._typical), [0.5, 0.98])
         return float(np.fmin(high + _SPREADS * (high - middle) + _SLACK, self.largest_excess))
 
@@ -101,7 +101,7 @@ class Coverage:
         return nearest / (dimension + 4 * np.sqrt(2 * dimension))
 
     def covers(self, points: Points) -> Array:
-        """Whether each point lies where the fit draws, and is no higher than the fit allows."""
+        """Whether each point is within reach of a component, and its weight is no outlier."""
         covered = self.remoteness(points.z) < 1
         if covered.any():
             covered[covered] = self.excess(points.take(covered)) < self.tolerance

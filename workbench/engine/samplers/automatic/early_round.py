@@ -20,7 +20,7 @@ def can_draw_early(run: Run) -> bool:
 
 
 class EarlyRound(OpenRound):
-    """Its leading points are evaluated whatever the audit finds, so they can be announced."""
+    """A round whose first points are evaluated whatever the audit finds, so can be announced."""
 
     def __init__(self, run: Run, audit_effort: float) -> None:
         adaptation, rng = run.adaptation, run.rng.spawn(1)[0]
@@ -28,7 +28,7 @@ class EarlyRound(OpenRound):
         self._memo = round_memo([self._image], False, size, False, rng)
         (proposal,), points = adaptation.draw_in_turn([self._image], False, size, rng)
         super().__init__(adaptation, proposal, points)
-        # Once only, since another batch may round otherwise.
+        # Transform the points only once, since rounding can depend on the batch.
         self._x, self._log_prior = adaptation.frame.locate(points)
         self._leading = min(size, int(_DRAWS_PER_EFFORT * audit_effort))
 

@@ -81,7 +81,7 @@ def merged(earlier: Result, later: Result, seed: int) -> Result:
 
 
 def _joined_across_seams(both: Result, later: Result) -> Array:
-    """The mixture is cut open, which can part a mode. The later run's own labels wrap round."""
+    """Mode labels that rejoin modes split at a periodic boundary, by the later run's labels."""
     parts, own = labels_of(both), labels_of(later)
     masses = np.bincount(parts, both.weights)
     votes = np.zeros((len(masses), own.max() + 1))

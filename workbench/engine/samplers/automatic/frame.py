@@ -1,4 +1,9 @@
-"""The coordinates in which the automatic sampler works."""
+"""The coordinates in which the automatic sampler works.
+
+A *frame* is one choice of them, through which the target is evaluated. x is a point in the user's
+coordinates, z in the target's unconstrained ones, and v in a frame's. *Straightening* undoes the
+nonlinearity of z under a uniform or log-uniform prior, except within a margin of its limits.
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -49,7 +54,7 @@ class Frame(Surface):
         return Frame(self.target, straightening, self.ledger)
 
     def suited_to(self, peaks: list[Peak]) -> "Frame":
-        """Straight where the peaks, given in z, are thin, and cut open where they are not."""
+        """A frame for peaks in z: straightened where they are thin, with cuts far from them."""
         target = self.target
         z, roots = np.array([p.z for p in peaks]), np.array([p.root for p in peaks])
         thinnest = 1 / np.linalg.norm(invert_triangular(roots), axis=1)
@@ -67,7 +72,7 @@ class Frame(Surface):
         return self.straightened(Straightening(margins, seams))
 
     def for_many_modes(self) -> "Frame":
-        """Alike for parameters with like priors, and with no cut in any periodic parameter."""
+        """A frame that treats equal priors alike, and in which periodic parameters wrap round."""
         margins = np.where(evenly_spread(self.prior), _RUGGED_MARGIN, UNCHANGED)
         margins[self.periodic] = _NO_MARGIN
         frame = self.straightened(Straightening(margins))
@@ -172,7 +177,7 @@ class SearchFrame(Frame):
             return self._unbent.locate(self.straightening.to_user(z))
 
     def without_margins(self, v: Array) -> Array:
-        """The same points with their uniform coordinates linear right up to the edges."""
+        """Map v to coordinates in which uniform parameters are linear right up to the edges."""
         linear = Straightening(
             np.where(self.straightening.margins < UNCHANGED, _NO_MARGIN, UNCHANGED)
         )
@@ -183,7 +188,10 @@ class SearchFrame(Frame):
 
 
 def _periodic(target: Target) -> Array:
-    """Only a parameter with a prior of its own, now or in an earlier run, can be turned."""
+    """Mask of the periodic coordinates that can be rotated.
+
+    Those are the ones with a prior of their own, now or in an earlier run.
+    """
     prior = target.prior
     names = [
         factor.names[0] if len(factor.names) == 1 and factor.draw is None else ""

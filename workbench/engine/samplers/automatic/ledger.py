@@ -1,4 +1,4 @@
-"""The record of every evaluation in a run."""
+"""The *ledger*: the record of every evaluation in a run, and of the stage that asked for it."""
 
 from collections import Counter
 from collections.abc import Container, Iterator
@@ -14,7 +14,7 @@ from workbench.engine.coordinates.straightening import Straightening
 
 @dataclass(frozen=True)
 class Points:
-    """Points in the target's unconstrained coordinates z, with the log density there."""
+    """Points in the target's unconstrained coordinates z. `heights` is the log density there."""
 
     z: Array
     heights: Array

@@ -40,7 +40,7 @@ def improper_message(names: list[str], sure: bool) -> str:
 
 
 def runaway_faults(prior: Prior, x: Array) -> list[str]:
-    """For a run that has failed already: whether its draws ran off where no prior holds them."""
+    """For a run that has already failed: a fault if its draws diverged under an improper prior."""
     if prior.proper.all():
         return []
     guess = prior.coordinates.to_user(prior.centre[None])[0]

@@ -32,7 +32,7 @@ def plan(run: Run, start: Any, stored: Stored | None = None) -> Plan[None]:
         yield from first_fit(run)
     while True:
         if under_way is None:
-            # Among many modes the finders need a good fit to start from, so they take turns.
+            # With many modes the finders need a good fit, so alternate searching and fitting.
             if (yield from _search(run)) and not (run.many_modes and _is_immature(run)):
                 continue
             search_again, under_way = yield from _inspect(run)
@@ -139,7 +139,7 @@ def _is_immature(run: Run) -> bool:
 
 
 def _inspect(run: Run) -> Plan[tuple[bool, OpenRound | None]]:
-    """Look around the fit, when that is due.
+    """Search near the fit and audit it, if that is due.
 
     Returns whether the search must start again, and the next round if that has been drawn.
     """
@@ -165,7 +165,7 @@ def _inspect(run: Run) -> Plan[tuple[bool, OpenRound | None]]:
 
 
 def _audit(run: Run, effort: float) -> Plan[None]:
-    """Chains that leave the fit fail the verdict, and show the next refit where to grow."""
+    """Run the audit. Chains that leave the fit fail it, and their states guide the next refit."""
     tuning, chains = run.tuning, run.schedule.chains
     if not (tuning.uses(chains.name) and run.adaptation.balance.has_density):
         run.adaptation.troubled = False
@@ -208,6 +208,6 @@ def _draw(run: Run, current: OpenRound | None) -> Plan[bool]:
                 if not verdict.weight_faults(pool):
                     found = yield from run.find(run.schedule.leads, 0.0)
                     return not found and run.state.pool is pool
-                # No second look at this round: the fit must pass another audit first.
+                # Never test the same round twice: the fit must pass another audit first.
                 adaptation.troubled, final = True, False
     return False

@@ -22,7 +22,7 @@ ROUND, PROGRESS = "round 1", "progress 1"  # with the version of their contents
 def round_memo(
     images: Sequence[Fit], exploring: bool, size: int, first: bool, rng: np.random.Generator
 ) -> Memo:
-    """Made before `size` draws from each fit, which the same fits and random state give again."""
+    """A memo of the fits and random state, from which `size` draws of each can be repeated."""
     state = rng.bit_generator.state
     content = {"exploring": exploring, "size": size, "first": first, "rng": state}
     return Memo(ROUND, lambda: content | {"images": [plain_fit(image) for image in images]})

@@ -1,4 +1,4 @@
-"""Learn how far the function's values can be trusted, and note a few by which to know it."""
+"""Measure the function's noise, and record a few of its values as a fingerprint."""
 
 from dataclasses import replace
 

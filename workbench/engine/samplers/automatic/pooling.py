@@ -16,9 +16,9 @@ _LEAST_RELATIVE_EFFICIENCY = 0.15
 
 
 def pooling_factors(balance: Balance) -> Array:
-    """What a draw of each round counts for: the round's efficiency, which gives least variance.
+    """Each round's pooling factor: its efficiency, which minimises the variance.
 
-    Far poorer rounds count for nothing.
+    Rounds of far lower efficiency get zero.
     """
     efficiencies = balance.efficiencies + 1e-300
     of_the_fit = np.array([each.of_the_fit for each in balance.rounds], bool)

@@ -17,7 +17,7 @@ _ARCS, _DRAWS_FOR_CUTS = 32, 4000
 
 
 def rough_mixture(frame: Frame, fit: Fit) -> Mixture:
-    """Quick enough for every step. The warps of several pieces are left out."""
+    """A cheap `Mixture` for each step. If the fit has several pieces, their warps are dropped."""
     piece = fit.pieces[0] if len(fit.pieces) == 1 else Piece(fit.linearised())
     warped = frame.coordinates if piece.warp is None else Chain(piece.warp, frame.coordinates)
     own = piece.gaussians
@@ -25,7 +25,7 @@ def rough_mixture(frame: Frame, fit: Fit) -> Mixture:
 
 
 def faithful_mixture(frame: Frame, fit: Fit, seed: int) -> Mixture:
-    """What no `Mixture` can hold exactly is fitted to the fit's draws, which cost no evaluation."""
+    """An accurate `Mixture`. Parts that it cannot hold exactly are refitted to the fit's draws."""
     rng = np.random.default_rng(seed)
     if frame.periods.any():
         margins = np.where(frame.periods > 0, _MARGIN_AT_A_CUT, frame.straightening.margins)

@@ -1,4 +1,4 @@
-"""Whether a target with no prior to hold it falls away, and so has a finite integral."""
+"""Test whether a target without a proper prior has a finite integral."""
 
 import numpy as np
 

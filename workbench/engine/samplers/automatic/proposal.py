@@ -1,4 +1,4 @@
-"""The density that a round draws from: the fit, made safe with wider tails."""
+"""The proposal of a round: a defensive mixture (Hesterberg, 1995) built on the fit."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -31,10 +31,11 @@ Pulled = dict[tuple[int, int], tuple[Array, Array]]
 
 @dataclass(frozen=True)
 class Proposal:
-    """A fit with defences: wider tails, some prior, and no starved component.
+    """The fit, mixed with widened copies and the prior, and with its weights evened a little.
 
-    A warp that needs many components to patch it is wrong somewhere, and can wall off mass. So
-    some draws then come from the same components without it. With no fit, this is the prior.
+    A warp that needs many components to correct it is wrong somewhere, and can make mass
+    unreachable. So some draws then come from the same components without it. With no fit, this is
+    the prior.
 
     An `exploring` proposal gives far more of its draws to the tails and to light components.
     """
@@ -106,7 +107,7 @@ class _Widened:
                 u[rows] = copy.draw_from(components[rows], rng)
         v = self.piece.push_forward(u)
         if self.piece.warp is not None:
-            # Where rounding breaks the way back, a draw's density cannot be known: it is given up.
+            # Discard draws for which rounding spoils the inverse warp: their density is unknown.
             v[~(np.abs(self.piece.pull_back(v)[0] - u).max(1) < _ROUND_TRIP_ERROR)] = np.inf
         return v
 
@@ -152,7 +153,7 @@ def _defended(piece: Piece, exploring: bool) -> list[tuple[float, _Widened]]:
 def _released(fit: Fit, frame: Frame) -> Gaussians | None:
     """With discrete parameters: the fit's moments, with each continuous one in turn at its prior.
 
-    Some discrete values leave a parameter unused, as an empty segment does its level.
+    Some discrete values leave a parameter unused, such as the level of an empty segment.
     """
     prior = frame.prior
     discrete = np.isin(prior.inner_names, np.array(prior.names)[prior.discrete])
@@ -173,10 +174,11 @@ def _released(fit: Fit, frame: Frame) -> Gaussians | None:
 
 
 def _with_feelers(gaussians: Gaussians, hubs: list[int]) -> Gaussians:
-    """Add one standard normal per hub, stretched along it.
+    """Add one standard normal for each hub, stretched along it.
 
-    Widening in all directions at once falls off a ridge or misses a funnel's neck. These follow
-    the warp out beyond the draws so far, where mass could otherwise hide.
+    A *hub* is a coordinate on which the warp's shifts or scales of others depend. Widening in all
+    directions at once leaves a ridge or misses a funnel's neck. These components follow the warp
+    beyond the draws so far, where mass could otherwise be missed.
     """
     assert isinstance(gaussians.form, Full)
     count, dimension = len(hubs), gaussians.dimension

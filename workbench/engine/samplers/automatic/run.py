@@ -30,7 +30,7 @@ _ESS_TO_COMPARE, _CLEARLY_HIGHER = 100, 3.0
 
 
 class Run:
-    """`start.py` gives a run its first fit and its finders, and `loop.py` takes it to the end.
+    """The state of one automatic run. `start.py` sets it up, and `loop.py` takes it to the end.
 
     Attributes
     ----------
@@ -43,7 +43,7 @@ class Run:
     audited_at
         The number of draws from this fit when it was last audited.
     noise_checked
-        Whether the function has been called again all over the posterior as it now stands.
+        Whether the test for noise has been repeated across the current posterior.
     surrogate
         Whether the run may end on a surrogate.
     start_checksum
@@ -114,7 +114,7 @@ class Run:
             self.update(faults=tuple(faults), notes=tuple(notes), earlier=None)
 
     def announce(self, points: Array) -> Plan[None]:
-        """A run that may end on its surrogate is sure of no later point."""
+        """Announce points for early evaluation, unless the run may end on its surrogate."""
         if not self.surrogate:
             yield Announcement(points)
 
@@ -137,7 +137,7 @@ class Run:
             yield self.memo()
 
     def least_round(self) -> int:
-        """Among many modes a fit learns only from a round with some effective draws."""
+        """The least size of a round: with many modes, enough for some effective draws."""
         adaptation, tuning = self.adaptation, self.tuning
         if not (self.many_modes and adaptation.count):
             return 0
@@ -166,7 +166,7 @@ class Run:
         else:
             adaptation.add(found.peaks, min(max(found.share, 0.01), 0.99))
         self._light_finds += found.share
-        # A light find may be the edge of more, which only draws from it can show.
+        # A small find may be the edge of a larger region, which only draws from it can show.
         if self._light_finds < tuning.notable_share / (1 if self.many_modes else 10):
             return 0.0
         admitted, self._light_finds = self._light_finds, 0.0
@@ -229,7 +229,7 @@ class Run:
         return self._best_point(), False
 
     def _best_point(self) -> list[Peak]:
-        """With the spread of the next best, if there is any point of positive density."""
+        """A Gaussian on the best point of positive density, with the spread of the next best."""
         points = self.ledger.since(0, self.ledger.costs)
         best = points.take(np.argsort(-points.heights)[: self.target.dimension + 3])
         if not len(best):

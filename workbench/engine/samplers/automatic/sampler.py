@@ -78,7 +78,7 @@ class Automatic(Sampler):
             None,
         )
         while True:
-            # Only the sampler's own arithmetic runs under these; the function runs outside.
+            # These settings apply only to the sampler's own arithmetic, not to the user's function.
             with one_blas_thread(), np.errstate(all="ignore"):
                 try:
                     event = plan.send(reply)
@@ -102,7 +102,7 @@ def sample(
     surrogate: bool = False,
     **options: Any,
 ) -> Result:
-    """The posterior and the evidence of a black-box log-likelihood, with nothing to tune.
+    """Sample the posterior of a black-box log-likelihood, and estimate its evidence.
 
     Parameters
     ----------
@@ -116,17 +116,17 @@ def sample(
     start
         Starting points for optimisation; draws from another sampler, as an array or by name; a
         `Mixture`; or a `Result`. A result for the same target is extended, and one for a target
-        that has changed gives the first fit. No start shortens the search for modes.
+        that has changed gives the first fit. Giving a start never shortens the search for modes.
     search
-        Above 1, use the longest search for modes, and multiply its evaluations by this factor.
-        The summary says what the search excluded.
+        Above 1, use the longest search for modes, and multiply its evaluations by this factor. The
+        summary says which modes the search ruled out.
     surrogate
-        Stop as soon as a model of the function predicts fresh evaluations well, which often takes
-        a few hundred calls, and draw from that model. The result has no extras. If no model
-        passes, or `search` is above 1, the run goes on to the exact answer.
+        Stop as soon as a regression model of the function predicts new evaluations well, which
+        often takes a few hundred calls, and draw from that model. The result has no extras. If no
+        model passes its checks, or `search` is above 1, the run samples the function itself.
     **options
-        Those of `Target`: `bounds`, `x0`, `names`, `periodic`, `vectorized`, `by_name`,
-        `gradient`, `on_error`, `max_batch`. Those of every run: `seed`, `max_evaluations`,
+        The options of `Target`: `bounds`, `x0`, `names`, `periodic`, `vectorized`, `by_name`,
+        `gradient`, `on_error`, `max_batch`. The options of every run: `seed`, `max_evaluations`,
         `max_seconds`, `workers`, `executor`, `checkpoint`, `progress`.
 
     Returns

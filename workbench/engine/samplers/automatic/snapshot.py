@@ -29,7 +29,7 @@ _PRIOR_DRAWS = 2000
 
 @dataclass(frozen=True)
 class Snapshot:
-    """See `Run`, which fills it in.
+    """The state from which a result is built. `Run` fills it in.
 
     Attributes
     ----------
@@ -38,15 +38,15 @@ class Snapshot:
     escaped
         The share of the chains that left the fit, if the latest audit failed.
     search_settled
-        Whether the search for modes ended content, or None while it has not ended.
+        Whether the search for modes had stopped finding mass when it ended, or None until then.
     finished
         Whether the run has ended. Until then, sound weights may still miss a mode.
     peaks
-        Those that the climbs reached, in z, once the run has ended.
+        The peaks that the climbs reached, in z, once the run has ended.
     approximation
         The latest surrogate, unless mass has been found that it lacks.
     gaussians
-        If there is nothing better: some in z, and whether they stand on peaks.
+        If there is nothing better: Gaussians in z, and whether they are centred on peaks.
     """
 
     frame: Frame
@@ -71,7 +71,7 @@ class Snapshot:
 
     @property
     def needs_gaussians(self) -> bool:
-        """Whether neither the draws nor a surrogate say much."""
+        """Whether both the draws and any surrogate are too poor to give a result."""
         surrogate = self.approximation is not None and self.approximation.is_informative
         return not surrogate and self.earlier is None and self._ess < _LEAST_USABLE_ESS
 

@@ -48,7 +48,7 @@ def first_peak(run: Run, start: Any) -> Plan[Peak]:
 
 
 def complete_start(run: Run) -> Plan[None]:
-    """The scouts and climbs that a run with `surrogate=True` goes without."""
+    """Make the further prior draws and climbs that a run ending on its surrogate skips."""
     first, climbers = run.schedule.first, run.schedule.climbs.climbers
     modelled = climbers.notable()
     with run.ledger.spending_on("start"):
@@ -122,7 +122,7 @@ def _start_warm(run: Run, start: Any) -> Plan[Peak | Array]:
 def _start_from_fit(
     run: Run, frame: Frame, fit: Fit, guesses: Array, sample: Points | None = None
 ) -> Plan[Peak | Array]:
-    """The fit saves draws and climbs, but the search for modes is that of a cold start."""
+    """Start from a given fit. This saves draws and climbs, but does not shorten the search."""
     run.adaptation = adaptation = Adaptation(frame, fit, run.tuning, run.rng)
     run.update(frame=frame, fit=fit)
     yield run.step("fitting")
@@ -163,7 +163,7 @@ def _start_cold(run: Run, guesses: Array) -> Plan[Peak]:
         yield from first.scout_up_to(count)
     else:
         scouts = yield from scout(plain, count, run.rng, divisible=True, with_x0=False)
-        # They are a first, crude importance sample.
+        # The prior draws are a first, crude importance sample.
         fair = Balance.empty(plain).plus(Proposal(plain, None), scouts.take(slice(count)))
         run.update(frame=plain, fit=Fit.of(prior_gaussian(plain)), pool=Pool.of(fair))
         yield run.step("scouting")

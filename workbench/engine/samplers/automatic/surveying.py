@@ -65,9 +65,9 @@ def _light_peaks(peaks: Sequence[Peak], log_mixture: Array) -> list[Peak]:
 
 
 def _candidates(heights: Array, rng: np.random.Generator) -> Array:
-    """Of a long ledger, only some random points and those that end a rise are looked at.
+    """The rows of a long ledger to consider: a random subset, and the highest of each block.
 
-    A climb's evaluations come in runs, so the highest of each stretch stands for it.
+    A climb's evaluations are consecutive, so the highest of each block represents it.
     """
     count = len(heights)
     if count <= 2 * _CANDIDATES:

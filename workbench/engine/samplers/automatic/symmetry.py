@@ -1,4 +1,4 @@
-"""Maps under which models are commonly invariant: exchanged labels, lost signs, turned angles."""
+"""Common symmetries of models: label switching, changes of sign and shifts of angles."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ def generated_group(generators: Sequence[Symmetry], largest: int) -> list[Symmet
 
 
 def plausible_symmetries(alike: Array, periodic: Array) -> Iterator[Symmetry]:
-    """`alike` says which pairs of coordinates have the same prior."""
+    """The maps to test. `alike` says which pairs of coordinates have the same prior."""
     dimension = len(periodic)
     same, plus, none = np.arange(dimension), np.ones(dimension), np.zeros(dimension)
     for first, second in _exchanges(dimension):

@@ -123,7 +123,7 @@ def _restore_fit(run: Run, progress: StoredMemo, stored: Stored) -> tuple[OpenRo
         proposals, points = _drawn_again(memo.content, adaptation)
         draws, end = _stored_draws(frame, points, memo.at, stored)
         if len(draws) < min(len(points), stored.replay.end - memo.at, 10) and not end:
-            # Another version draws otherwise, and would take these for draws from its own density.
+            # Another version draws different points, so these would get the wrong proposal density.
             raise ValueError("the stored draws are not those of their fit")
         last_round, next_row = None, max(next_row, end)
         if len(proposals) == 1 and memo is rounds[-1] and memo.at == progress.at:
@@ -206,7 +206,7 @@ def _posterior_sample(points: Points, run: Run) -> Points:
 
 
 def _scouts_among(points: Points, run: Run) -> Points:
-    """Those that explored the prior: neither steps of a climb nor draws from a fit to the peak."""
+    """The points that explored the prior: neither steps of a climb nor draws from a fit."""
     frame, prior = run.adaptation.frame, run.target.prior
     scouts = points.take(_strides(points.z, prior.scale) > _LEAST_STRIDE)
     if not len(scouts):

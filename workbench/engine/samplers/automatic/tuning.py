@@ -32,10 +32,11 @@ class Tuning:
     # Nearly every search evaluates this many plain draws from the prior, so they are drawn early.
     sure_scouts: int = 600
 
-    # A fit with this ESS is good enough to tell the finders what is known.
+    # A fit with this ESS is good enough for the search to start from.
     rough_ess: int = 250
     rough_rounds: int = 7
-    # Among many modes the search waits for this ESS, and a round aims at that one within its size.
+    # With many modes the search waits for `mature_ess`. A round then aims at `rugged_round_ess`,
+    # with about `rugged_round_size` draws at most.
     mature_ess: int = 750
     rugged_round_ess: int = 100
     rugged_round_size: int = 3000
@@ -83,25 +84,25 @@ class Tuning:
         return min(6 * effort, 25_000) if doubtful else effort
 
     def exploring_effort(self, dimension: int, round_size: int) -> float:
-        """For the chains of a rugged target whose draws are so poor that chains teach more."""
+        """The audit's effort on a rugged target, where chains tell more than the poor draws."""
         return min(200 * dimension**2 + round_size, 80_000)
 
     def first_climbs(self, dimension: int) -> int:
-        """From the first scouts, before any round is drawn."""
+        """The number of climbs from the first scouts, before any round is drawn."""
         return 6 if dimension <= 12 else 2
 
     def least_effort(self, dimension: int) -> float:
-        """For any target."""
+        """The search effort that every target gets."""
         return self.search * (1800 + 100 * dimension)
 
     def blind_effort(self, dimension: int) -> float:
-        """Added where scouts are easy to interpret, since basins shrink fast with the dimension."""
+        """Extra effort where quadratics predict the scouts, as basins shrink with dimension."""
         return self.search * min(1.5 * dimension**3 * max(dimension / 10, 1) ** 6, 40_000)
 
     def multimodal_effort(self, dimension: int) -> float:
-        """For a target with a second peak."""
+        """The search effort for a target with a second peak."""
         return self.search * min(4000 * (dimension - 0.5), 60_000)
 
     def rugged_effort(self, dimension: int) -> float:
-        """For a target with more peaks than the climbs can list."""
+        """The search effort for a target with more peaks than the climbs can list."""
         return self.search * min(30_000 + 220 * dimension**3, 400_000)

@@ -34,7 +34,7 @@ def weight_faults(pool: Pool) -> list[str]:
 
 
 def audit_faults(escaped: float) -> list[str]:
-    """For the share of the chains that left the fit in an audit that failed, or 0."""
+    """The audit's fault. `escaped` is the share of the chains that left the fit, or 0 on a pass."""
     if not escaped:
         return []
     return [

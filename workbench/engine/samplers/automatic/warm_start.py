@@ -47,7 +47,7 @@ def own_fit(plain: Frame, mixture: Mixture) -> tuple[Frame, Fit] | None:
 
 
 def starting_points(target: Target, start: Any, rng: np.random.Generator) -> Array:
-    """Those of the start's points, or of draws from it, that lie in the support, as z."""
+    """The start's points, or draws from it, that lie in the support, as z."""
     names = None
     if isinstance(start, Mixture):
         x, names = start.sample(2000 + 4 * start.dimension**2, rng), start.names

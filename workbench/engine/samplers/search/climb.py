@@ -1,4 +1,8 @@
-"""One BFGS climb. Its inverse Hessian is held as a factor, which resolves far thinner ridges."""
+"""A *climb*: one local maximisation of the log density by BFGS.
+
+The inverse Hessian is held as a factor, which resolves far thinner ridges. A point's *height* is
+its log density.
+"""
 
 import math
 from collections.abc import Callable
@@ -16,12 +20,12 @@ _STEEP_GAIN, _MAX_OVERTIME = 100.0, 5
 
 
 class Climb:
-    """A point on its way uphill.
+    """The state of one local optimisation.
 
     Attributes
     ----------
     z, height
-        Where it stands, and the log density there.
+        The current point, and the log density there.
     root
         R with R Rᵀ near the inverse of the negative Hessian.
     gains
@@ -46,7 +50,7 @@ class Climb:
         for _ in range(_MAX_FRESH_STARTS):
             if not (arrived and self._collapsed()):
                 break
-            # A step down an exponential wall teaches a curvature that holds nowhere near the top.
+            # Restart: the curvature learnt on an exponentially steep slope is wrong near the peak.
             root, height, self.root = self.root, self.height, np.diag(self._scale)
             gains, self.gains = self.gains, []
             arrived = yield from self._ascend(slopes, tolerance, max_iterations, give_up)
@@ -78,7 +82,7 @@ class Climb:
                 break
             move = yield from self._move(slopes, slope, rise, trusted)
             if move is None:
-                # The slope was measured too coarsely for the terrain: look closer, once.
+                # The finite-difference step may be too long, so shorten it, once.
                 if restarted or rise / 2 < small:
                     break
                 self.root, restarted, trusted = self.root / 100, True, False
@@ -97,7 +101,7 @@ class Climb:
         return self.height > -np.inf
 
     def _has_time(self, max_iterations: int) -> bool:
-        """A climb that still gains much goes on: an exponential wall takes a step per e-fold."""
+        """Whether iterations remain. Steep climbs get more, as they may need one per e-fold."""
         steep = bool(self.gains) and self.gains[-1] > _STEEP_GAIN
         return len(self.gains) < max_iterations * (_MAX_OVERTIME if steep else 1)
 

@@ -66,7 +66,7 @@ class _Around:
         nearby = yield from self.drops(point + _NUDGE * distance * np.concatenate([unit, -unit]))
         if not np.isfinite(nearby).all():
             return True
-        # The flat direction need not be an axis. The slope beyond a Gaussian's points along it.
+        # The flat direction need not be an axis: take it from the slope in excess of a Gaussian's.
         excess = (nearby[: len(point)] - nearby[len(point) :]) / (2 * _NUDGE * distance) - point
         excess /= np.abs(excess).max()
         across = distance * excess / np.linalg.norm(excess)

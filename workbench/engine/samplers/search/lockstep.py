@@ -50,7 +50,7 @@ def in_lockstep(
 
 
 def _first_to_fit(requests: dict[int, Array]) -> list[int]:
-    """Several Hessians in hundreds of dimensions would take gigabytes as one batch."""
+    """The first requests that fit in one batch. Several large Hessians would take gigabytes."""
     indices = sorted(requests)
     totals = np.cumsum([requests[index].size for index in indices])
     return indices[: max(int((totals <= _MOST_ENTRIES).sum()), 1)]

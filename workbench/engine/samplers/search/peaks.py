@@ -82,7 +82,7 @@ class Peaks:
         return np.einsum("nd,nd->n", white, white)
 
     def all_distances(self, z: Array) -> Array:
-        """The same for many points, as (n, peaks)."""
+        """The squared Mahalanobis distances of many points, as (n, peaks)."""
         return full_distances(z, self.positions, self._whiteners)
 
     def distinct(self, within: float) -> list[Peak]:

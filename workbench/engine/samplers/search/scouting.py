@@ -1,4 +1,4 @@
-"""The first look at a target: well-spread points, from which climbs can start."""
+"""*Scouts*: trial points spread over the prior, the best of which start local optimisations."""
 
 import numpy as np
 

@@ -34,7 +34,7 @@ Probe: TypeAlias = Generator[Array | GradientRequest, Array, Outcome]
 
 @dataclass(frozen=True)
 class Noise:
-    """How finely the function's values can be trusted."""
+    """The relative and absolute numerical noise of the function's values."""
 
     relative: float = _DOUBLE_PRECISION
     absolute: float = 0.0
@@ -97,7 +97,7 @@ class UserGradient(Differences):
         return np.array([self._slope(point, gradient, root) for point, gradient in pairs])
 
     def _slope(self, z: Array, gradient: Array, root: Array) -> Array:
-        """The coordinates and the prior cost no evaluation, so their part is a difference."""
+        """The slope along `root`, with finite differences for the coordinates and the prior."""
         offsets, n = _COORDINATE_STEP * root.T, root.shape[1]
         x, log_prior = self._surface.locate(np.concatenate([z + offsets, z - offsets]))
         if (log_prior == -np.inf).any():

@@ -30,10 +30,10 @@ def conditional_peak(
 
 
 def off_the_wall(noise: Noise, z: Array, height: float, scale: Array) -> Probe[Shape | None]:
-    """For a climb that ended against a step in the density: the middle of the region behind it.
+    """For a climb that ended at a jump in the density: the middle of the region on its high side.
 
-    A Hessian across the step would make any such peak a needle without mass. None if no step
-    stands beside z.
+    A Hessian across the jump would give such a peak almost no width or mass. Returns None if there
+    is no jump beside z.
     """
     free, root, iterations = np.ones(len(z), bool), np.zeros((len(z), len(z))), 20 + 4 * len(z)
     # Once some coordinates are held, the others can climb on and meet walls of their own.

@@ -1,4 +1,7 @@
-"""What a finder is, and the one rule by which its candidates join the fit."""
+"""The interface of the search methods, and the rule by which their candidates join the fit.
+
+A *finder* is a search method: it proposes Gaussians where the fit may be missing mass.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -16,7 +19,7 @@ from workbench.engine.samplers.search.peaks import Peak
 
 
 class Finder(Protocol):
-    """A way to look for mass. `name` is its mechanism in `Tuning` and its purpose in the ledger."""
+    """A search method. `name` is its switch in `Tuning` and its purpose in the ledger."""
 
     name: str
 
@@ -32,9 +35,9 @@ class Admission:
     Attributes
     ----------
     log_gain
-        The log of their mass over the evidence known before.
+        The log ratio of the candidates' mass to the evidence known before.
     balance
-        The one before, with the draws that measured the candidates.
+        The earlier `Balance`, plus the draws that measured the candidates.
     """
 
     peaks: list[Peak]
@@ -61,7 +64,7 @@ def admit(
     draws = yield from frame.evaluate(trial.draw(count * (20 + 2 * frame.dimension), rng))
     balance = known.balance.plus(trial, draws, of_the_fit=False)
     uncovered = known.excess(frame.to_z(draws.z, draws.log_density)) > known.tolerance
-    # What only the trial's few prior draws meet belongs to no candidate.
+    # Mass that only the trial's few prior draws reach is credited to no candidate.
     log_prior = frame.log_prior_density(draws.z)
     uncovered &= trial.log_density(draws.z, log_prior) > log_prior + np.log(2 * PRIOR_SHARE)
     by_image = fit.log_joint(draws.z[uncovered]).T.reshape(

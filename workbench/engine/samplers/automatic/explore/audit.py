@@ -1,7 +1,7 @@
-"""An audit from outside the mixture: Markov chains that start at its weighted draws.
+"""The audit: Markov chains that start at the weighted draws, and test for missed mass.
 
 If the weighted draws follow the target, so do the chains, and they stay where the weights are
-moderate. If the mixture has a hole, they drift into it, though no draw may ever have landed there.
+moderate. If the mixture misses a region, they drift into it, even if no draw has landed there.
 """
 
 from collections.abc import Callable
@@ -23,12 +23,12 @@ _MOST_CANDIDATES = 40
 
 
 class Chains:
-    """Short chains say that a hole exists, but not how large it is. So they are a finder too.
+    """The audit's chains. They detect missed mass but cannot measure it, so act as a finder too.
 
     Attributes
     ----------
     states, weights
-        Those of the latest chains, thinned.
+        The thinned states of the latest chains, and their weights.
     """
 
     name = "chains"

@@ -1,6 +1,7 @@
 """Search each category by itself, since the other parameters may mean something else in each.
 
-Ranked together, the scouts of a category with a narrow peak would all lose to those of a broad one.
+If all prior draws were ranked together, those in a category with a narrow peak would all rank below
+those in a category with a broad one.
 """
 
 import itertools
@@ -114,7 +115,7 @@ class Categories:
         return [row for row in rows if np.isfinite(row).any()]
 
     def _beside_notable_peaks(self, singles: Array) -> Array:
-        """Their combinations with one value changed, highest first, while those are affordable."""
+        """The peaks' categories with one value changed, highest peak first, within the budget."""
         peaks, notable = self._climbers.peaks, np.array(self._climbers.notable(), int)
         room, found = self._most + len(singles) - len(self._searched), dict[bytes, Array]()
         if room <= 0 or not len(notable):
@@ -154,7 +155,7 @@ class Categories:
         return v[rows], heights[rows], np.reshape(held, (len(rows), len(cells.axes)))
 
     def _is_settled(self, ranks: Array, scouts: int) -> bool:
-        """Whether few of its climbs ended where no other did, or many scouts found no density."""
+        """Whether a category is done: few peaks were reached only once, or it has no density."""
         peaks = self._climbers.peaks
         own = ((self._cells.ranks(peaks.positions) == ranks) | np.isnan(ranks)).all(1)
         hits = np.array([peak.hits for peak in peaks], int)[own]

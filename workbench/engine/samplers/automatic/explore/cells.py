@@ -1,4 +1,7 @@
-"""Move the discrete parameters of a point from one value to another."""
+"""Move the discrete parameters of a point from one value to another.
+
+A *cell* is the region of the continuous coordinates that maps to one discrete value.
+"""
 
 import numpy as np
 
@@ -60,7 +63,7 @@ class Cells:
         return np.where(possible, moved, np.nan)
 
     def log_volumes(self, v: Array) -> Array:
-        """Added to a height in z, it gives the density with the cell's probability in it."""
+        """The log volume of each point's cell. Added to a height, it includes the cell's mass."""
         return -self._joined.log_jacobian(self._straightening.to_user(v)[:, self.axes])
 
     def sds(self, v: Array) -> Array:

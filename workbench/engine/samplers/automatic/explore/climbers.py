@@ -1,4 +1,4 @@
-"""Climb from many points at once, and keep the peaks that are new and may hold mass."""
+"""Run many local optimisations at once, and keep the peaks that are new and may hold mass."""
 
 from collections.abc import Callable
 from itertools import compress
@@ -37,14 +37,14 @@ _LONELY_ENDS_IF_RUGGED, _FOCUS = 8, 0.75
 
 
 class Climbers:
-    """All the climbs of one run. A climb is cut short once it can teach nothing new.
+    """All the climbs of one run. A climb stops early once it cannot lead to a new peak.
 
     Attributes
     ----------
     peaks
         Every distinct peak reached, in the search frame.
     lonely_ends
-        The climbs that ended where no other did, outside the fit and not absurdly low.
+        The number of climbs that ended where no other did, outside the fit and not extremely low.
     count, cost
         The climbs begun, and their evaluations.
     """
@@ -67,12 +67,13 @@ class Climbers:
     def rugged(self) -> bool:
         """Whether many climbs end on a peak that no other climb has reached.
 
-        Their share is the Good-Turing estimate of the chance that the next climb finds a new one.
+        The share of such climbs is the Good-Turing estimate of the chance that the next finds a new
+        peak.
         """
         return self.lonely_ends > max(_LONELY_ENDS_IF_RUGGED, min(0.25 * self.count, 60))
 
     def focus(self) -> Array:
-        """A chance for each coordinate, highest where peaks are narrow and yet lie far apart.
+        """A probability of redrawing each coordinate, highest where peaks are narrow but far apart.
 
         That singles out a period or a position, along which further peaks are to be found.
         """
@@ -85,7 +86,7 @@ class Climbers:
         return (1 - _FOCUS) / dimension + _FOCUS * scores / scores.sum()
 
     def heavy_peaks(self, log_least: float = _LOG_NOTABLE) -> list[Peak]:
-        """Those with that share of the Laplace evidence, heaviest first, in z."""
+        """The peaks with over exp(`log_least`) of the Laplace evidence, heaviest first, in z."""
         masses = np.array([-np.inf, *self._log_masses])
         order = np.argsort(-masses[1:])[:_MAX_PEAKS_KEPT]
         heavy = order[masses[1:][order] > log_sum(masses) + log_least]
@@ -93,7 +94,7 @@ class Climbers:
         return [self._frame.peak_to_z(self.peaks[index]) for index in heavy]
 
     def _stalled(self) -> Array:
-        """A light peak whose Gaussian holds the heaviest is a climb that stalled on its slope."""
+        """Mask of stalled climbs: peaks of little mass whose Gaussian holds the heaviest peak."""
         masses = np.array(self._log_masses)
         if not np.isfinite(masses).any():
             return np.zeros(len(masses), bool)
@@ -126,7 +127,7 @@ class Climbers:
         self.count, self.cost, self.lonely_ends = progress["counts"]
         self._earlier_lonely_ends = self.lonely_ends
         for z, height, root, log_mass in progress["peaks"]:
-            # With another hit, a lonely one is not counted a second time.
+            # Add a hit, so that a peak that was reached only once is not counted as lonely again.
             self.peaks[self.peaks.add(z, height, root)].hits += 1
             self._log_masses.append(log_mass)
 
@@ -177,11 +178,11 @@ class Climbers:
         return Climb(point, height, root, self._frame.prior.scale)
 
     def _is_bound(self, climb: Climb) -> bool:
-        """Whether it is confined to part of the space, and must go on to that part's peak."""
+        """Whether a climb is confined to part of the space, and must go on to that part's peak."""
         return False
 
     def _reachable(self, climb: Climb) -> Array:
-        """The known peaks that it may be entering."""
+        """Mask of the known peaks that this climb could reach."""
         return np.ones(len(self.peaks), bool)
 
     def _shapes(self, places: list[Peak]) -> Plan[list[Peak]]:
@@ -225,7 +226,7 @@ class Climbers:
         return self._known.covers(self._in_z(climbs))
 
     def _stop_those_covered(self, climbs: list[Climb]) -> None:
-        """Also note where a climb first crosses ground as high as the draws that the fit lacks."""
+        """Stop climbs that the fit covers. Note where others reach high, uncovered density."""
         grace, known = _STEPS_OF_GRACE * self.rugged, self._known
         moving = [climb for climb in climbs if climb in self._moving and not self._is_bound(climb)]
         if known is None or not moving:
@@ -240,7 +241,7 @@ class Climbers:
         self._moving -= self._stopped
 
     def _first_root(self, point: Array) -> Array:
-        """The shape of the nearest peak is a good guess at the terrain, which speeds a climb."""
+        """A climb's first covariance root. Taking it from the nearest peak speeds up BFGS."""
         if not len(self.peaks):
             return np.diag(self._frame.prior.scale)
         return 3 * self.peaks[int(self.peaks.distances(point).argmin())].root
@@ -259,7 +260,7 @@ class Climbers:
         iterations = 60 + 6 * self._frame.dimension
         arrived = yield from climb.ascend(self._slopes, _TOLERANCE, iterations, self._gives_up)
         if arrived and sum(climb.gains) > _GAIN_OF_A_CLIFF:
-            # The curvature learnt on a cliff makes any gentler slope beyond it look like a peak.
+            # Reset the curvature: after a very steep rise, BFGS takes any gentle slope for a peak.
             climb.root, climb.gains = np.diag(self._frame.prior.scale), [_GAIN_OF_A_CLIFF]
             arrived = yield from climb.ascend(self._slopes, _TOLERANCE, iterations, self._gives_up)
         self._moving.discard(climb)
@@ -294,7 +295,7 @@ class Climbers:
         slopes = self._slopes
         shape = yield from measure_shape(slopes, z, height, root, _HESSIAN_STEP, False)
         z, height = shape.z, shape.height
-        # Along a curved ridge the Hessian promises more room than there is.
+        # Along a curved ridge the Hessian overestimates the width.
         root, ahead, behind = yield from fit_axes(z, height, shape.root, _TAIL_STEP, slack=1.6)
         walled = np.minimum(ahead, behind).min() < _LEVEL or np.isinf(ahead + behind).any()
         if walled and (inside := (yield from off_the_wall(slopes.noise, z, height, scale))):
@@ -308,7 +309,7 @@ class Climbers:
         return bool(height + widest >= self._log_evidence + LOG_WORTH_KEEPING)
 
     def _gives_up(self, climb: Climb) -> bool:
-        """Paths are kept only for the first climbs, which are few."""
+        """Whether to stop a climb early. Only the first few climbs test for joining a path."""
         if self._pointless(climb):
             return True
         first = self._known is None and self._frame.dimension <= _MOST_DIMENSIONS_FOR_PATHS

@@ -1,4 +1,8 @@
-"""Multi-start optimisation: scout widely, and climb from the few points that stand out."""
+"""Multi-start optimisation: evaluate many trial points, and optimise from the most promising.
+
+A *wave* is one batch of trial points (scouts) and the local optimisations (climbs) that follow. A
+*lead* is a point, evaluated by any part of the run, that the fit explains poorly.
+"""
 
 from collections.abc import Callable
 
@@ -26,7 +30,7 @@ _MAX_CLIMBS_PER_WAVE = 256
 _SCOUTING_PREDICTED, _SCOUTING = 0.9, 0.5
 # The share of the scouts that redraw a few coordinates of a posterior point.
 _REDRAWN, _REDRAWN_IF_RUGGED = 0.15, 0.8
-# Where this share of the scouts is as predicted, only one clearly above its prediction is news.
+# If this share of the scouts is as predicted, climb only from those clearly above the prediction.
 _PLAINLY_PARABOLIC, _SURPRISING, _SURPRISING_SDS = 0.5, 0.05, 4.0
 _REMOTE, _ENTRIES_SEEN = 4.0, 400_000
 _CHEAP_CLIMBS = 20  # dimensions
@@ -43,7 +47,7 @@ class Climbs:
     prior_draws, zero_draws
         How many scouts were plain draws from the prior, and how many of those had zero density.
     parabolic
-        Whether the known peaks' parabolas predicted the latest scouts.
+        Whether the known peaks' quadratic approximations predicted the latest scouts.
     given
         Some of the user's points in z, where the first fit was made from those.
     """
@@ -104,7 +108,7 @@ class Climbs:
         return (yield from self._climb_from(self._best(outlying, self._affordable(effort)), known))
 
     def _begin_warm(self, known: Coverage) -> Plan[list[Peak]]:
-        """Scouts are ranked by the known peaks, and a fit that came from a start has none yet."""
+        """Find peaks for a fit that came from `start`, since ranking the scouts needs them."""
         draws = known.sample(500, self._rng)
         starts = [draws.take(self._promising(draws, draws.heights, 4))]
         if len(self.given):
@@ -114,7 +118,7 @@ class Climbs:
         return (yield from self._climb_from(Points.join(starts), None))
 
     def _begin_afar(self, known: Coverage) -> Plan[list[Peak]]:
-        """The first scouts and climbs of a cold start, which a warm one must not go without."""
+        """Make the first prior draws and climbs of a cold start, which a warm start needs too."""
         frame, adopted = self._frame, [] if self._adopted is None else [self._adopted]
         n = max(FIRST_SCOUTS - sum(map(len, adopted)), _LEAST_FRESH_SCOUTS)
         fair = yield from self.prior_scouts.evaluate(n)
@@ -154,7 +158,7 @@ class Climbs:
                 peaks[index].hits += scouts
         points = Points(z, heights)
         if predicted.mean() > _PLAINLY_PARABOLIC:
-            # The dearer a climb, the clearer its reason must be.
+            # Climbs cost more in many dimensions, so require a larger excess there.
             sds = _SURPRISING_SDS * max(frame.dimension / _CHEAP_CLIMBS, 1) ** 2
             news = scores > min(_SURPRISING, sds * scores[predicted].std())
             return [(points.take(news), scores[news])]
@@ -162,7 +166,10 @@ class Climbs:
         return [(points, scores[~predicted]), (points, points.heights)]
 
     def _redraw(self, known: Coverage, n: int) -> Plan[list[tuple[Points, Array]]]:
-        """Unlike scouts from the whole prior, these are not blind if one parameter dominates."""
+        """Scouts that redraw a few coordinates of a posterior draw.
+
+        Unlike draws from the whole prior, these stay informative if one parameter dominates.
+        """
         moves = Moves(self._plain, self._rng, focus=self.climbers.focus())
         old, frame = known.sample(max(n, 1), self._rng), self._frame
         hops = int(_HOPPING * len(old)) * self.climbers.rugged
@@ -237,7 +244,7 @@ class Climbs:
 
 
 class Leads:
-    """The climbs again, as a finder that sends no scouts of its own."""
+    """Multi-start optimisation as a finder that starts only from points already evaluated."""
 
     name = Climbs.name
 

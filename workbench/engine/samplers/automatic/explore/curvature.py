@@ -1,7 +1,8 @@
 """Follow a thin ridge where it leaves the fit, by the curvature just beyond that place.
 
-Past a corner the fit runs straight on, and its draws there are far lower than it expects. A few
-steps uphill from such a draw land on the far side of the ridge, which no draw or chain would meet.
+Past a sharp bend the fit continues straight, and the density of its draws there is far lower than
+it predicts. A few optimisation steps from such a draw reach the ridge beyond the bend, which no
+draw or chain would meet.
 """
 
 from collections.abc import Callable
@@ -41,7 +42,8 @@ class Curvature:
         excess = known.excess(points)
         rows = np.flatnonzero((excess < _FAR_TOO_LOW) & (known.remoteness(points.z) < 1))
         count = int(np.clip(effort / (10 * frame.dimension + 20), *_STARTS))
-        # The lowest lie furthest past a corner, but all of them may lie past the same one.
+        # The lowest draws lie furthest past a bend. Pick at random, as all may be past the same
+        # one.
         rows = self._rng.permutation(rows[np.argsort(excess[rows])][: 4 * count])[:count]
         if not len(rows):
             return []

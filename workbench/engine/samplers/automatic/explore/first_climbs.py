@@ -1,7 +1,8 @@
 """The first climbs of a run: as few as give some confidence that no heavy mode is missing.
 
-Three climbs from distant scouts must agree. More follow for scouts that lie above the known peaks'
-parabolas, for scouts that a valley parts from them, and for mirror images of the highest peak.
+Three climbs from well-separated scouts must agree. More start from scouts whose density exceeds the
+known peaks' quadratic approximations, from scouts that a valley separates from those peaks, and
+from mirror images of the highest peak.
 """
 
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.search.scouting import FIRST_SCOUTS, promising, surprises
 
-# The numbers of scouts are multiples of d + 2. They tell more where parabolas predict them.
+# The numbers of scouts are multiples of d + 2. More are drawn where quadratics predict them.
 _SCOUTS, _SCOUTS_IF_PARABOLIC, _PARABOLIC, _SURPRISING = 12, 30, 0.15, 0.05
 # The valley test is made for the highest scouts, and for the most surprising after a step uphill.
 _VALLEY_TESTS, _LIFTED = 4, 3
@@ -30,7 +31,7 @@ def few_scouts(dimension: int) -> int:
 
 
 class FirstClimbs:
-    """Its points are in z.
+    """The first local optimisations of a run. All points are in z.
 
     Attributes
     ----------
@@ -48,7 +49,7 @@ class FirstClimbs:
         self.scouts = Points(np.empty((0, plain.dimension)), np.empty(0))
 
     def add(self, scouts: Points, fair: int | None = None) -> None:
-        """The first `fair` of them are plain draws from the prior."""
+        """Add evaluated scouts, of which the first `fair` are plain draws from the prior."""
         self._climbs.count_scouts(scouts.heights[:fair])
         self.scouts = Points.join([self.scouts, scouts])
 
@@ -93,7 +94,7 @@ class FirstClimbs:
         return False
 
     def require(self, climbs: int) -> bool:
-        """Ask for that many in all. Returns whether some are still to be made."""
+        """Require this many climbs in all. Returns whether some are still to be made."""
         self._required = max(self._required, climbs)
         return self._climbers.count < self._required
 

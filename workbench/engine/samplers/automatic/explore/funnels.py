@@ -134,7 +134,7 @@ class Funnels:
 
 
 def _is_degenerate(root: Array) -> bool:
-    """As a Hessian is that was measured across a step in the density."""
+    """Whether the root is ill-conditioned, as when a Hessian spans a jump in the density."""
     scaled = root / np.linalg.norm(root, axis=1, keepdims=True)
     return not (np.isfinite(scaled).all() and np.linalg.cond(scaled) < _WORST_CONDITION)
 

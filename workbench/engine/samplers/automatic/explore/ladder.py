@@ -1,7 +1,7 @@
 """Copies of the fit's heaviest component at every scale up to the prior's, and a few below.
 
-They stand for the target at a ladder of temperatures. A slab under a spike has no peak of its own
-for a climb to find, but a rung of its width measures its mass.
+The copies, or *rungs*, approximate the target at a ladder of temperatures. A broad slab under a
+narrow spike has no peak for an optimiser to find, but a copy of the same width measures its mass.
 """
 
 import numpy as np

@@ -34,7 +34,7 @@ class _Place:
 
 
 class MixedClimb(Climb):
-    """`held` is a mask over the discrete coordinates, of those that keep their values.
+    """A climb with discrete parameters. `held` masks those that keep their values.
 
     Attributes
     ----------
@@ -125,7 +125,7 @@ class MixedClimb(Climb):
         return _Place(v, start.ranks, inner.height, start.score + inner.height - start.height)
 
     def _visit(self, v: Array, ranks: Array) -> Probe[list[_Place]]:
-        """Those of these cells that exist, each with the continuous coordinates of its row of v."""
+        """Evaluate the cells that exist among `ranks`, at the continuous coordinates of v."""
         v = self._cells.placed(np.broadcast_to(v, (len(ranks), len(self.z))), ranks)
         possible = np.isfinite(v).all(1)
         v, ranks = v[possible], ranks[possible]

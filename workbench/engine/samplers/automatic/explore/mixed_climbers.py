@@ -20,7 +20,7 @@ _LOG_WORTH_NEIGHBOURS, _MOST_NEIGHBOURS = np.log(2e-4), 400
 
 
 class MixedClimbers(Climbers):
-    """Where the next integer has a peak of its own, that is climbed too, while it holds mass.
+    """Climbers that also optimise at neighbouring integers, if those have peaks with mass.
 
     Attributes
     ----------

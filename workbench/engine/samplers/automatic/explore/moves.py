@@ -18,7 +18,7 @@ _SHORTEST_GUIDED_STEP = 0.06
 
 
 class Moves(BlindMoves):
-    """The blind moves, and steps within the components of a fit if one is `known`."""
+    """The moves that need no fit, and steps within the components of a fit if one is `known`."""
 
     def __init__(
         self,

@@ -19,7 +19,10 @@ class Paths:
         self._uncounted: list[Climb] = []
 
     def joins_another(self, climb: Climb) -> bool:
-        """Call it after each step. Until it has made a few, a climb's metric says little."""
+        """Whether the climb has joined another's path. Call this after each step.
+
+        The first few steps are ignored, since BFGS has not yet learnt the curvature.
+        """
         if len(climb.gains) < _FIRST_STEPS:
             return False
         gain = max(climb.gains[-1], _LEAST_GAIN)
@@ -37,7 +40,7 @@ class Paths:
             self._ends[climb] = peak
 
     def peaks_of_followers(self) -> list[int]:
-        """For the climbs that have joined a path since the last call."""
+        """The peaks of the paths that climbs have joined since the last call."""
         firsts, self._uncounted = [self._first_of(climb) for climb in self._uncounted], []
         return [self._ends[climb] for climb in firsts if climb in self._ends]
 

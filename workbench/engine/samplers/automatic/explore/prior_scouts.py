@@ -22,7 +22,7 @@ class PriorScouts:
         return len(self._z)
 
     def draw_ahead(self, n: int) -> None:
-        """Have n waiting. Each is located once, since another batch may round otherwise."""
+        """Have n scouts waiting. Each is transformed once, as rounding can depend on the batch."""
         if (missing := n - self.waiting) > 0:
             normals = sobol_normals(missing, self._plain.dimension, self._rng)
             z = self._plain.prior.spread(normals, self._rng)
@@ -36,7 +36,7 @@ class PriorScouts:
         return self._x[self._log_prior > -np.inf]
 
     def evaluate(self, n: int) -> Plan[Points]:
-        """The next n."""
+        """Evaluate the next n scouts."""
         self.draw_ahead(n)
         parts: list[Array] = [self._z, self._x, self._log_prior]
         self._z, self._x, self._log_prior = (part[n:] for part in parts)

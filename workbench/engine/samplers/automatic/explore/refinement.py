@@ -1,7 +1,7 @@
-"""Fit new finds to the mass that the main fit lacks, before they join it.
+"""Fit new components to the mass that the main fit lacks, before they join it.
 
 One Gaussian on a curved mode measures a small part of it. Among hundreds of components it would
-then get too few draws ever to grow, and the mode would pass for a light one.
+then get too few draws ever to grow, and the mode's mass would stay underestimated.
 """
 
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Which finder runs next, and for how long. The search grows with the signs that it is needed."""
+"""Choose the next search method and its budget, which grows with any signs of further modes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -110,17 +110,17 @@ class Schedule:
         self._waiting = [(self._funnels, 0.0), (self._ladder, 0.0), self._symmetry_task]
 
     def note_find(self, finder: Finder, share: float) -> None:
-        """Notable mass has turned up. If it lay apart from the fit, there may be more such."""
+        """Record that a finder found notable mass, which may prolong the search."""
         if finder in self._counted:
             self._finds.append((self.spent, share))
         if not self.rugged and self._symmetry_task not in self._waiting:
             self._waiting.append(self._symmetry_task)
 
     def next_task(self, modes: int) -> Task | None:
-        """None once the search has done enough, given the number of modes in the fit."""
+        """The next finder and its effort, or None once the search has done enough."""
         climbers, spent, tuning = self.climbs.climbers, self.spent, self._tuning
         self._multimodal |= modes > 1 or climbers.lonely_ends > 1
-        # A model with a phase has a frequency too, as a rule, and so a forest of peaks.
+        # A model with a phase usually has a frequency too, and so very many peaks.
         phased = self._multimodal and bool(self._plain.periodic.any())
         self.rugged |= climbers.rugged or phased or tuning.search > 1
         for task in self.by_category:
@@ -187,7 +187,7 @@ class Schedule:
             efforts.append(min(each, tuning.multimodal_effort(dimension)) - own)
         living = 1 - climbs.zero_draws / max(climbs.prior_draws, 1)
         if living < _SPARSE_SHARE:
-            # No slope leads to another island in a sea of zero density: only plain draws do.
+            # No gradient crosses zero density, so only prior draws can find disconnected regions.
             efforts.append(
                 tuning.search * min(_LIVING_DRAWS / max(living, 1e-9), _MOST_FOR_ISLANDS)
             )

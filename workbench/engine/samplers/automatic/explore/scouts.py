@@ -11,10 +11,10 @@ from workbench.engine.samplers.search.peaks import Peak
 def across_the_middle(
     frame: SearchFrame, peaks: list[Peak], n: int, rng: np.random.Generator
 ) -> Array:
-    """Prior draws pulled in, and pushed away from a known peak.
+    """Prior draws shrunk towards the prior's centre, and shifted away from a known peak.
 
-    In many dimensions plain draws shun the middle, where modes tend to lie. And a narrow mode
-    stands out over the widest region on its side that faces away from a broad one.
+    In many dimensions plain draws rarely fall near the centre, where modes tend to lie. And a
+    narrow mode exceeds a broad one over the widest region on the side that faces away from it.
     """
     if not n:
         return np.empty((0, frame.dimension))

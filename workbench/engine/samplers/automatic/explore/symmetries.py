@@ -25,7 +25,7 @@ _IMAGES_PER_PARAMETER = 2
 
 
 class Symmetries:
-    """A map costs one evaluation to test. An inexact one leaves a point for a climb to follow."""
+    """Tests each map with one evaluation. An inexact map still leaves a start for a climb."""
 
     name = "symmetries"
 

@@ -1,7 +1,7 @@
 """A population that is cooled from the prior to the target: sequential Monte Carlo.
 
-It follows the mass and needs no slope, so it fails where climbs do not, and the other way round.
-Its own estimate of the evidence is poor, so it only proposes candidates.
+Tempering follows the mass and needs no gradient, so it and local optimisation fail on different
+targets. Its own estimate of the evidence is poor, so it only proposes candidates.
 """
 
 from collections.abc import Callable

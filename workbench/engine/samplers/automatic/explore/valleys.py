@@ -14,7 +14,7 @@ _RATIO = 1.1
 def parted(
     surface: Surface, v: Array, heights: Array, ends: Array, top: float
 ) -> Plan[tuple[Array, Array, Array]]:
-    """The rows of v that a valley parts from their `ends`, and the best point before each valley.
+    """The rows of v that a valley separates from their `ends`, and the best point before each.
 
     `top` is the height of the highest peak. The best points come with their heights.
     """

@@ -1,4 +1,4 @@
-"""A route to the mass in many dimensions, where the peak can lie far from it.
+"""A variational fit, which finds the typical set in many dimensions, even far from the peak.
 
 A cloud of a few points is moved and stretched along each axis to raise their mean log density plus
 the cloud's entropy. That is the evidence lower bound of a diagonal Gaussian, on fixed draws.
@@ -113,7 +113,7 @@ def _signs(pairs: int, dimension: int, rng: np.random.Generator) -> Array:
 
 
 def _fair_bound(frame: Frame, place: Array, signs: Array) -> Plan[float]:
-    """The bound on other draws. On its own few, it creeps up for long by fitting their luck."""
+    """The bound on fresh draws. The optimiser overfits its own few, so these measure progress."""
     heights = (yield from frame.evaluate(place[0] + signs * np.exp(place[1]))).log_density
     return float(heights.mean() + place[1].sum() + frame.dimension * (1 + LOG_2PI) / 2)
 

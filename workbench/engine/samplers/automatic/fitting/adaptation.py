@@ -31,10 +31,10 @@ _LARGEST_TOLERANCE, _EXPLORING_EFFICIENCY = 6.0, 0.25
 
 
 class Adaptation:
-    """A fit and the draws that it learns from.
+    """A fit, and the draws that it is trained on.
 
-    Now and then a rival fit is built from scratch. The two share a small round, and whichever
-    explains those held-out draws better carries on.
+    From time to time an alternative fit, the *rival*, is built from scratch. The two share a small
+    round, and the one that does better on those held-out draws is kept.
 
     Attributes
     ----------
@@ -103,7 +103,7 @@ class Adaptation:
         return OpenRound(self, proposal, points)
 
     def play(self, size: int = 0) -> Plan[None]:
-        """A small round, which a rival shares if there is one."""
+        """Draw and evaluate a small round, shared with the rival fit if there is one."""
         if self._rival is None:
             yield from (yield from self.draw(max(size, self.least_size))).evaluate()
             return
@@ -127,7 +127,7 @@ class Adaptation:
         return proposals, points.reshape(-1, self.frame.dimension)
 
     def weigh(self, proposals: list[Proposal], draws: Evaluated) -> None:
-        """Take in the leading points of `draw_in_turn`."""
+        """Add the evaluated draws of `draw_in_turn`, which may be only the first ones."""
         for index, proposal in enumerate(proposals[: len(draws)]):
             own = draws.take(slice(index, None, len(proposals)))
             self.balance = self.balance.plus(proposal, own)
@@ -138,14 +138,14 @@ class Adaptation:
         self._rival, self._rival_ess = None, 0.0
 
     def refit(self, rival: bool = True) -> None:
-        """Improve the fit. If rounding defeats that, the old fit stands and the checks judge it."""
+        """Improve the fit. After a numerical failure the old fit is kept, and checked as usual."""
         if self.balance.has_density:
             with suppress(np.linalg.LinAlgError, FloatingPointError):
                 self._refit(rival)
 
     @property
     def _past_refitting(self) -> bool:
-        """A good fit in many dimensions, where fresh draws mend more than a costly rival does."""
+        """Whether the fit is good and in many dimensions, so more draws help more than a rival."""
         return self.frame.dimension > _COSTLY_DIMENSION and self.efficiency > _GOOD_EFFICIENCY
 
     def _begin_round(
@@ -173,7 +173,7 @@ class Adaptation:
             self._rivals_beaten += 1
 
     def _wants_a_rival(self, ess: float) -> bool:
-        """One is due when the draws know twice as much, and later if a fair fit keeps winning."""
+        """Whether a rival is due: once the ESS doubles, or later if a fair fit keeps winning."""
         if self.count < 2 or self._past_refitting or self.frame.periods.any():
             return False
         efficiency, beaten = 0.0 if self.troubled else self.efficiency, self._rivals_beaten
@@ -227,7 +227,7 @@ class OpenRound:
         self.add((yield from self._adaptation.frame.evaluate(self._points[:n], divisible=True)))
 
     def add(self, part: Evaluated) -> None:
-        """The next of the points, with their values."""
+        """Record the next points of the round, with their values."""
         if len(part):
             self._points = self._points[len(part) :]
             self._parts.append(part)

@@ -32,7 +32,7 @@ def causes_first(y: Array, weights: Array) -> Array:
         dependence = np.maximum(gains - gains.T, 0.0)
         lateness = dependence.sum(0) - 0.1 * dependence.sum(1) - 0.1 * centrality[waiting]
         order.append(last := waiting.pop(int(lateness.argmin())))
-        # What one scale parameter explains would also be laid to all that is correlated with it.
+        # Regress out a shared scale parameter, or its correlates would seem to explain the same.
         shared = ((along_sizes[last][:, waiting] ** 2).sum(0) > _SCALED).sum() > 2
         if shared and len(order) <= _MAX_COMMON_SCALES:
             log_sizes -= along_sizes[last].T @ _cubics(y[last], weights)

@@ -38,7 +38,7 @@ class Training:
         return float(1 / (self.weights @ self.weights))
 
     def part(self, shares: Array) -> "Training | None":
-        """The same for that share of the target at each point, or None if too little is left."""
+        """The training set for `shares` of the target at each point, or None if too few remain."""
         rows = shares > 1e-4
         weights = self.weights[rows] * shares[rows]
         if (weights > 0).sum() < 3:
@@ -47,7 +47,7 @@ class Training:
 
 
 class Comparison:
-    """A mixture beside the target, on the training points.
+    """A comparison of a mixture with the target, on the training points.
 
     Attributes
     ----------
@@ -70,7 +70,7 @@ class Comparison:
                 distances, heights
             )
         own = np.exp(np.minimum(self.log_mixture - training.log_source, 50.0))
-        # Where the mixture has moved beyond the points, the few there must not speak for it.
+        # Damp the weights where points are sparse under the mixture, so that none dominates.
         damping = 1 / np.maximum(1, own * _PHANTOM_DRAWS)
         self.weights, self.own_weights = training.weights * damping, own * damping
         log_target = log(training.weights) + training.log_source
@@ -85,13 +85,13 @@ class Comparison:
 
     @cached_property
     def divergence(self) -> float:
-        """An estimate of KL(p ‖ q) whose noise vanishes with it. No one point counts for much."""
+        """An estimate of KL(p ‖ q) whose noise vanishes as q nears p. Outliers are clipped."""
         gaps = self.weights @ (np.clip(self.log_excess, -50, 12) - 1)
         return float(gaps + self.own_weights.sum())
 
 
 def improved(comparison: Comparison) -> Gaussians:
-    """One EM step, shrunk towards no change by as much of it as is noise."""
+    """One EM step, shrunk by the estimated share of it that is noise."""
     gaussians, training = comparison.gaussians, comparison.training
     form, dimension = gaussians.form, gaussians.dimension
     assert isinstance(form, Full)
@@ -104,11 +104,11 @@ def improved(comparison: Comparison) -> Gaussians:
         form.whiteners,
         gaussians.unwrap,
     )
-    # In many dimensions the noise has a sure size, and all of it can be taken off.
+    # In many dimensions the size of the noise concentrates, so all of it can be subtracted.
     discount = dimension / (dimension + 2)
     signals = np.einsum("kd,kd->k", shifts, shifts) + 1e-300
     shifts *= np.maximum(1 - discount * noises[:, 0] / signals, 0.0)[:, None]
-    # The overall size is one number, and so is known long before the shape is.
+    # The overall scale is one number, so it needs far fewer draws than the shape.
     swellings = np.trace(stretches, axis1=1, axis2=2) / dimension
     values, axes = np.linalg.eigh(stretches)
     values -= swellings[:, None]
@@ -129,7 +129,7 @@ def improved(comparison: Comparison) -> Gaussians:
 
 
 def polished(gaussians: Gaussians, training: Training, steps: int) -> Comparison:
-    """Take EM steps until they stop paying."""
+    """Take EM steps until the divergence stops falling."""
     best = Comparison(gaussians, training)
     for _ in range(steps):
         trial = Comparison(improved(best), training)

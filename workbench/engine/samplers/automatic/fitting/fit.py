@@ -1,4 +1,7 @@
-"""What the automatic sampler fits."""
+"""The *fit*: the automatic sampler's mixture of Gaussians, which may be warped.
+
+A *warp* is a triangular transport map, and a *piece* is a group of components that share one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

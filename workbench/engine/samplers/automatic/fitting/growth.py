@@ -20,9 +20,10 @@ _LEAST_FLARING_DIMENSION = 4
 
 
 def split(comparison: Comparison) -> Gaussians | None:
-    """Halve the heavy components that straddle two humps, or None if none does.
+    """Split in two the heavy components that span two peaks, or return None if none does.
 
-    In many dimensions no single point shows the way to either hump, so `grown` cannot do this.
+    In many dimensions no single point indicates the direction of either peak, so `grown` cannot do
+    this.
     """
     return _halved(comparison, _between_humps, heaviest=4)
 
@@ -30,8 +31,8 @@ def split(comparison: Comparison) -> Gaussians | None:
 def flared(comparison: Comparison) -> Gaussians | None:
     """Halve the heavy components along which the target widens, or None if there are none.
 
-    Many posteriors flare like a cone, as when the noise or the size of the effects is unknown.
-    That is faint in each coordinate and at each point, but plain in the sum over all.
+    Many posteriors widen like a cone, as when the noise or the size of the effects is unknown. The
+    widening is faint in each coordinate and at each point, but clear in the sum over all.
     """
     if comparison.gaussians.dimension < _LEAST_FLARING_DIMENSION:
         return None
@@ -95,7 +96,7 @@ def _between_humps(comparison: Comparison, k: int) -> list[_Half]:
 
 
 def _along_a_flare(comparison: Comparison, k: int) -> list[_Half]:
-    """The direction is the mean of |y|² y under the target, less that under the mixture."""
+    """Split along the mean of |y|² y under the target, less that under the mixture."""
     gaussians, shares = comparison.gaussians, comparison.shares[k]
     assert isinstance(gaussians.form, Full)
     masses, own = shares * comparison.weights, shares * comparison.own_weights
@@ -166,9 +167,9 @@ def grown(comparison: Comparison, count: int) -> Gaussians:
 
 
 def _radial_gaps(comparison: Comparison, surplus: Array) -> list[tuple[int, float, Array]]:
-    """Components that want a wider or narrower copy: (component, variance ratio, points served).
+    """Components that need a wider or narrower copy: (component, variance ratio, its points).
 
-    That is so where the missing mass lies all around, far out or close in.
+    A copy is needed where the missing mass lies in all directions, far out or close in.
     """
     gaussians = comparison.gaussians
     dimension, owners = gaussians.dimension, comparison.shares.argmax(0)

@@ -1,7 +1,7 @@
 """Splines that make each parameter's marginal normal, as in a Gaussian copula.
 
-Nearly independent parameters that each have two humps, or a shelf and a bump, would otherwise need
-a component for every combination.
+Nearly independent parameters that each have two peaks, or a plateau and a peak, would otherwise
+need a component for every combination.
 """
 
 import numpy as np
@@ -44,7 +44,7 @@ def _through_quantiles(values: Array, weights: Array, scores: Array) -> Spline |
     inner = np.sqrt(chords[:-1] * chords[1:])
     slopes = np.concatenate([_TAIL_FLATTENING * chords[:1], inner, _TAIL_FLATTENING * chords[-1:]])
     if knots[-1] - knots[0] > _BROAD:
-        # A shelf too light for the knots may reach right across the prior.
+        # A plateau with too little mass to get a knot may extend across the whole prior.
         slopes[[0, -1]] = np.minimum(slopes[[0, -1]], _STEEPEST_BROAD_TAIL)
     return Spline(knots, scores[rows], slopes) if np.isfinite(slopes).all() else None
 

@@ -62,7 +62,7 @@ def folded(training: Training, image: Fit, group: Sequence[Symmetry]) -> Trainin
 
 
 def refitted(fit: Fit, training: Training, growths: int = 1) -> tuple[Fit, float]:
-    """The fit after EM, with more components if they pay; and its divergence from the target."""
+    """The fit after EM, with more components if they help; and its divergence from the target."""
     if len(fit.pieces) == 1:
         piece, divergence = _refitted(fit.pieces[0], training, growths)
         return Fit((piece,), fit.shares), divergence
@@ -110,7 +110,7 @@ def _refitted(piece: Piece, training: Training, growths: int) -> tuple[Piece, fl
 
 
 def _with_room(gaussians: Gaussians) -> Gaussians:
-    """Near the limit, the lightest components make way for others where they are needed more."""
+    """Near the limit on components, drop the lightest to make room for new ones."""
     order = np.argsort(gaussians.weights)
     light = int((np.cumsum(gaussians.weights[order]) < _DISPENSABLE).sum())
     return gaussians.take(order[np.clip(len(order) - int(0.85 * _MAX_COMPONENTS), 0, light) :])

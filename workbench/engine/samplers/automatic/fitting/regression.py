@@ -1,4 +1,4 @@
-"""Weighted least squares that takes only those of many features that pay."""
+"""Weighted least squares, with forward selection among many features."""
 
 from functools import cached_property
 
@@ -84,7 +84,7 @@ class Regression:
 
 
 def _without(basis: Array, vector: Array) -> tuple[Array, Array]:
-    """The part of `vector` across orthonormal rows, and its coordinates along them.
+    """The part of `vector` orthogonal to the orthonormal rows, and its coordinates along them.
 
     The second pass removes what rounding leaves of the first, which matters on a thin ridge.
     """

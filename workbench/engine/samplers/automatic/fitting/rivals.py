@@ -1,4 +1,4 @@
-"""Build a fit afresh, to compete with the one that has grown step by step."""
+"""Build a *rival*: an alternative fit from scratch, to compete with the current one."""
 
 from collections.abc import Callable
 from functools import partial
@@ -134,13 +134,13 @@ class Rivals:
 
 
 def _robust_root(v: Array) -> Array:
-    """A square root of the covariance, in which wild points count as merely far."""
+    """A square root of the covariance, after winsorising the outliers."""
     v = np.clip(v, *np.quantile(v, [0.001, 0.999], axis=0))
     return triangular_root((v - v.mean(0)).T / np.sqrt(len(v)))
 
 
 def _decorrelated(gaussians: Gaussians, labels: Array, weights: Array) -> Gaussians:
-    """Shrink correlations by as much of them as is noise: a warp leaves few that are real."""
+    """Shrink correlations by their estimated share of noise: a warp leaves few real ones."""
     matrices, dimension = gaussians.form.values, gaussians.dimension
     variances = gaussians.form.marginal_variances(dimension)
     signals = (matrices**2 / variances[:, None] / variances[..., None]).sum((1, 2)) - dimension

@@ -42,19 +42,19 @@ def fit_warp(
     turn: bool,
     splines: Mapping[int, Spline] | None = None,
 ) -> Warp | None:
-    """None if there are no splines, and no curvature, funnel or skew stands out from the noise.
+    """Fit a warp. None if there are no splines, and no significant curvature, funnel or skew.
 
     Parameters
     ----------
     belief
-        A square root of the covariance as it is known so far. Its regressions stand wherever the
-        points are too few to estimate them all afresh.
+        A square root of the current estimate of the covariance. The regression slopes that it
+        implies are used wherever the points are too few to estimate them all afresh.
     margins
         The straightening margin of each coordinate that has a lower limit, and NaN for the rest.
     turn
         Whether to look for these features along independent axes, not along the parameters.
     splines
-        Those that the points and the belief have been through, by column.
+        The splines already applied to `points` and `belief`, by column.
     """
     splines = splines or {}
     margins = np.where(np.isin(np.arange(len(margins)), list(splines)), np.nan, margins)
@@ -171,7 +171,7 @@ def _fit_step(
     shape = _fit_shape(residuals, weights, _least_gain(weights))
     slopes, curved = shift[1 : len(linear)].copy(), {}
     for row, coefficient in zip(shift_rows, shift[len(linear) :].tolist(), strict=True):
-        # As a term, a slope would be cut at its reach, and so would a flat ridge.
+        # Keep slopes linear: as terms they would be clipped, which would bend a straight ridge.
         if len(terms[row]) == 1 and terms[row][0] % SIGNALS == VALUE:
             slopes[terms[row][0] // SIGNALS] += coefficient
         else:
@@ -190,7 +190,7 @@ def _fit_step(
 def _stressing_extremes(log_scale: Array, weights: Array) -> Array:
     """More weight on a funnel's neck and mouth, where an error would hide mass.
 
-    The stress depends on earlier coordinates only, so it leaves the conditional unchanged.
+    The extra weight depends only on earlier coordinates, so the conditional is unchanged.
     """
     order = np.argsort(log_scale)
     below = np.empty(len(weights))
@@ -210,7 +210,7 @@ def _evened(weights: Array) -> Array:
 def _fit_shift(
     linear: Array, believed: Array, features: Array, y: Array, weights: Array, least_gain: float
 ) -> tuple[list[int], Array, Array]:
-    """Regress on a chosen few earlier coordinates, on all as believed, or on all afresh.
+    """Regress on earlier coordinates: a sparse set, all with `believed` slopes, or all refitted.
 
     Returns the chosen features, the coefficients of `linear` and of those, and the residuals.
     """

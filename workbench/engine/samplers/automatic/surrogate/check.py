@@ -1,4 +1,4 @@
-"""Measure a surrogate's error on fresh evaluations, which it predicted before it learnt them.
+"""Measure a surrogate's error on new evaluations, before it is trained on them.
 
 The surrogate serves as a control variate. With n such points, on which the true and the predicted
 importance weights differ with variance V, expectations are known as well as from n / V draws.
@@ -60,7 +60,7 @@ def _chances(pool: Pool, surrogate: Surrogate) -> Array:
     dimension = pool.draws.z.shape[1]
     alive = pool.log_weights > -np.inf
     heights, log_weights = pool.draws.log_density[alive], pool.log_weights[alive]
-    # One over the density of the proposal, but for a constant.
+    # The log of the reciprocal of the proposal's density, up to a constant.
     log_sparseness = log_weights - heights
     tempered = log_sparseness + heights / (1 + 4 / np.sqrt(dimension))
     far = log_sparseness >= np.quantile(log_sparseness, 1 - _FAR_TAIL)
@@ -81,18 +81,18 @@ def _chances(pool: Pool, surrogate: Surrogate) -> Array:
 
 @dataclass(frozen=True)
 class Error:
-    """What some trials say of the surrogates that they tested.
+    """The error of the surrogates, as estimated from some trials.
 
     Attributes
     ----------
     count
-        The fresh points.
+        The number of new points.
     variance
-        Of the difference between the true and the predicted weights, both normalised.
+        The variance of the difference between the true and the predicted weights, both normalised.
     total_variation
         The share of the posterior's mass that was misplaced.
     log_evidence
-        The surrogates' own, corrected by the fresh points.
+        The surrogates' log evidence, corrected by the new points.
     """
 
     count: int

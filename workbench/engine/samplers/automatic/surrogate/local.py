@@ -18,7 +18,7 @@ _LEAST_GAP = 0.02  # in posterior sds, which leaves one point of each finite dif
 # Beyond the posterior's tails, a value counts for less, and this much deeper it is only a bound.
 _FURTHER_DEPTH, _BOUND_SD = 15.0, 2.0
 _TAIL_NOISE, _DEEPEST_BOUND = 0.005, 60.0
-# The cluster that measured a Hessian would dominate the tuning, so it serves only while few do.
+# Tightly clustered Hessian points would dominate the tuning, so are used only if others are few.
 _GAP_FOR_TUNING, _LEAST_FOR_TUNING = 0.3, 10
 _CHUNK_ENTRIES = 60_000
 
@@ -44,7 +44,7 @@ class Data:
 
 @dataclass(frozen=True)
 class Whitening:
-    """Of all such maps, the one whose coordinates stay closest to the parameters (ZCA-cor)."""
+    """The whitening whose coordinates stay closest to the parameters (ZCA-cor)."""
 
     centre: Array
     sds: Array
@@ -85,7 +85,7 @@ class LocalModel:
     def fitted(
         cls, data: Data, whitening: Whitening, kernel: Kernel, iterations: int
     ) -> "LocalModel":
-        """`kernel` is tuned for that many iterations."""
+        """Fit the model, tuning `kernel` for `iterations` steps."""
         w, dimension = whitening(data.u), data.u.shape[1]
         features = whitening.features(data.u)
         depths = data.heights.max() - data.heights
@@ -148,6 +148,6 @@ class LocalModel:
 
 
 def _thinned(w: Array, rows: Array, gap: float = _LEAST_GAP) -> Array:
-    """Those rows that are not close to an earlier one."""
+    """The rows that are not close to an earlier one."""
     close = squared_distances(w[rows], w[rows]) < gap**2
     return rows[~np.tril(close, -1).any(1)]

@@ -58,7 +58,7 @@ class Surrogate:
 
     @classmethod
     def around(cls, peaks: list[Peak], frame: Frame, points: Points) -> "Surrogate":
-        """The first one, which takes its whitening from the Laplace approximations."""
+        """The first surrogate, which takes its whitening from the Laplace approximations."""
         inputs, rng = Inputs(frame), np.random.default_rng(0)
         equal = np.full(_LAPLACE_DRAWS, 1 / _LAPLACE_DRAWS)
         draws = [frame.gaussians_on([peak]).draw(_LAPLACE_DRAWS, rng) for peak in peaks]
@@ -67,7 +67,7 @@ class Surrogate:
         return cls._fitted(inputs, points, whitenings, kernels, 0)
 
     def refitted(self, points: Points, pool: Pool) -> "Surrogate":
-        """On more points. `pool` is a sample of this one's posterior."""
+        """The surrogate refitted on more points. `pool` is a sample of its current posterior."""
         alive = pool.weights > 0
         u, weights = (
             self.inputs.at(pool.draws.z[alive])[0],
@@ -100,7 +100,7 @@ class Surrogate:
         return cls(inputs, models)
 
     def log_density(self, v: Array) -> Array:
-        """In the frame."""
+        """The predicted log density, in the frame's coordinates."""
         u, log_jacobian = self.inputs.at(v)
         sound = np.isfinite(u).all(1) & np.isfinite(log_jacobian)
         owners = _distances([model.whitening for model in self.models], u).argmin(0)
@@ -115,7 +115,7 @@ class Surrogate:
         return np.all([model.is_extrapolated(u) for model in self.models], axis=0)
 
     def wall_log_odds(self, v: Array) -> Array:
-        """That the likelihood is positive at each point. Infinite where no wall is known."""
+        """The log odds of a positive likelihood at each point, or inf if no wall is known."""
         u, log_odds = self.inputs.at(v)[0], np.full(len(v), np.inf)
         owners = _distances([model.whitening for model in self.models], u).argmin(0)
         for index, model in enumerate(self.models):

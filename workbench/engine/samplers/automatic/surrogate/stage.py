@@ -40,7 +40,7 @@ _FIRST_TRIALS, _FIRST_TRIALS_IF_EXACT = 8, 2
 
 
 class Stage:
-    """A run with `surrogate=True` may end here. Any other gains a better first fit."""
+    """The surrogate stage. A `surrogate=True` run may end here; any other gets its first fit."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -54,7 +54,7 @@ class Stage:
         self._climbs_agree, self._tails_checked = content["climbs_agree"], content["tails_checked"]
 
     def reopen(self) -> None:
-        """There have been further climbs."""
+        """Mark the checks as due again, after further climbs."""
         self._climbs_agree = self._tails_checked = False
 
     def passes(self) -> Plan[bool]:
@@ -113,7 +113,8 @@ class Stage:
                         return True
                     if not (yield from self._goes_on(False)):
                         return False
-                    # Its large sample may have reached a false peak, which the next trial meets.
+                    # The large sample may have reached a spurious peak, which the next trial will
+                    # test.
                     fit, pool = latest.sample
                 if run.schedule.first.require(self._climbs_due):
                     self._climbs_agree = False
@@ -133,7 +134,7 @@ class Stage:
         return False
 
     def _sampled(self, frame: Frame, surrogate: Surrogate, fit: Fit) -> tuple[Fit, Pool]:
-        """A surrogate that is still poor does not deserve a good sample."""
+        """Sample the surrogate's posterior, only roughly while the surrogate is poor."""
         run = self._run
         ess, rounds = _ROUGH_SAMPLE if self._is_poor else _SAMPLE
         return sampled(SurrogateFrame(frame, surrogate), fit, ess, rounds, run.tuning, run.rng)
@@ -144,7 +145,7 @@ class Stage:
 
     @property
     def _climbs_due(self) -> int:
-        """A false optimum fits the data badly, and is seldom Gaussian enough to be learnt soon."""
+        """The climbs to require. A surrogate that is slow to converge suggests a false optimum."""
         if len(self._trials) >= _TRIALS_IF_AWKWARD:
             return 2 * CLIMBS_IF_DOUBTFUL - 1
         return CLIMBS_IF_DOUBTFUL * (len(self._trials) == _TRIALS_IF_ORDINARY and self._is_poor)
@@ -154,13 +155,13 @@ class Stage:
         return sum(len(each.found) for each in self._trials)
 
     def _is_hopeless(self, patience: int) -> bool:
-        """A false peak spoils a trial or two, and is then unlearnt."""
+        """Whether the error has always been large. A spurious peak spoils only a few trials."""
         ends = range(_TRIALS_JUDGED, len(self._trials) + 1)
         windows = (Error.of(self._trials[end - _TRIALS_JUDGED : end]) for end in ends)
         return len(self._trials) > patience and all(e.total_variation > _HOPELESS for e in windows)
 
     def _is_accurate(self, error: Error, pool: Pool) -> bool:
-        """A surrogate that still gains mass has tails that the fresh points may have missed."""
+        """Whether the errors are small and the evidence, which new tails would shift, is stable."""
         judged = self._trials[-_TRIALS_JUDGED:]
         evidences = [pool.log_evidence, error.log_evidence, *(each.log_evidence for each in judged)]
         return (
@@ -193,7 +194,7 @@ class Stage:
         return sound and latest.untested_mass <= _MOST_UNTESTED and latest.ess >= self._run.ess
 
     def _goes_on(self, worthwhile_if_exact: bool) -> Plan[bool]:
-        """An exact run also follows a checkpoint that went on, so as to lose none of it."""
+        """Whether to go on training. An exact run does if its checkpoint did, to reuse that."""
         if goes_on := self._run.surrogate or worthwhile_if_exact or (yield Recorded(MEMO)):
             yield self._memo()
         return goes_on
@@ -215,7 +216,7 @@ class Stage:
         row = {"components": len(approximation.fit), "ess": error.ess}
         row |= {"log_evidence": pool.log_evidence, "log_evidence_error": max(error.ess, 1) ** -0.5}
         before = run.state.approximation
-        # A refit may have grown a false peak. Until a trial has met that, the older one is offered.
+        # A refit may have added a spurious peak. Report the older surrogate until it is tested.
         jump = abs(pool.log_evidence - error.log_evidence) - error.total_variation
         if before is not None and (jump > _LARGEST_SHIFT or error.ess < before.error.ess / 10):
             approximation = before

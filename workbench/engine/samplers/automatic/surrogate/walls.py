@@ -1,4 +1,4 @@
-"""Where the likelihood is zero: a logistic regression with a boundary that is flat if it can be."""
+"""Locate a *wall*, the boundary of zero likelihood, by logistic regression that favours planes."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class Wall:
 
     @classmethod
     def between(cls, points: Array, alive: Array) -> "Wall":
-        """By damped Newton steps on the log posterior of the coefficients."""
+        """Fit the wall, by damped Newton steps on the log posterior of the coefficients."""
         from scipy.special import expit
 
         features = _features(points) * np.where(alive, 1.0, -1.0)[:, None]
@@ -36,7 +36,7 @@ class Wall:
         return cls(coefficients)
 
     def log_odds(self, points: Array) -> Array:
-        """That the likelihood is positive at each point."""
+        """The log odds that the likelihood is positive at each point."""
         return _features(points) @ self.coefficients
 
 
