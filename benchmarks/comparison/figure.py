@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 
 from comparison.problems import PROBLEMS
 from comparison.records import Outcome, Record
-from comparison.samplers import SETTINGS
+from comparison.samplers import ESS, SETTINGS
 from comparison.tables import select
 
 _MARKS = {
@@ -37,6 +37,7 @@ def draw(runs: list[Record], path: Path) -> None:
         axes.tick_params(labelbottom=True)
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)
+    panels[0, 0].set_xlim(left=ESS)
     for axes in panels[-1]:
         axes.set_xlabel("Likelihood calls")
     keys = [Line2D([], [], ls="", label=end.value, **mark) for end, mark in _MARKS.items()]
