@@ -65,14 +65,13 @@ def test_the_users_own_parts_are_put_back_in_their_places():
     assert description.completed(bare, coordinates_of(prior)) == original
 
 
-def test_every_map_of_the_package_is_listed():
+def test_every_map_of_the_engine_is_listed():
     def descendants(kind):
         return {kind}.union(*map(descendants, kind.__subclasses__()))
 
     concrete = {
         kind.__name__
         for kind in descendants(Coordinates)
-        if kind.__module__.startswith("workbench.") and not inspect.isabstract(kind)
+        if kind.__module__.startswith("workbench.engine.") and not inspect.isabstract(kind)
     }
-    concrete.discard("_Warp")  # S-ADVI's, whose result has no mixture to save it in
     assert concrete == {*description.CLASSES, "UnitCube", "UserCode"}

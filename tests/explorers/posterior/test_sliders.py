@@ -60,7 +60,7 @@ def test_every_slider_agrees_with_reweighted_and_with_its_code(name):
     adjustable = sample.adjustable(column)
     assert adjustable.distribution({}) is None
     for form_name, form in adjustable.forms.items():
-        for key, knob in form.setting_types.items():
+        for key, knob in form.knobs.items():
             index = knob.stops.index(knob.value)
             share = {"low": 0.4, "high": 0.6}.get(key, index / len(knob.stops) - 0.05)
             settings = {"form": form_name, key: knob.stops[int(share * len(knob.stops))]}
