@@ -9,8 +9,8 @@ from workbench.engine.calling.calls import Values
 from workbench.engine.coordinates.straightening import PERIOD
 from workbench.engine.mixture.gaussians import Gaussians
 from workbench.engine.mixture.wrapped import WrappedGaussians
-from workbench.engine.samplers.automatic.balance import Balance
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.balance import BalanceHeuristic
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.explore.admission import admit
 from workbench.engine.samplers.automatic.fitting.fit import Fit
 from workbench.engine.samplers.automatic.fitting.warp_fit import fit_warp
@@ -56,13 +56,13 @@ class Case:
         return proposal, self.run(proposal.frame.evaluate(proposal.draw(n, self.rng)))
 
     def balance(self, fits, n, frame=None):
-        balance = Balance.empty(frame or self.frame)
+        balance = BalanceHeuristic.empty(frame or self.frame)
         for fit in fits:
             balance = balance.plus(*self.round(fit, n, frame))
         return balance
 
     def known(self, fit, n=3000, frame=None, group=()):
-        return Coverage(self.balance([fit], n, frame), fit, np.log(12), group)
+        return MeasuredFit(self.balance([fit], n, frame), fit, np.log(12), group)
 
     def admitted(self, candidates, known):
         return self.run(admit(candidates, known, 1e-3, self.rng))

@@ -20,7 +20,7 @@ import workbench as wb
 from surrogates.records import Record
 from surrogates.samplers import OURS, SAMPLERS, Outcome
 from workbench.problems.challenges import Challenge
-from workbench.problems.smooth import SMOOTH, Model
+from workbench.problems.smooth import SMOOTH, SmoothModel
 
 REFERENCE_ESS = 200_000
 _ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
@@ -40,7 +40,7 @@ def in_child(sampler: str, model: str, seed: int, cap_seconds: float) -> Record:
     return Record(**json.loads(done.stdout.splitlines()[-1]))
 
 
-def reference(model: Model) -> Challenge:
+def reference(model: SmoothModel) -> Challenge:
     exact = wb.sample(model.target(), ess=REFERENCE_ESS, seed=0, progress=False)
     if not exact.reliable:
         raise RuntimeError(f"The reference is not reliable. {exact.warnings[0]}")

@@ -2,7 +2,7 @@ import numpy as np
 from scipy import stats
 
 import workbench as wb
-from workbench.engine.coordinates.probing import Profile, evenly_spread
+from workbench.engine.coordinates.probing import MarginalMaps, evenly_spread
 
 
 def prior_of(prior):
@@ -19,7 +19,7 @@ def test_uniform_and_log_uniform_priors_are_known_however_they_are_written():
 
 
 def test_a_profile_has_each_free_parameter_and_its_slope():
-    profile = Profile.of(prior_of({"a": stats.norm(1, 2), "b": 3.0, "c": stats.lognorm(0.5)}))
+    profile = MarginalMaps.of(prior_of({"a": stats.norm(1, 2), "b": 3.0, "c": stats.lognorm(0.5)}))
     z = profile.z[:, 0]
     np.testing.assert_allclose(profile.x.T, [1 + 2 * z, np.exp(z / 2)])
     np.testing.assert_allclose(profile.slopes.T, [0 * z + 2, np.exp(z / 2) / 2], rtol=1e-6)

@@ -13,7 +13,7 @@ from workbench.errors import DataError
 from workbench.metrics import Predictions
 from workbench.networks import NetworkWGMA, language
 from workbench.networks.language import Committee, Decoding, Examples, Recipe, generate
-from workbench.networks.language.posterior import Posterior, softmax_curvature
+from workbench.networks.language.posterior import HeadPosterior, softmax_curvature
 
 pytestmark = pytest.mark.xdist_group("networks.language")
 
@@ -150,7 +150,7 @@ def test_the_posterior_and_its_curvature_match_plain_formulas(model, examples):
     moved = eqx.tree_at(lambda net: net.head, network, 1.1 * network.head)
     fit = plain_logs(moved, tokens)[np.arange(len(tokens) - 1), tokens[1:]].sum()
     prior = -np.sum((0.1 * np.asarray(network.head) / 0.5) ** 2) / 2
-    posterior = eqx.filter_jit(Posterior.of(network, "head", examples, 3.0, 0.5))
+    posterior = eqx.filter_jit(HeadPosterior.of(network, "head", examples, 3.0, 0.5))
     assert float(posterior(moved)) == pytest.approx(3 * fit + prior, rel=1e-4)
     hessians = [np.diag(p) - np.outer(p, p) for p in np.exp(plain_logs(network, tokens))]
     assert np.abs(softmax_curvature(network, examples) - np.mean(hessians, axis=0)).max() < 1e-5

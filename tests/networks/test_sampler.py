@@ -139,7 +139,7 @@ def test_the_scored_bank_matches_one_that_is_held_whole(jitter, held, monkeypatc
     monkeypatch.setattr(bank, "_VALUES_HELD", held)
     trained, scale, widths = jnp.arange(6.0), jnp.linspace(1, 2, 6), jnp.array([0.5, 1, 1, 1.5, 2])
     part = Subset.of(trained, "all")
-    components = bank.Components(part, scale, widths, jax.random.key(3), jitter, True)
+    components = bank.NetworkComponents(part, scale, widths, jax.random.key(3), jitter, True)
     scored = bank.score(components, standard_normal, 4, False)
     draws = np.array([[components(jnp.array([i, j])) for j in range(4)] for i in range(5)])
     densities = stats.norm(draws.mean(1), np.outer(widths, scale)).logpdf(draws[:, :, None]).sum(-1)

@@ -6,7 +6,7 @@ import numpy as np
 from blackjax.adaptation.window_adaptation import build_schedule
 
 from workbench._typing import Array
-from workbench.baselines.transitions import Frame, State, Trace
+from workbench.baselines.transitions import ChainState, Preconditioner, Trace
 
 _LAST_STRETCH, _LAST_SHARE = 50, 0.1
 _OPENING_LENGTH = 15
@@ -31,7 +31,9 @@ def opening_windows(later: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return [(end - _OPENING_LENGTH, end) for end in ends]
 
 
-def rescaled(states: State, frames: Frame, window: Trace) -> tuple[State, Frame]:
+def rescaled(
+    states: ChainState, frames: Preconditioner, window: Trace
+) -> tuple[ChainState, Preconditioner]:
     """Scale each axis of frames that are still diagonal by sqrt(sd of u / sd of its slope).
 
     For independent normals that is the sd, however little of them the chain has seen. So long
@@ -44,13 +46,15 @@ def rescaled(states: State, frames: Frame, window: Trace) -> tuple[State, Frame]
         change = np.sqrt(offsets.std(0) / scales / slopes.std(0))
     change = np.where(np.isfinite(change) & (change > 0), change, 1.0)
     change = np.minimum(change, _LARGEST_WIDENING)
-    centred = State(np.zeros_like(change), states.logdensity, change * states.logdensity_grad)
-    return centred, Frame(window.z[-1], frames.root * (change[:, None] if dense else change))
+    centred = ChainState(np.zeros_like(change), states.logdensity, change * states.logdensity_grad)
+    return centred, Preconditioner(
+        window.z[-1], frames.root * (change[:, None] if dense else change)
+    )
 
 
 def whitened(
-    states: State, frames: Frame, z: Array, independent_share: float
-) -> tuple[State, Frame]:
+    states: ChainState, frames: Preconditioner, z: Array, independent_share: float
+) -> tuple[ChainState, Preconditioner]:
     """Centre each chain where it stands, and scale it by its own draws `z`, (n, chains, d).
 
     Chains are not pooled, as they may lie in modes of different shapes.
@@ -68,8 +72,8 @@ def whitened(
             change = _root(np.linalg.solve(root, offsets.T).T, size)
             roots.append(root @ change)
             slopes.append(change.T @ slope)
-    centred = State(np.zeros_like(z[-1]), states.logdensity, np.array(slopes))
-    return centred, Frame(z[-1], np.array(roots))
+    centred = ChainState(np.zeros_like(z[-1]), states.logdensity, np.array(slopes))
+    return centred, Preconditioner(z[-1], np.array(roots))
 
 
 def _sds(u: Array, size: float) -> Array:

@@ -11,8 +11,13 @@ from scipy.special import expit
 
 from workbench._typing import Array
 from workbench.baselines.density import Density
-from workbench.baselines.optimisation import Descent, State, log_densities, stepped
-from workbench.baselines.variational import Fit, Training, Variational, diagonal
+from workbench.baselines.optimisation import Descent, OptimiserState, log_densities, stepped
+from workbench.baselines.variational import (
+    Variational,
+    VariationalDensity,
+    VariationalRun,
+    diagonal,
+)
 from workbench.engine.kernels.logspace import log, log_sum
 from workbench.engine.mixture import Full
 from workbench.engine.mixture.em import covariance_matrices, safe_roots
@@ -86,7 +91,7 @@ class BVI(Variational):
         super()._check()
         self._check_counts(components=1, draws_per_step=2)
 
-    def _train(self, run: Training) -> Plan[None]:
+    def _train(self, run: VariationalRun) -> Plan[None]:
         first = run.first_mixture() or diagonal(run.centre, run.spread)
         q = Gaussians(
             first.means, Full.from_roots(safe_roots(covariance_matrices(first))), first.weights
@@ -103,14 +108,14 @@ class BVI(Variational):
             elbo, share, new = max(options, key=lambda option: option[0])
             q = _blended(q, new, share)
             records.append({"objective": -elbo, "new_weight": share})
-            yield run.show(Fit(q), history_of(records), "boosting")
+            yield run.show(VariationalDensity(q), history_of(records), "boosting")
 
-    def _sample(self, run: Training, gaussians: Gaussians) -> Plan[_Sample]:
+    def _sample(self, run: VariationalRun, gaussians: Gaussians) -> Plan[_Sample]:
         z = gaussians.draw(self.draws_per_step, run.rng)
         return _Sample(z, (yield from log_densities(run.engine, z)))
 
     def _climb(
-        self, run: Training, q: Gaussians, sample: _Sample, room: int
+        self, run: VariationalRun, q: Gaussians, sample: _Sample, room: int
     ) -> Plan[tuple[Array, Array]]:
         """A peak of the residual, and a Cholesky factor of the inverse curvature there."""
         residual = _residual(q, sample, room)
@@ -197,8 +202,8 @@ def _hessian(density: Density, residual: _Residual, peak: Any, scale: Any) -> An
 
 
 def _update(
-    density: Density, optimiser: optax.GradientTransformation, state: State, _: Any
-) -> tuple[State, Any]:
+    density: Density, optimiser: optax.GradientTransformation, state: OptimiserState, _: Any
+) -> tuple[OptimiserState, Any]:
     """The context ends with the last point of positive density, to which a stray step returns."""
     residual, last = state.context
 
@@ -208,5 +213,5 @@ def _update(
 
     (depth, alive), slopes = jax.value_and_grad(depth_at, has_aux=True)(state.parameters)
     last = jnp.where(alive, state.parameters, last)
-    state = State(last, state.momentum, (residual, last))
+    state = OptimiserState(last, state.momentum, (residual, last))
     return stepped(optimiser, state, jnp.where(alive, slopes, 0.0)), depth

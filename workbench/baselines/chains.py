@@ -18,7 +18,14 @@ from workbench.baselines.density import Density
 from workbench.baselines.engine import Engine, random_key
 from workbench.baselines.missed_modes import look_for_missed_mode
 from workbench.baselines.starts import checked_start, starting_points
-from workbench.baselines.transitions import LONGEST_CHUNK, Findings, Frame, State, Trace, Transition
+from workbench.baselines.transitions import (
+    LONGEST_CHUNK,
+    ChainState,
+    Findings,
+    Preconditioner,
+    Trace,
+    Transition,
+)
 from workbench.engine.samplers.plan import Plan, Reserve, Step
 from workbench.errors import ZeroDensityError
 
@@ -163,7 +170,7 @@ class MarkovChains(Baseline):
 
     def _live_starts(
         self, z: Array, engine: Engine, rng: np.random.Generator
-    ) -> Plan[tuple[State, Frame]]:
+    ) -> Plan[tuple[ChainState, Preconditioner]]:
         """Replace drawn starts of zero density. Those that the user fixed are refused."""
         density, has_gradient = engine.density, self._needs_gradient
         evaluate = engine.compile(transitions.evaluate, has_gradient)
@@ -179,7 +186,7 @@ class MarkovChains(Baseline):
                 dense = self._metric(density.dimension) == "dense"
                 root = np.eye(density.dimension) if dense else np.ones(density.dimension)
                 roots = np.array([root] * self.chains)
-                return State(np.zeros_like(z), heights, slopes), Frame(z, roots)
+                return ChainState(np.zeros_like(z), heights, slopes), Preconditioner(z, roots)
             z = starting_points(density, self.start, self.chains, rng)
         tried = "start" if fixed else f"nearly all of {_STARTS_TRIED * self.chains:,} random starts"
         raise ZeroDensityError(

@@ -12,8 +12,14 @@ from workbench._checks import check_range
 from workbench._typing import Array
 from workbench.baselines.density import Density
 from workbench.baselines.engine import Engine
-from workbench.baselines.optimisation import Descent, State
-from workbench.baselines.particles import Cloud, ParticleMethod, kernel_matrix, kernel_units, moved
+from workbench.baselines.optimisation import Descent, OptimiserState
+from workbench.baselines.particles import (
+    ParticleMethod,
+    ParticleValues,
+    kernel_matrix,
+    kernel_units,
+    moved,
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,7 +62,12 @@ class EVI(ParticleMethod):
             check_range("step_size", self.step_size, above=True)
 
     def _descent(
-        self, engine: Engine, z: Array, cloud: Cloud, spread: Array, rng: np.random.Generator
+        self,
+        engine: Engine,
+        z: Array,
+        cloud: ParticleValues,
+        spread: Array,
+        rng: np.random.Generator,
     ) -> Descent:
         step_size = spread**2 if self.step_size is None else np.full_like(spread, self.step_size)
         return Descent(
@@ -88,9 +99,9 @@ def _update(
     density: Density,
     optimiser: optax.GradientTransformation,
     bandwidth: float | str,
-    state: State,
+    state: OptimiserState,
     _: Any,
-) -> tuple[State, Any]:
+) -> tuple[OptimiserState, Any]:
     z, momentum, cloud = state
     previous, step_size, inner_iterations = cloud.own
     previous, moments = jax.tree.map(
@@ -101,5 +112,5 @@ def _update(
     cloud = cloud._replace(own=(previous, step_size, inner_iterations))
     energy, slopes = negative_entropy(z, bandwidth)
     velocity = (z - previous) / step_size - cloud.scores + slopes
-    state = State(z, momentum._replace(moments=moments), cloud)
+    state = OptimiserState(z, momentum._replace(moments=moments), cloud)
     return moved(density, optimiser, state, velocity), energy - cloud.log_densities.mean()

@@ -11,11 +11,11 @@ from scipy.special import softmax
 
 from workbench._checks import check_choice
 from workbench.baselines.density import Density
-from workbench.baselines.optimisation import Descent, State, start_cloud, stepped
+from workbench.baselines.optimisation import Descent, OptimiserState, start_cloud, stepped
 from workbench.baselines.variational import (
-    Fit,
-    Training,
     Variational,
+    VariationalDensity,
+    VariationalRun,
     diagonal,
     log_ratios,
     mixture_of,
@@ -74,7 +74,7 @@ class GMADVI(Variational):
         if self.components is not None:
             self._check_counts(components=1)
 
-    def _train(self, run: Training) -> Plan[None]:
+    def _train(self, run: VariationalRun) -> Plan[None]:
         first = self._first_components(run)
         descent = Descent(
             run.engine,
@@ -88,7 +88,7 @@ class GMADVI(Variational):
         )
         yield from run.follow(descent, _fit)
 
-    def _first_components(self, run: Training) -> _Components:
+    def _first_components(self, run: VariationalRun) -> _Components:
         mixture = mixture_of(self.start)
         if mixture is not None and self.components in (None, len(mixture)):
             given = run.first_mixture()
@@ -101,8 +101,8 @@ class GMADVI(Variational):
         return _Components(np.zeros(count), means, log_sds)
 
 
-def _fit(q: _Components) -> Fit:
-    return Fit(diagonal(q.means, np.exp(q.log_sds), softmax(q.logits)))
+def _fit(q: _Components) -> VariationalDensity:
+    return VariationalDensity(diagonal(q.means, np.exp(q.log_sds), softmax(q.logits)))
 
 
 def _log_density(q: _Components, z: Any) -> Any:
@@ -131,9 +131,9 @@ def _update(
     optimiser: optax.GradientTransformation,
     draws: int,
     objective: str,
-    state: State,
+    state: OptimiserState,
     key: Any,
-) -> tuple[State, Any]:
+) -> tuple[OptimiserState, Any]:
     noise = jax.random.normal(key, (draws, *state.parameters.means.shape))
     loss, slopes = jax.value_and_grad(lambda q: -bound(density, objective, q, noise))(
         state.parameters

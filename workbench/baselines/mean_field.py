@@ -10,8 +10,13 @@ from blackjax.vi import meanfield_vi
 
 from workbench._typing import Array
 from workbench.baselines.density import Density
-from workbench.baselines.optimisation import Descent, State
-from workbench.baselines.variational import Fit, Training, Variational, diagonal
+from workbench.baselines.optimisation import Descent, OptimiserState
+from workbench.baselines.variational import (
+    Variational,
+    VariationalDensity,
+    VariationalRun,
+    diagonal,
+)
 from workbench.engine.samplers.plan import Plan
 
 
@@ -52,7 +57,7 @@ class MeanFieldVI(Variational):
         super()._check()
         self._check_counts(draws_per_step=1)
 
-    def _train(self, run: Training) -> Plan[None]:
+    def _train(self, run: VariationalRun) -> Plan[None]:
         mean, sds = yield from run.first_gaussian()
         descent = Descent(
             run.engine,
@@ -67,13 +72,17 @@ class MeanFieldVI(Variational):
         yield from run.follow(descent, _fit)
 
 
-def _fit(parameters: tuple[Array, Array]) -> Fit:
-    return Fit(diagonal(parameters[0], np.exp(parameters[1])))
+def _fit(parameters: tuple[Array, Array]) -> VariationalDensity:
+    return VariationalDensity(diagonal(parameters[0], np.exp(parameters[1])))
 
 
 def _update(
-    density: Density, optimiser: optax.GradientTransformation, draws: int, state: State, key: Any
-) -> tuple[State, Any]:
+    density: Density,
+    optimiser: optax.GradientTransformation,
+    draws: int,
+    state: OptimiserState,
+    key: Any,
+) -> tuple[OptimiserState, Any]:
     log_q = meanfield_vi.generate_meanfield_logdensity(*state.parameters)
 
     def log_density(z: Any) -> Any:
@@ -83,4 +92,6 @@ def _update(
 
     before = meanfield_vi.MFVIState(*state.parameters, state.momentum)
     after, info = meanfield_vi.step(key, before, log_density, optimiser, draws)
-    return State((after.mu, after.rho), after.opt_state), info.elbo  # BlackJAX's is the loss
+    return OptimiserState(
+        (after.mu, after.rho), after.opt_state
+    ), info.elbo  # BlackJAX's is the loss

@@ -64,7 +64,7 @@ class Momentum(NamedTuple):
     warmed_up: Any
 
 
-class State(NamedTuple):
+class OptimiserState(NamedTuple):
     """What is being optimised, and whatever else a method carries between iterations."""
 
     parameters: Any
@@ -119,13 +119,13 @@ class Descent:
     """One descent, run in compiled chunks. Its path does not depend on their lengths.
 
     `update(density, optimiser, *static, state, key)` is a module-level function that returns the
-    next `State` and the objective. Each call takes `cost` evaluations.
+    next `OptimiserState` and the objective. Each call takes `cost` evaluations.
     """
 
     def __init__(
         self,
         engine: Engine,
-        update: Callable[..., tuple[State, Any]],
+        update: Callable[..., tuple[OptimiserState, Any]],
         static: tuple[Hashable, ...],
         *,
         optimiser: str,
@@ -140,7 +140,7 @@ class Descent:
         shapes = jax.eval_shape(transformation(optimiser, rule).init, parameters)
         at_rest = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
         at_rest = at_rest._replace(warmed_up=np.array(rule.warm_up == 0))
-        self.state = State(parameters, at_rest, context)
+        self.state = OptimiserState(parameters, at_rest, context)
         self.length, self.done, self._objectives = rule.iterations, 0, np.empty(rule.iterations)
 
     @property
@@ -198,10 +198,12 @@ def transformation(name: str, rule: Rule) -> optax.GradientTransformation:
     return optax.GradientTransformation(init, update)
 
 
-def stepped(optimiser: optax.GradientTransformation, state: State, slopes: Any) -> State:
+def stepped(
+    optimiser: optax.GradientTransformation, state: OptimiserState, slopes: Any
+) -> OptimiserState:
     """The state after one step against `slopes`."""
     steps, momentum = optimiser.update(slopes, state.momentum)
-    return State(optax.apply_updates(state.parameters, steps), momentum, state.context)
+    return OptimiserState(optax.apply_updates(state.parameters, steps), momentum, state.context)
 
 
 def log_densities(engine: Engine, z: Array) -> Plan[Array]:
@@ -248,18 +250,18 @@ def _log_densities(density: Density, z: Any) -> Any:
 
 def _advance(
     density: Density,
-    update: Callable[..., tuple[State, Any]],
+    update: Callable[..., tuple[OptimiserState, Any]],
     name: str,
     static: tuple[Hashable, ...],
-    state: State,
+    state: OptimiserState,
     rule: Rule,
     key: Any,
     first: Any,
     length: Any,
-) -> tuple[State, Any]:
+) -> tuple[OptimiserState, Any]:
     optimiser = transformation(name, rule)
 
-    def iterate(index: Any, carried: tuple[State, Any]) -> tuple[State, Any]:
+    def iterate(index: Any, carried: tuple[OptimiserState, Any]) -> tuple[OptimiserState, Any]:
         own_key = jax.random.fold_in(key, first + index)
         state, objective = update(density, optimiser, *static, carried[0], own_key)
         return state, carried[1].at[index].set(objective)

@@ -16,8 +16,8 @@ from workbench.baselines.density import Density, equal_weighting
 from workbench.baselines.engine import Engine
 from workbench.baselines.optimisation import (
     Descent,
+    OptimiserState,
     Optimising,
-    State,
     start_cloud,
     start_extent,
     stepped,
@@ -41,7 +41,7 @@ _UNCHECKED = (
 )
 
 
-class Cloud(NamedTuple):
+class ParticleValues(NamedTuple):
     """The log density and its gradient at each particle, and a method's own values."""
 
     log_densities: Any
@@ -69,7 +69,12 @@ class ParticleMethod(Optimising):
 
     @abstractmethod
     def _descent(
-        self, engine: Engine, z: Array, cloud: Cloud, spread: Array, rng: np.random.Generator
+        self,
+        engine: Engine,
+        z: Array,
+        cloud: ParticleValues,
+        spread: Array,
+        rng: np.random.Generator,
     ) -> Descent:
         """The descent from particles z, whose start has this `spread`."""
 
@@ -94,7 +99,7 @@ class ParticleMethod(Optimising):
 
     def _alive(
         self, engine: Engine, z: Array, rng: np.random.Generator
-    ) -> Plan[tuple[Array, Cloud]]:
+    ) -> Plan[tuple[Array, ParticleValues]]:
         """Redraw the particles that start at zero density, where no gradient would guide them."""
         found = np.empty((0, 2 * z.shape[1] + 1))
         for _ in range(_REDRAWS):
@@ -104,7 +109,7 @@ class ParticleMethod(Optimising):
             found = np.vstack([found, np.column_stack([values, z, scores])[values > -np.inf]])
             if len(found) >= len(z):
                 z, scores = np.hsplit(found[: len(z), 1:], 2)
-                return z, Cloud(found[: len(z), 0], scores)
+                return z, ParticleValues(found[: len(z), 0], scores)
             fresh = start_cloud(engine.density, self.start, len(z), rng)
             z = fresh + 0.1 * fresh.std(0) * rng.standard_normal(z.shape)
         raise ZeroDensityError(
@@ -114,8 +119,8 @@ class ParticleMethod(Optimising):
 
 
 def moved(
-    density: Density, optimiser: optax.GradientTransformation, state: State, slopes: Any
-) -> State:
+    density: Density, optimiser: optax.GradientTransformation, state: OptimiserState, slopes: Any
+) -> OptimiserState:
     """One step against `slopes`. A particle that would land on zero density stays put."""
     (before, _, cloud), (z, momentum, _) = state, stepped(optimiser, state, slopes)
     values, scores = _probe(density, z)
@@ -124,7 +129,7 @@ def moved(
         log_densities=jnp.where(alive, values, cloud.log_densities),
         scores=jnp.where(alive[:, None], scores, cloud.scores),
     )
-    return State(jnp.where(alive[:, None], z, before), momentum, cloud)
+    return OptimiserState(jnp.where(alive[:, None], z, before), momentum, cloud)
 
 
 def kernel_units(z: Any, bandwidth: float | str) -> tuple[Any, Any]:
@@ -182,7 +187,7 @@ def _step(density: Density, z: Array, result: Any, record: dict[str, float]) -> 
 def _result(
     density: Density,
     z: Array,
-    cloud: Cloud | None,
+    cloud: ParticleValues | None,
     history: dict[str, Array],
     earlier: Array | None,
 ) -> Result:

@@ -11,8 +11,14 @@ import optax
 
 from workbench._typing import Array
 from workbench.baselines.density import Density
-from workbench.baselines.optimisation import Descent, State, stepped
-from workbench.baselines.variational import Fit, Training, Variational, diagonal, log_ratios
+from workbench.baselines.optimisation import Descent, OptimiserState, stepped
+from workbench.baselines.variational import (
+    Variational,
+    VariationalDensity,
+    VariationalRun,
+    diagonal,
+    log_ratios,
+)
 from workbench.engine.coordinates import Coordinates
 from workbench.engine.kernels.logspace import LOG_2PI
 from workbench.engine.samplers.plan import Plan
@@ -94,7 +100,7 @@ class SADVI(Variational):
         super()._check()
         self._check_counts(terms=1, draws_per_step=1)
 
-    def _train(self, run: Training) -> Plan[None]:
+    def _train(self, run: VariationalRun) -> Plan[None]:
         mean, sds = yield from run.first_gaussian()
         places = _OUTERMOST_BEND * np.linspace(-1, 1, self.terms) * (self.terms > 1)
         bends = np.tile(places[:, None], len(mean))
@@ -113,13 +119,19 @@ class SADVI(Variational):
         yield from run.follow(descent, _fit)
 
 
-def _fit(fitted: _Map) -> Fit:
-    return Fit(diagonal(np.zeros_like(fitted.mean), np.ones_like(fitted.mean)), _Warp(fitted))
+def _fit(fitted: _Map) -> VariationalDensity:
+    return VariationalDensity(
+        diagonal(np.zeros_like(fitted.mean), np.ones_like(fitted.mean)), _Warp(fitted)
+    )
 
 
 def _update(
-    density: Density, optimiser: optax.GradientTransformation, draws: int, state: State, key: Any
-) -> tuple[State, Any]:
+    density: Density,
+    optimiser: optax.GradientTransformation,
+    draws: int,
+    state: OptimiserState,
+    key: Any,
+) -> tuple[OptimiserState, Any]:
     held = state.parameters
     noise = jax.random.normal(key, (draws, len(held.mean)))
 

@@ -13,8 +13,14 @@ from workbench._checks import check_choice
 from workbench._typing import Array
 from workbench.baselines.density import Density
 from workbench.baselines.engine import Engine
-from workbench.baselines.optimisation import Descent, State
-from workbench.baselines.particles import Cloud, ParticleMethod, kernel_matrix, kernel_units, moved
+from workbench.baselines.optimisation import Descent, OptimiserState
+from workbench.baselines.particles import (
+    ParticleMethod,
+    ParticleValues,
+    kernel_matrix,
+    kernel_units,
+    moved,
+)
 
 _MOST_PAIRWISE_TERMS = 20_000
 _FEW_DIMENSIONS = 3
@@ -65,7 +71,12 @@ class SVGD(ParticleMethod):
             check_choice("implementation", self.implementation, _VELOCITIES)
 
     def _descent(
-        self, engine: Engine, z: Array, cloud: Cloud, spread: Array, rng: np.random.Generator
+        self,
+        engine: Engine,
+        z: Array,
+        cloud: ParticleValues,
+        spread: Array,
+        rng: np.random.Generator,
     ) -> Descent:
         quick_enough = len(z) * z.size <= _MOST_PAIRWISE_TERMS
         bandwidth = self.bandwidth or self._default_bandwidth(z.shape[1])
@@ -118,9 +129,9 @@ def _update(
     optimiser: optax.GradientTransformation,
     implementation: str,
     bandwidth: float | str,
-    state: State,
+    state: OptimiserState,
     _: Any,
-) -> tuple[State, Any]:
+) -> tuple[OptimiserState, Any]:
     u, unit = kernel_units(state.parameters, bandwidth)
     scores = (state.context.scores * unit).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
     scores = jax.lax.cond(state.momentum.warmed_up, lambda same: same, _tamed, scores)

@@ -24,7 +24,7 @@ LONGEST_CHUNK = 256
 Findings: TypeAlias = tuple[list[str], list[str]]
 
 
-class State(NamedTuple):
+class ChainState(NamedTuple):
     """A chain's place, in u. The field names are BlackJAX's."""
 
     position: Any
@@ -32,7 +32,7 @@ class State(NamedTuple):
     logdensity_grad: Any
 
 
-class Frame(NamedTuple):
+class Preconditioner(NamedTuple):
     """`root` is a matrix, or a vector that stands for a diagonal one."""
 
     centre: Any
@@ -71,8 +71,8 @@ class Transition(ABC):
 
     @abstractmethod
     def move(
-        self, key: Any, state: State, log_density: Callable[[Any], Any], step: Any, shared: Any
-    ) -> tuple[State, Any, Any, Any]:
+        self, key: Any, state: ChainState, log_density: Callable[[Any], Any], step: Any, shared: Any
+    ) -> tuple[ChainState, Any, Any, Any]:
         """The new state, the acceptance probability, whether it diverged, and the evaluations."""
 
 
@@ -80,7 +80,7 @@ class Transition(ABC):
 class RandomWalk(Transition):
     has_gradient: ClassVar[bool] = False
 
-    def move(self, key: Any, state: State, log_density: Any, step: Any, shared: Any) -> Any:
+    def move(self, key: Any, state: ChainState, log_density: Any, step: Any, shared: Any) -> Any:
         before = random_walk.RWState(state.position, state.logdensity)
         kernel = random_walk.build_additive_step()
         after, info = kernel(key, before, log_density, random_walk.normal(step))
@@ -91,12 +91,12 @@ class RandomWalk(Transition):
 class Langevin(Transition):
     adjusted: bool
 
-    def move(self, key: Any, state: State, log_density: Any, step: Any, shared: Any) -> Any:
+    def move(self, key: Any, state: ChainState, log_density: Any, step: Any, shared: Any) -> Any:
         if self.adjusted:
             after, info = mala.build_kernel()(key, mala.MALAState(*state), log_density, step)
-            return State(*after), info.acceptance_rate, False, 1
+            return ChainState(*after), info.acceptance_rate, False, 1
         diffuse = diffusions.overdamped_langevin(jax.value_and_grad(log_density))
-        proposed = State(*diffuse(key, diffusions.DiffusionState(*state), step))
+        proposed = ChainState(*diffuse(key, diffusions.DiffusionState(*state), step))
         alive = jnp.isfinite(proposed.logdensity)
         return jax.tree.map(lambda a, b: jnp.where(alive, a, b), proposed, state), alive, ~alive, 1
 
@@ -118,10 +118,10 @@ class Hamiltonian(Transition):
         longest = jnp.minimum(self.path_length / jnp.median(steps), self.leapfrog_steps)
         return jnp.maximum(jnp.ceil(jax.random.uniform(key) * longest), 1).astype(int)
 
-    def move(self, key: Any, state: State, log_density: Any, step: Any, shared: Any) -> Any:
+    def move(self, key: Any, state: ChainState, log_density: Any, step: Any, shared: Any) -> Any:
         mass = jnp.ones_like(state.position)
         after, info = hmc.build_kernel()(key, hmc.HMCState(*state), log_density, step, mass, shared)
-        return State(*after), info.acceptance_rate, info.is_divergent, shared
+        return ChainState(*after), info.acceptance_rate, info.is_divergent, shared
 
 
 @dataclass(frozen=True)
@@ -134,10 +134,15 @@ class NoUTurn(Transition):
     def most_evaluations(self) -> int:
         return 2**self.max_depth - 1
 
-    def move(self, key: Any, state: State, log_density: Any, step: Any, shared: Any) -> Any:
+    def move(self, key: Any, state: ChainState, log_density: Any, step: Any, shared: Any) -> Any:
         before, mass = hmc.HMCState(*state), jnp.ones_like(state.position)
         after, info = nuts.build_kernel()(key, before, log_density, step, mass, self.max_depth)
-        return State(*after), info.acceptance_rate, info.is_divergent, info.num_integration_steps
+        return (
+            ChainState(*after),
+            info.acceptance_rate,
+            info.is_divergent,
+            info.num_integration_steps,
+        )
 
 
 def evaluate(density: Density, has_gradient: bool, z: Any) -> tuple[Any, Any]:
@@ -155,14 +160,14 @@ def start_tuning(density: Density, steps: Any) -> Any:
 def advance(
     density: Density,
     transition: Transition,
-    states: State,
-    frames: Frame,
+    states: ChainState,
+    frames: Preconditioner,
     tuning: Any,
     target_acceptance: Any,
     key: Any,
     span: Any,
     allowance: Any,
-) -> tuple[Any, State, Any, Trace]:
+) -> tuple[Any, ChainState, Any, Trace]:
     """Run the iterations numbered in `span`, while `allowance` is sure to cover another.
 
     The steps are tuned unless `target_acceptance` is NaN. Returns the number of iterations done,
@@ -185,7 +190,7 @@ def advance(
         steps = jnp.exp(tuning.log_step_size)
         shared = transition.shared(keys[0], steps)
 
-        def move(chain: Any) -> tuple[State, Trace]:
+        def move(chain: Any) -> tuple[ChainState, Trace]:
             key, state, frame, step = chain
             state, *outcome = transition.move(
                 key, state, lambda u: density.log_density(frame.to_z(u)), step, shared

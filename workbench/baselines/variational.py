@@ -37,7 +37,7 @@ _FIRST_WIDTH = 0.1
 
 
 @dataclass(frozen=True)
-class Fit:
+class VariationalDensity:
     """q, as Gaussians in z or behind a `warp` that leads to z."""
 
     gaussians: Gaussians
@@ -65,7 +65,7 @@ class Scouts:
     z: Array
     log_density: Array
 
-    def log_missed_mass(self, fit: Fit, log_evidence: float) -> float:
+    def log_missed_mass(self, fit: VariationalDensity, log_evidence: float) -> float:
         """The target's mass where q is far too thin to draw from, which its weights cannot show."""
         with np.errstate(invalid="ignore"):
             excess = self.log_density - log_evidence - fit.log_density(self.z)
@@ -89,18 +89,18 @@ class Variational(Optimising):
         self._check_counts(draws=2)
 
     @abstractmethod
-    def _train(self, run: "Training") -> Plan[None]:
+    def _train(self, run: "VariationalRun") -> Plan[None]:
         """Fit q, and `show` it after each chunk."""
 
     def _iterate(self, density: Density, engine: Engine, rng: np.random.Generator) -> Plan[None]:
-        run = Training(density, engine, self.start, rng)
-        yield run.show(Fit(diagonal(run.centre, run.spread)), {}, "scouting")
+        run = VariationalRun(density, engine, self.start, rng)
+        yield run.show(VariationalDensity(diagonal(run.centre, run.spread)), {}, "scouting")
         yield from run.scout()
         yield from self._train(run)
         yield from run.conclude(self.draws, self._remedy)
 
 
-class Training:
+class VariationalRun:
     """One run of a `Variational` method.
 
     Attributes
@@ -143,12 +143,14 @@ class Training:
         return carried_over(mixture, self.density.target, self.density.coordinates)
 
     def follow(self, descent: Descent, fit_of: Any) -> Plan[None]:
-        """Run a descent to its end. `fit_of` turns its parameters into a `Fit`."""
+        """Run a descent to its end. `fit_of` turns its parameters into a `VariationalDensity`."""
         while not descent.finished:
             yield from descent.advance()
             yield self.show(fit_of(descent.state.parameters), descent.history)
 
-    def show(self, fit: Fit, history: dict[str, Array], stage: str = "training") -> Step:
+    def show(
+        self, fit: VariationalDensity, history: dict[str, Array], stage: str = "training"
+    ) -> Step:
         """A step whose result holds draws from q that have not been compared with the target."""
         self._fit, self._history = fit, history
         mixture, surface = fit.mixture(self.density), fit.surface(self.density)

@@ -15,7 +15,7 @@ from workbench.explorers.controller import Controller
 from workbench.explorers.runs import Moment, Moments
 from workbench.explorers.subjects import Subject
 from workbench.pages import layout, markup
-from workbench.pages.background import Job
+from workbench.pages.background import BackgroundTask
 from workbench.pages.figures import Update
 from workbench.plots.predictions import BandChart, NetworkMap, WellChart
 from workbench.problems import sensor_network
@@ -32,7 +32,7 @@ class _Scene(Subject):
 class _Fitter(Controller):
     """There is no player, so the picture is always that of the run's end."""
 
-    def _show(self, job: Job, index: int | None, **state: Any) -> None:
+    def _show(self, job: BackgroundTask, index: int | None, **state: Any) -> None:
         super()._show(job, None)
 
     def _calm(self, status: str) -> list[Update]:

@@ -18,11 +18,11 @@ from workbench.engine.samplers.automatic.sampler import Automatic
 from workbench.explorers import readouts, setting_types
 from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
-from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.runs import DisplayedRun, Moment, Moments
 from workbench.explorers.subjects import Subject
 from workbench.pages import layout, markup
 from workbench.pages.figures import Update
-from workbench.plots.live import Chart
+from workbench.plots.live import HistoryChart
 from workbench.studies.warm_up import warm_up
 
 _PROBLEMS = {
@@ -72,11 +72,11 @@ class AutomaticExplorer(Explorer):
     def samplers(self, subject: Subject) -> dict[str, Call]:
         return {"result": Call("wb.Automatic", ess=self.ess)}
 
-    def share_done(self, sampler: Automatic, run: Run) -> float | None:
+    def share_done(self, sampler: Automatic, run: DisplayedRun) -> float | None:
         sizes = run.series("ess")[1]
         return sizes[-1] / sampler.ess if sizes else None
 
-    def pause_after(self, run: Run) -> float:
+    def pause_after(self, run: DisplayedRun) -> float:
         if not self.slow_motion or not 1 < len(run.steps) <= _SLOW_STEPS:
             return 0.0
         return _STEP_PAUSE if run.steps[-1].positions is not None else _STAGE_PAUSE
@@ -107,9 +107,9 @@ class AutomaticExplorer(Explorer):
             layout.text(name=name) for name in ("key", "stages", "corner", "modes")
         )
         self._report = layout.report()
-        self._concluded: Callable[[], Run | None] = lambda: None
-        self._size = Chart("ess", "Evaluations", "ESS")
-        self._evidence = Chart("evidence", "Evaluations", "Log evidence")
+        self._concluded: Callable[[], DisplayedRun | None] = lambda: None
+        self._size = HistoryChart("ess", "Evaluations", "ESS")
+        self._evidence = HistoryChart("evidence", "Evaluations", "Log evidence")
         for chart in (self._size, self._evidence):
             chart.abbreviate_x()
         self._download = pn.widgets.FileDownload(

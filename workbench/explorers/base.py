@@ -14,7 +14,7 @@ from workbench.explorers import advice, setting_types, subjects
 from workbench.explorers.code import Call
 from workbench.explorers.controller import Controller
 from workbench.explorers.player import Player
-from workbench.explorers.runs import Moment, Moments, Run, load_kernels
+from workbench.explorers.runs import DisplayedRun, Moment, Moments, load_kernels
 from workbench.explorers.subjects import Subject
 from workbench.pages import connection, layout, page
 from workbench.pages.figures import Update
@@ -101,11 +101,11 @@ class Explorer(pn.viewable.Viewer):
     def check(self, subject: Subject, sampler: Any) -> None:
         """Raise MemoryError or ValueError to refuse a sampler, with the reason for the page."""
 
-    def share_done(self, sampler: Any, run: Run) -> float | None:
+    def share_done(self, sampler: Any, run: DisplayedRun) -> float | None:
         """How far a run has come, from 0 to 1, if that can be told."""
         return None
 
-    def pause_after(self, run: Run) -> float:
+    def pause_after(self, run: DisplayedRun) -> float:
         """Seconds to linger on a run's latest step."""
         return 0.0
 

@@ -13,10 +13,10 @@ from workbench.errors import EvaluationError
 from workbench.explorers import readouts
 from workbench.explorers.code import Call, script
 from workbench.explorers.player import film
-from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.runs import DisplayedRun, Moment, Moments
 from workbench.explorers.subjects import Subject
 from workbench.pages import layout, markup, page
-from workbench.pages.background import Job, Worker
+from workbench.pages.background import BackgroundTask, Worker
 from workbench.pages.figures import Update
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class _Take:
 
     subject: Subject
     calls: Mapping[str, Call]
-    runs: dict[str, Run] = field(default_factory=dict)
+    runs: dict[str, DisplayedRun] = field(default_factory=dict)
 
     @property
     def last(self) -> int:
@@ -115,7 +115,7 @@ class Controller:
         if self._demo.show_code:
             self.code.object = self._demo.code and f"<pre>{escape(self._demo.code)}</pre>"
 
-    def _run(self, job: Job) -> None:
+    def _run(self, job: BackgroundTask) -> None:
         demo, self._take = self._demo, None
         subject = demo.subject
         take = _Take(subject, demo.samplers(subject))
@@ -125,7 +125,7 @@ class Controller:
         demo.load_kernels()
         self._survey(job, take.subject)
         for name, sampler in samplers.items():
-            take.runs[name] = Run()
+            take.runs[name] = DisplayedRun()
             self._follow(job, take, sampler, take.runs[name])
         self._take, self.scrubbed = take, None
         # With the step in the URL, a link to a run that was cut short shows the same moment.
@@ -135,7 +135,7 @@ class Controller:
         if closing := list(demo.conclude(self._moments(take, None))):
             self._send(job, closing)
 
-    def _survey(self, job: Job, subject: Subject) -> None:
+    def _survey(self, job: BackgroundTask, subject: Subject) -> None:
         def check() -> None:
             job.check()
             if job.stopped:
@@ -143,7 +143,9 @@ class Controller:
 
         subject.survey(check)
 
-    def _follow(self, job: Job, take: _Take, sampler: Sampler, run: Run) -> None:
+    def _follow(
+        self, job: BackgroundTask, take: _Take, sampler: Sampler, run: DisplayedRun
+    ) -> None:
         demo, due = self._demo, time.monotonic() + PROGRESS_SECONDS
         spare = demo.most_pause_seconds() if self.worker.attached else 0.0
 
@@ -169,7 +171,7 @@ class Controller:
         steps = sampler.steps(target, seed=demo.seed, max_seconds=limit, progress=False)
         run.follow(steps, job, on_step, demo.max_seconds)
 
-    def _play(self, job: Job) -> None:
+    def _play(self, job: BackgroundTask) -> None:
         if self._take is None:
             self._playing = False
             return
@@ -194,7 +196,7 @@ class Controller:
             else:
                 time.sleep(seconds)
 
-    def _show(self, job: Job, index: int | None, **state: Any) -> None:
+    def _show(self, job: BackgroundTask, index: int | None, **state: Any) -> None:
         demo, take = self._demo, self._take
         if take is None:
             return
@@ -231,7 +233,7 @@ class Controller:
     def _view(self, moments: Moments) -> tuple[Subject, Array]:
         return next(iter(moments.values())).subject, self._demo.home(moments)
 
-    def _fail(self, job: Job, error: Exception) -> None:
+    def _fail(self, job: BackgroundTask, error: Exception) -> None:
         if not isinstance(error, EXPECTED_ERRORS):
             logging.getLogger(__name__).error("A demo failed.", exc_info=error)
         heading = "Refused." if isinstance(error, MemoryError) else "The run failed."
@@ -261,7 +263,7 @@ class Controller:
 
     def _send(
         self,
-        job: Job,
+        job: BackgroundTask,
         updates: Iterable[Update],
         view: tuple[Subject, Array] | None = None,
         **state: Any,

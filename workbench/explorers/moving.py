@@ -9,12 +9,12 @@ from workbench._typing import Array
 from workbench.explorers import placement, readouts, setting_types, subjects
 from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
-from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.runs import DisplayedRun, Moment, Moments
 from workbench.explorers.subjects import Subject
 from workbench.pages import layout
 from workbench.pages.figures import Update
 from workbench.paper.emgma import EMGMA
-from workbench.plots.live import Chart
+from workbench.plots.live import HistoryChart
 
 _METHODS = {"emgma": "EM-GMA", "lma": "LMA", "multi_stage": "Multi-stage"}
 _KNOBS = {
@@ -94,12 +94,12 @@ class MovingExplorer(Explorer):
         options = {"stages": self.stages, "shrink": self.shrink, "jitter": self.jitter}
         return {"result": Call("wb.MultiStage", first.named("first"), **options)}
 
-    def share_done(self, sampler: Any, run: Run) -> float | None:
+    def share_done(self, sampler: Any, run: DisplayedRun) -> float | None:
         return len(run.steps) / (sampler.sweeps + 2) if isinstance(sampler, EMGMA) else None
 
     def build(self) -> Any:
         self._key, self._report = layout.text(name="key"), layout.report()
-        self._charts = [Chart(name, "", "") for name in ("convergence", "second")]
+        self._charts = [HistoryChart(name, "", "") for name in ("convergence", "second")]
         method = self.param.method.rx()
         groups = [layout.column(*self.widgets(*_KNOBS[name]), flex="0 0 auto") for name in _KNOBS]
         for name, group in zip(_KNOBS, groups, strict=True):

@@ -10,7 +10,7 @@ from workbench.explorers.code import Call, program
 from workbench.explorers.controller import EXPECTED_ERRORS, PROGRESS_SECONDS, Controller
 from workbench.explorers.race_methods import RACE_METHODS
 from workbench.explorers.subjects import Subject
-from workbench.pages.background import Job, Stale
+from workbench.pages.background import BackgroundTask, Stale
 from workbench.studies.races import Track, follow
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class RaceController(Controller):
         super().close()
         self._kept = {}
 
-    def _run(self, job: Job) -> None:
+    def _run(self, job: BackgroundTask) -> None:
         demo, self._take = self._demo, None
         subject, seed = demo.subject, demo.seed
         calls = demo.samplers(subject)
@@ -98,7 +98,7 @@ class RaceController(Controller):
         self._take, self.scrubbed = race, None
         self._show(job, demo.step)
 
-    def _run_lane(self, job: Job, race: Race, name: str) -> None:
+    def _run_lane(self, job: BackgroundTask, race: Race, name: str) -> None:
         """A method and its correction are one run, which fills both their lanes."""
         source = RACE_METHODS[name].corrects or name
         names = [
@@ -151,7 +151,7 @@ class RaceController(Controller):
                 lane.failure = str(error) if expected else repr(error)
         self._kept |= {each: lane for each, lane in lanes.items() if lane.finished}
 
-    def _show(self, job: Job, index: int | None, **state: Any) -> None:
+    def _show(self, job: BackgroundTask, index: int | None, **state: Any) -> None:
         demo, race = self._demo, self._take
         if race is None:
             return

@@ -15,7 +15,7 @@ from workbench.engine.results import Result
 from workbench.engine.samplers.plan import Step
 from workbench.explorers import advice
 from workbench.explorers.subjects import Subject
-from workbench.pages.background import Job
+from workbench.pages.background import BackgroundTask
 from workbench.paper.wgma import WGMA
 from workbench.studies.compile_time import compile_time
 
@@ -28,7 +28,7 @@ def load_kernels() -> None:
 
 
 @dataclass
-class Run:
+class DisplayedRun:
     """`result` is None until the run ends.
 
     Attributes
@@ -48,7 +48,7 @@ class Run:
     def follow(
         self,
         steps: Generator[Step, None, Result],
-        job: Job,
+        job: BackgroundTask,
         on_step: Callable[[], None],
         max_seconds: float = math.inf,
     ) -> None:
@@ -79,7 +79,7 @@ class Moment:
     """A run as it stood at step `index`."""
 
     subject: Subject
-    run: Run
+    run: DisplayedRun
     index: int
     corrected: bool = False
     controls: advice.Controls = field(default_factory=advice.Controls)

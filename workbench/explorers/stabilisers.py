@@ -9,12 +9,12 @@ from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE
 from workbench.explorers import placement, readouts, setting_types, stability, subjects
 from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
-from workbench.explorers.runs import Moments, Run
+from workbench.explorers.runs import DisplayedRun, Moments
 from workbench.explorers.subjects import Subject
 from workbench.pages import layout, markup
 from workbench.pages.figures import Update
 from workbench.paper.wgma import WGMA
-from workbench.plots.live import Canvas, Chart
+from workbench.plots.live import Canvas, HistoryChart
 
 # WGMA's setting: (its symbol, its plain name, the value at which it does nothing)
 _SCHEDULES = {
@@ -118,7 +118,7 @@ class StabilisersExplorer(Explorer):
     def check(self, subject: Subject, sampler: WGMA) -> None:
         placement.refuse_large_table(subject, sampler)
 
-    def share_done(self, sampler: WGMA, run: Run) -> float:
+    def share_done(self, sampler: WGMA, run: DisplayedRun) -> float:
         return (len(run.steps) / sampler.iterations + (sampler.update == "mirror")) / 2
 
     def build(self) -> Any:
@@ -127,11 +127,11 @@ class StabilisersExplorer(Explorer):
         self._captions = {method: layout.text(name=f"report-{method}") for method in _METHODS}
         self._key, self._hint = layout.text(name="key"), layout.text(name="hint")
         self._measures = {
-            q: Chart(q, "k, iteration", label, _METHODS, framed=True)
+            q: HistoryChart(q, "k, iteration", label, _METHODS, framed=True)
             for q, label in stability.MEASURES.items()
         }
         self._curves = {
-            setting: Chart(setting, "k", symbol, {"": (INK, "solid")})
+            setting: HistoryChart(setting, "k", symbol, {"": (INK, "solid")})
             for setting, (symbol, _, _) in _SCHEDULES.items()
         }
         presets = [

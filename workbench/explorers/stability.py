@@ -4,7 +4,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.results.verdict import MAX_TOTAL_VARIATION
-from workbench.explorers.runs import Moment, Run
+from workbench.explorers.runs import DisplayedRun, Moment
 
 MEASURES = {
     "weight_entropy": "Entropy of w",
@@ -17,7 +17,7 @@ SETTLED = "✓ settled"
 _JUMPING, _FAR = 0.5, 0.25
 
 
-def measures(run: Run) -> dict[str, Array]:
+def measures(run: DisplayedRun) -> dict[str, Array]:
     """`MEASURES` at k = 1, 2, …. The run's history will not do: it precedes Polyak's average."""
     steps = [run.steps[0], *(step for step in run.steps if "l1_movement" in step.record)]
     weights = np.array([step.mixture.weights for step in steps if step.mixture is not None])

@@ -51,7 +51,7 @@ class Subject:
     draw_exact: Callable[[], Array] | None = None
     log_evidence: float | None = None
     problem: problems.Problem | None = None
-    grid: shapes.Grid | None = None
+    grid: shapes.DensityGrid | None = None
 
     @property
     def window(self) -> Array:

@@ -9,13 +9,13 @@ from workbench._typing import Array
 from workbench.explorers import placement, readouts, setting_types, subjects
 from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
-from workbench.explorers.runs import Moment, Moments, Run
+from workbench.explorers.runs import DisplayedRun, Moment, Moments
 from workbench.explorers.subjects import Subject
 from workbench.pages import layout
 from workbench.pages.figures import Update
 from workbench.paper.schedules import Harmonic
 from workbench.paper.wgma import WGMA
-from workbench.plots.live import Canvas, Chart
+from workbench.plots.live import Canvas, HistoryChart
 
 _UPDATES = {
     "mirror": "Mirror descent",
@@ -116,7 +116,7 @@ class WGMAExplorer(Explorer):
     def check(self, subject: Subject, sampler: WGMA) -> None:
         placement.refuse_large_table(subject, sampler)
 
-    def share_done(self, sampler: WGMA, run: Run) -> float:
+    def share_done(self, sampler: WGMA, run: DisplayedRun) -> float:
         return len(run.steps) / sampler.iterations
 
     def home(self, moments: Moments) -> Array:
@@ -131,7 +131,7 @@ class WGMAExplorer(Explorer):
 
     def build(self) -> Any:
         self._key, self._report = layout.text(name="key"), layout.report()
-        self._convergence = Chart("convergence", "k, iteration", "KL(q ‖ p) − log Z")
+        self._convergence = HistoryChart("convergence", "k, iteration", "KL(q ‖ p) − log Z")
         self._side = Canvas("side")
         self._side.figure.toolbar_location = None
         self._side.figure.tools = []

@@ -61,7 +61,7 @@ class GMA(Sampler):
 
     def initialize(self) -> None:
         Automatic(ess=self.ess, search=self.search)  # so that `cobaya-run --test` checks them
-        self._function = _Likelihood(self.model)
+        self._function = _CobayaLikelihood(self.model)
         self._products: dict[str, Any] = {}
 
     def run(self) -> None:
@@ -193,7 +193,7 @@ class GMA(Sampler):
         return Path(os.path.join(self.output.folder, self.output.prefix + ending))
 
 
-class _Likelihood:
+class _CobayaLikelihood:
     """All of a model but its one-dimensional priors, with the columns of its output as extras."""
 
     def __init__(self, model: Any) -> None:

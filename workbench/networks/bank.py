@@ -26,7 +26,7 @@ _VALUES_HELD = 64_000_000
 _APART = 50.0
 
 
-class Components(eqx.Module):
+class NetworkComponents(eqx.Module):
     """If `paired`, all components share their noise, and draw 2k + 1 is draw 2k mirrored."""
 
     subset: Subset
@@ -80,14 +80,14 @@ class ScoredBank:
         log N_l - log N_i at each draw of component i, as (N, M, N). None if no two overlap.
     """
 
-    components: Components
+    components: NetworkComponents
     log_target: Array
     squared_noise: Array
     log_ratios: Array | None
 
 
 def score(
-    components: Components, log_posterior: LogPosterior, draws: int, progress: bool | None
+    components: NetworkComponents, log_posterior: LogPosterior, draws: int, progress: bool | None
 ) -> ScoredBank:
     indices = counted(np.arange(len(components.widths)), "scoring components", progress)
     rows = [
@@ -100,7 +100,7 @@ def score(
 
 @eqx.filter_jit
 def _score_one(
-    components: Components, log_posterior: LogPosterior, index: jax.Array, draws: int
+    components: NetworkComponents, log_posterior: LogPosterior, index: jax.Array, draws: int
 ) -> tuple[jax.Array, jax.Array]:
     offset, width = components.offset(index), components.widths[index]
 
@@ -111,7 +111,7 @@ def _score_one(
     return jax.lax.map(one, jnp.arange(draws))
 
 
-def _log_ratios(components: Components, squared_noise: Array) -> Array | None:
+def _log_ratios(components: NetworkComponents, squared_noise: Array) -> Array | None:
     """From |c_i - c_l + s_i e|², which needs only inner products with the offsets."""
     widths, dimension = np.asarray(components.widths, float), components.dimension
     # Only in many dimensions is every pair of offsets about as far apart as the average pair.
@@ -129,7 +129,7 @@ def _log_ratios(components: Components, squared_noise: Array) -> Array | None:
     return exponents / 2 + dimension * np.log(own / widths)
 
 
-def _inner_products(components: Components, draws: int) -> tuple[Array, Array]:
+def _inner_products(components: NetworkComponents, draws: int) -> tuple[Array, Array]:
     """c_i·c_l as (N, N) and e_ij·c_l as (N, M, N), holding a group of offsets at a time."""
     count = len(components.widths)
     groups = min(count, -(-count * components.dimension // _VALUES_HELD))
@@ -142,7 +142,7 @@ def _inner_products(components: Components, draws: int) -> tuple[Array, Array]:
 
 
 @eqx.filter_jit
-def _products_with(components: Components, group: jax.Array, draws: int) -> jax.Array:
+def _products_with(components: NetworkComponents, group: jax.Array, draws: int) -> jax.Array:
     offsets = jax.lax.map(components.offset, group)
     at_once = max(1, min(draws + 1, _VALUES_HELD // 4 // components.dimension))
 

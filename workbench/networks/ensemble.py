@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench._checks import check_count
 from workbench._typing import Array
-from workbench.networks.bank import Components
+from workbench.networks.bank import NetworkComponents
 from workbench.networks.subset import Tree
 
 Prediction = Callable[[Tree], Any]
@@ -79,7 +79,7 @@ class MixtureEnsemble(Ensemble):
         Each names a cause and the next step.
     """
 
-    _components: Components = field(repr=False)
+    _components: NetworkComponents = field(repr=False)
     weights: Array = field(repr=False)
     history: dict[str, Array] = field(repr=False)
     log_evidence_bound: float | None
@@ -151,7 +151,7 @@ def _average(maker: Maker, tickets: jax.Array, function: Prediction) -> Any:
 
 
 @eqx.filter_jit
-def _mean(components: Components, indices: jax.Array, weights: jax.Array) -> Tree:
+def _mean(components: NetworkComponents, indices: jax.Array, weights: jax.Array) -> Tree:
     def add(position: jax.Array, total: jax.Array) -> jax.Array:
         return total + weights[position].astype(total.dtype) * components.offset(indices[position])
 

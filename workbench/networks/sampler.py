@@ -17,7 +17,7 @@ from workbench.engine.samplers.driver import whole_seed
 from workbench.engine.samplers.plan import history_of
 from workbench.networks import bank, curvature
 from workbench.networks.ensemble import MixtureEnsemble
-from workbench.networks.objective import Objective
+from workbench.networks.objective import WeightObjective
 from workbench.networks.subset import Choice, Subset, Tree
 from workbench.paper import descent, updates
 from workbench.paper.schedules import Harmonic, Schedule
@@ -158,7 +158,9 @@ class NetworkWGMA(Settings):
         else:
             sds, probes = part.flatten("scale", scale), 0
         widths = jnp.asarray(np.geomspace(*self._width_limits(), self.components), sds.dtype)
-        components = bank.Components(part, sds, widths, key, self.jitter, self.reduce_variance)
+        components = bank.NetworkComponents(
+            part, sds, widths, key, self.jitter, self.reduce_variance
+        )
         scored = bank.score(components, log_posterior, self.draws_per_component, progress)
         if not np.isfinite(scored.log_target).all(1).any():
             raise ValueError(
@@ -171,7 +173,7 @@ class NetworkWGMA(Settings):
     def fit_weights(self, scoring: Scoring) -> MixtureEnsemble:
         """The second half. The bank may come from a sampler that differs in how it descends."""
         started, components, peak = time.perf_counter(), scoring.scored.components, scoring.peak
-        objective = Objective(
+        objective = WeightObjective(
             scoring.scored, self.exact_entropy, peak if components.paired else None
         )
         log_weights, history = self._descend(objective)
@@ -221,7 +223,7 @@ class NetworkWGMA(Settings):
             )
         return now
 
-    def _descend(self, objective: Objective) -> tuple[Array, dict[str, Array]]:
+    def _descend(self, objective: WeightObjective) -> tuple[Array, dict[str, Array]]:
         count = objective.living.sum()
         log_weights = reported = np.full(count, -np.log(count))
         overlap = objective.log_overlap(log_weights)
@@ -240,7 +242,7 @@ class NetworkWGMA(Settings):
             reported = average.add(log_weights, round(now["polyak_window"]))
         return reported, history_of(records) | {"weights": np.array(path)}
 
-    def _warnings(self, objective: Objective, weights: Array) -> list[str]:
+    def _warnings(self, objective: WeightObjective, weights: Array) -> list[str]:
         found, living, final = [], objective.living, self._scheduled(self.iterations)
         if not living.all():
             found.append(
@@ -298,7 +300,7 @@ def _rounding(peak: float, part: Subset) -> list[str]:
     ]
 
 
-def _divergence(objective: Objective, log_weights: Array) -> float:
+def _divergence(objective: WeightObjective, log_weights: Array) -> float:
     """KL(q ‖ p) - log evidence."""
     held = np.isfinite(log_weights)
     gaps = objective.gaps(objective.log_overlap(log_weights))

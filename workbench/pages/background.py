@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 Paint: TypeAlias = Callable[[], None]
-Task: TypeAlias = Callable[["Job"], None]
+Task: TypeAlias = Callable[["BackgroundTask"], None]
 
 
 class Stale(Exception):
     """Raised inside a job that a newer one has replaced."""
 
 
-class Job:
+class BackgroundTask:
     """The work for one set of settings. `stopped` asks it to end with what it has."""
 
     def __init__(self) -> None:
@@ -39,13 +39,13 @@ class Job:
 class Worker:
     """One viewer's thread. Jobs take turns, so a burst of changes holds one run in memory."""
 
-    def __init__(self, on_error: Callable[[Job, Exception], None]) -> None:
-        self.job = Job()
+    def __init__(self, on_error: Callable[[BackgroundTask, Exception], None]) -> None:
+        self.job = BackgroundTask()
         self._schedule: Callable[[Paint], object] | None = None
         self._on_error, self._lock = on_error, threading.Lock()
         self._first: Task | None = None
         self._next: Task | None = None
-        self._paints: deque[tuple[Job, Paint]] = deque()
+        self._paints: deque[tuple[BackgroundTask, Paint]] = deque()
         self._idle = threading.Event()
         self._idle.set()
 
@@ -68,7 +68,7 @@ class Worker:
         """Begin a new job. Nothing from an earlier one is painted after this."""
         with self._lock:
             self.job.abandon()
-            self.job, self._first, self._next = Job(), task, None
+            self.job, self._first, self._next = BackgroundTask(), task, None
             self._paints.clear()
             self._wake()
 
@@ -78,7 +78,7 @@ class Worker:
             self._next = task
             self._wake()
 
-    def publish(self, job: Job, paint: Paint) -> None:
+    def publish(self, job: BackgroundTask, paint: Paint) -> None:
         if job.stale:
             return
         self._paints.append((job, paint))

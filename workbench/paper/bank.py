@@ -16,7 +16,7 @@ from workbench.engine.results.diagnostics import Importance, assess
 from workbench.engine.samplers.assembly import evaluated_result, weighting
 from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.surface import Evaluated, Surface
-from workbench.paper.audit.plan import Sample, recalled
+from workbench.paper.audit.plan import AuditInput, recalled
 
 _COPIES_HELD, _NUMBERS_PER_DRAW = 3, 12
 _REMEDY = "Cover the target with more or wider components, or take more draws per component."
@@ -97,12 +97,12 @@ class Bank:
         expected = weights.sum(1) @ (fringe.sum(1) / np.maximum(self.live_counts, 1))
         return float(weights[fringe].sum()), float(expected)
 
-    def sample(self, seen: Sequence[Evaluated] = ()) -> Sample:
+    def sample(self, seen: Sequence[Evaluated] = ()) -> AuditInput:
         """The bank as the audit takes it. Its own draws may lie on the flank of a narrow mode."""
         count, log_ratios = len(self.gaussians), self.log_ratios.ravel()
         source = self.gaussians.reweighted(np.full(count, 1 / count))
         seen = [*seen, recalled(self.evaluated, log_ratios)]
-        return Sample(self.surface, source, self.evaluated, log_ratios, _REACH_REMEDY, seen)
+        return AuditInput(self.surface, source, self.evaluated, log_ratios, _REACH_REMEDY, seen)
 
     def result(
         self, log_shares: Array, history: dict[str, Array], resampling: str, seed: int

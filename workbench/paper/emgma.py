@@ -24,7 +24,7 @@ from workbench.engine.samplers.plan import Plan, Step, history_of
 from workbench.engine.samplers.starts import MAX_DIMENSION_MADE_FULL, adopt, as_mixture
 from workbench.engine.samplers.surface import Evaluated, Surface
 from workbench.engine.target import Target
-from workbench.paper.audit.plan import Sample, audited, recalled
+from workbench.paper.audit.plan import AuditInput, audited, recalled
 from workbench.paper.schedules import Schedule, value_at
 
 _TOP_K = 5
@@ -154,7 +154,7 @@ class EMGMA(Sampler):
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
         return audited(self._fit(target, rng), self.audit, rng)
 
-    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[Sample]:
+    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[AuditInput]:
         surface, gaussians = adopt(target, self.start)
         rules, seed = self._rules(gaussians, self.draws_per_sweep), spare_seed(rng)
         start = partial(unevaluated_result, surface, gaussians, seed)
@@ -182,7 +182,7 @@ class EMGMA(Sampler):
                 weights, before = self._fitting_weights(tempered, surface), gaussians.weights
                 temperature = value_at(self.temperature, sweep + 1)
                 gaussians = em_step(gaussians, z, weights, rules, temperature)
-        return Sample(surface, gaussians, bank, log_ratios, _REACH_REMEDY, seen)
+        return AuditInput(surface, gaussians, bank, log_ratios, _REACH_REMEDY, seen)
 
     def _fitting_weights(self, log_ratios: Array, surface: Surface) -> Array:
         enough = int(min(np.sqrt(len(log_ratios)) + 2 * surface.dimension, len(log_ratios) / 4))

@@ -31,7 +31,7 @@ from workbench.engine.samplers.search.slopes import Differences, Noise, Probe, s
 from workbench.engine.samplers.starts import in_target_order, unconstrained
 from workbench.engine.samplers.surface import Evaluated, Surface
 from workbench.engine.target import Target
-from workbench.paper.audit.plan import Sample, audited
+from workbench.paper.audit.plan import AuditInput, audited
 from workbench.paper.flat_peaks import FlatPeaks
 
 _SCOUTS_PER_START = 16
@@ -113,7 +113,7 @@ class LMA(Sampler):
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
         return audited(self._fit(target, rng), self.audit, rng)
 
-    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[Sample]:
+    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[AuditInput]:
         check_fits_in_memory(
             f"A sample of {self.draws:,} draws in {target.dimension:,} dimensions",
             32.0 * self.draws * (target.dimension + 3),
@@ -164,7 +164,7 @@ class LMA(Sampler):
         result = partial(_result, surface, gaussians, draws, modes, records, seed)
         yield Step("drawing", mixture, result, records[-1])
         log_ratios = draws.log_density - gaussians.log_density(draws.z)
-        return Sample(surface, gaussians, draws, log_ratios, _REACH_REMEDY)
+        return AuditInput(surface, gaussians, draws, log_ratios, _REACH_REMEDY)
 
     def _starting_points(
         self, surface: Surface, rng: np.random.Generator

@@ -18,7 +18,7 @@ from workbench.engine.samplers.plan import Plan, Step, history_of
 from workbench.engine.samplers.starts import adopt
 from workbench.engine.samplers.surface import Evaluated
 from workbench.engine.target import Target
-from workbench.paper.audit.plan import Sample, audited, recalled
+from workbench.paper.audit.plan import AuditInput, audited, recalled
 from workbench.paper.bank import Bank
 from workbench.paper.wgma import WGMA
 
@@ -81,7 +81,7 @@ class MultiStage(Sampler):
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
         return audited(self._fit(target, rng), self.sampler.audit, rng)
 
-    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[Sample]:
+    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[AuditInput]:
         surface, gaussians = adopt(target, self.sampler.start)
         records: list[dict[str, float]] = []
         seen: list[Evaluated] = []

@@ -19,7 +19,7 @@ from workbench.engine.samplers.starts import adopt, as_mixture
 from workbench.engine.samplers.surface import Surface
 from workbench.engine.target import Target
 from workbench.paper import descent, gradients, updates
-from workbench.paper.audit.plan import Sample, audited
+from workbench.paper.audit.plan import AuditInput, audited
 from workbench.paper.bank import Bank, draw_bank
 from workbench.paper.schedules import Harmonic, Schedule
 
@@ -197,7 +197,7 @@ class WGMA(Sampler):
     def _plan(self, target: Target, rng: np.random.Generator) -> Plan[None]:
         return audited(self._fit(target, rng), self.audit, rng)
 
-    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[Sample]:
+    def _fit(self, target: Target, rng: np.random.Generator) -> Plan[AuditInput]:
         bank, _ = yield from self.fit_weights(*adopt(target, self.start), rng)
         return bank.sample()
 

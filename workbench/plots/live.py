@@ -27,7 +27,7 @@ _OUTLINE_POINTS, _BINS = 49, 90
 _BLANK = {"x": [0.0, np.nan, 1.0], "y": [0.0, np.nan, 1.0]}
 
 
-class Layer:
+class GlyphData:
     """The data of one glyph."""
 
     def __init__(self, name: str, *columns: str) -> None:
@@ -61,13 +61,13 @@ class Canvas:
         plot.toolbar.autohide = True
         plot.grid.visible = False
         self._exact, self._target, self._curves, self._dots, self._trails, self._climbers = (
-            Layer(f"{name}.{layer}")
+            GlyphData(f"{name}.{layer}")
             for layer in ("exact", "target", "curves", "draws", "trails", "climbers")
         )
-        self._discs = Layer(f"{name}.discs", "x", "y", "width", "height", "weight", "shade")
-        self._outlines = Layer(f"{name}.outlines", "xs", "ys", "weight", "shade")
-        self._idle = Layer(f"{name}.idle")
-        self._bars = Layer(f"{name}.histogram", "left", "right", "top")
+        self._discs = GlyphData(f"{name}.discs", "x", "y", "width", "height", "weight", "shade")
+        self._outlines = GlyphData(f"{name}.outlines", "xs", "ys", "weight", "shade")
+        self._idle = GlyphData(f"{name}.idle")
+        self._bars = GlyphData(f"{name}.histogram", "left", "right", "top")
         shade = {
             "field": "shade",
             "transform": models.LinearColorMapper(palette=list(SHADES), low=0, high=1),
@@ -170,7 +170,7 @@ class Canvas:
         return [self._trails.show_paths(positions.transpose(1, 0, 2)), markers]
 
 
-class Chart:
+class HistoryChart:
     """Curves against a count, such as the iteration, with a dot on each at the moment shown."""
 
     def __init__(
@@ -200,7 +200,7 @@ class Chart:
         plot.xaxis.formatter = models.NumeralTickFormatter(format="0,0[.]00")
         self._layers = {}
         for key, (colour, dash) in (series or {"": (BLUE, "solid")}).items():
-            curve, now = self._layers[key] = Layer(f"{name}.{key or 'curve'}"), Layer("now")
+            curve, now = self._layers[key] = GlyphData(f"{name}.{key or 'curve'}"), GlyphData("now")
             curve.source.data = _BLANK.copy()
             plot.line(source=curve.source, color=colour, line_dash=dash, line_width=2)
             plot.scatter(source=now.source, color=colour, size=8, line_color="white")

@@ -9,7 +9,7 @@ from workbench._typing import Array
 from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE, PALETTE
 from workbench.engine.results.figures.labels import bokeh_label
 from workbench.pages.figures import GREY, Update, styled_figure
-from workbench.plots.live import Canvas, Layer
+from workbench.plots.live import Canvas, GlyphData
 from workbench.problems.sensor_network import Network
 from workbench.studies.forecasts import Spread
 
@@ -25,9 +25,9 @@ class BandChart:
     def __init__(self, name: str, *, log_axis: str) -> None:
         """`log_axis` is "x" or "y"."""
         plot = self.figure = _framed_figure(name, log_axis)
-        self._bands = Layer(f"{name}.bands", "x", *Spread._fields)
+        self._bands = GlyphData(f"{name}.bands", "x", *Spread._fields)
         self._used, self._unused, self._truth, self._edge = (
-            Layer(f"{name}.{layer}") for layer in ("used", "unused", "truth", "edge")
+            GlyphData(f"{name}.{layer}") for layer in ("used", "unused", "truth", "edge")
         )
         bands = self._bands.source
         plot.varea("x", "low", "high", source=bands, color=BLUE, alpha=0.18)
@@ -81,7 +81,7 @@ class WellChart:
     def __init__(self, name: str) -> None:
         plot = self.figure = _framed_figure(name, "x")
         plot.yaxis[0].ticker.update(min_interval=1, desired_num_ticks=4)
-        self._bars = Layer(f"{name}.bars", "left", "right", "tested", "responded")
+        self._bars = GlyphData(f"{name}.bars", "left", "right", "tested", "responded")
         bars = {"source": self._bars.source, "bottom": 0}
         whole = plot.quad(**bars, top="tested", fill_color="#d5dbe0", line_color=GREY)
         plot.quad(**bars, top="responded", color=INK)
@@ -101,9 +101,9 @@ class NetworkMap:
     def __init__(self, canvas: Canvas) -> None:
         plot = self.figure = canvas.figure
         plot.xaxis.axis_label, plot.yaxis.axis_label = "x", "y"
-        self._clouds = Layer("network.clouds", "x", "y", "sensor")
+        self._clouds = GlyphData("network.clouds", "x", "y", "sensor")
         self._ranged, self._withheld, self._anchors = (
-            Layer(f"network.{layer}") for layer in ("ranged", "withheld", "anchors")
+            GlyphData(f"network.{layer}") for layer in ("ranged", "withheld", "anchors")
         )
         self._sensors = models.ColumnDataSource({"x": [], "y": [], "text": []})
         mapper = models.LinearColorMapper(palette=list(PALETTE), low=-0.5, high=len(PALETTE) - 0.5)

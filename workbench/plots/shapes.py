@@ -21,7 +21,7 @@ _FAINTEST_SHARE = 0.005
 
 
 @dataclass(frozen=True)
-class Grid:
+class DensityGrid:
     """A density's share of the mass at each node. In a plane, rows follow the second axis."""
 
     axes: list[Array]
@@ -47,7 +47,9 @@ def view(bounds: Any) -> Array:
     return limits
 
 
-def tabulate(log_density: LogDensity, limits: Array, plane_points: int = _PLANE_POINTS) -> Grid:
+def tabulate(
+    log_density: LogDensity, limits: Array, plane_points: int = _PLANE_POINTS
+) -> DensityGrid:
     """A density on a grid over one or two pairs of limits."""
     count = _LINE_POINTS if len(limits) == 1 else plane_points
     axes = [np.linspace(low, high, count) for low, high in limits]
@@ -56,7 +58,7 @@ def tabulate(log_density: LogDensity, limits: Array, plane_points: int = _PLANE_
     if not np.isfinite(values).any():
         raise ValueError(f"The density is zero everywhere within {limits.tolist()}.")
     masses = normalise(np.where(np.isnan(values), -np.inf, values))
-    return Grid(axes, masses.reshape(nodes.shape[:-1]))
+    return DensityGrid(axes, masses.reshape(nodes.shape[:-1]))
 
 
 def notable(weights: Array, most: int) -> Array:

@@ -13,7 +13,7 @@ from workbench.engine.target import Target
 
 
 @dataclass(frozen=True)
-class Model:
+class SmoothModel:
     """A prior, and a log-likelihood over rows of points."""
 
     prior: dict[str, Any]
@@ -35,11 +35,11 @@ def _log_normal(residuals: Array, sd: Array | float) -> Array:
     return (-0.5 * (residuals / sd) ** 2 - np.log(sd * np.sqrt(2 * np.pi))).sum(1)
 
 
-def _curve(prior: dict[str, Any], mean: Callable[..., Array], truth: list[float]) -> Model:
+def _curve(prior: dict[str, Any], mean: Callable[..., Array], truth: list[float]) -> SmoothModel:
     """`mean` takes all parameters but the last, which is the sd of the noise."""
     exact = mean(*truth[:-1])
     seen = exact + truth[-1] * np.random.default_rng(0).normal(size=len(exact))
-    return Model(prior, lambda x: _log_normal(seen - mean(*x.T[:-1, :, None]), x[:, -1:]))
+    return SmoothModel(prior, lambda x: _log_normal(seen - mean(*x.T[:-1, :, None]), x[:, -1:]))
 
 
 def _predictors(rows: int, columns: int, rng: np.random.Generator) -> Array:
@@ -49,7 +49,7 @@ def _predictors(rows: int, columns: int, rng: np.random.Generator) -> Array:
     return table
 
 
-def gamma_sample() -> Model:
+def gamma_sample() -> SmoothModel:
     """The shape and rate of a gamma distribution, from 40 values."""
     seen = np.random.default_rng(0).gamma(3.0, 2.0, 40)
 
@@ -58,10 +58,12 @@ def gamma_sample() -> Model:
         per_value = shape * np.log(rate) - gammaln(shape) - rate * seen.mean()
         return len(seen) * (per_value + (shape - 1) * np.log(seen).mean())
 
-    return Model({"shape": stats.expon(scale=10), "rate": stats.expon(scale=5)}, log_likelihood)
+    return SmoothModel(
+        {"shape": stats.expon(scale=10), "rate": stats.expon(scale=5)}, log_likelihood
+    )
 
 
-def enzyme() -> Model:
+def enzyme() -> SmoothModel:
     """Michaelis-Menten kinetics, from twelve rates."""
     dose = np.geomspace(0.02, 1.1, 12)
     prior = {"top": _between(0, 1000), "half": stats.loguniform(1e-3, 10)}
@@ -69,7 +71,7 @@ def enzyme() -> Model:
     return _curve(prior, lambda top, half: top * dose / (half + dose), [210, 0.07, 10])
 
 
-def decay() -> Model:
+def decay() -> SmoothModel:
     """An exponential decay onto a background."""
     time = np.linspace(0, 10, 50)
     prior = {"height": _between(0, 100), "lifetime": stats.loguniform(0.1, 100)}
@@ -77,7 +79,7 @@ def decay() -> Model:
     return _curve(prior, lambda a, life, level: a * np.exp(-time / life) + level, [20, 3, 1, 0.5])
 
 
-def growth() -> Model:
+def growth() -> SmoothModel:
     """Logistic growth towards a capacity."""
     time = np.arange(30.0)
     prior = {"capacity": stats.lognorm(1, scale=300), "rate": _between(0, 2)}
@@ -89,7 +91,7 @@ def growth() -> Model:
     return _curve(prior, mean, [500, 0.3, 20, 12])
 
 
-def counts() -> Model:
+def counts() -> SmoothModel:
     """A Poisson regression with five coefficients."""
     rng = np.random.default_rng(0)
     table = _predictors(100, 5, rng)
@@ -99,10 +101,10 @@ def counts() -> Model:
         log_rates = np.minimum(x @ table.T, 500)
         return (seen * log_rates - np.exp(log_rates) - gammaln(seen + 1)).sum(1)
 
-    return Model(_normals("slope", 5, 2), log_likelihood)
+    return SmoothModel(_normals("slope", 5, 2), log_likelihood)
 
 
-def spectral_line() -> Model:
+def spectral_line() -> SmoothModel:
     """An emission line on a sloping continuum."""
     place = np.linspace(-5, 5, 120)
     prior = {"height": _between(0, 30), "centre": _between(-2, 2), "width": _between(0.2, 3)}
@@ -114,7 +116,7 @@ def spectral_line() -> Model:
     return _curve(prior, mean, [8, 0.4, 0.8, 10, 0.3, 1])
 
 
-def outliers() -> Model:
+def outliers() -> SmoothModel:
     """A regression with Student-t noise of unknown scale and tail."""
     rng = np.random.default_rng(0)
     table = _predictors(150, 4, rng)
@@ -124,36 +126,38 @@ def outliers() -> Model:
         return stats.t.logpdf(seen, x[:, 5:], x[:, :4] @ table.T, x[:, 4:5]).sum(1)
 
     prior = _normals("slope", 4, 10) | {"scale": stats.halfcauchy(0, 2.5)}
-    return Model(prior | {"freedom": stats.gamma(2, scale=10)}, log_likelihood)
+    return SmoothModel(prior | {"freedom": stats.gamma(2, scale=10)}, log_likelihood)
 
 
-def autoregression() -> Model:
+def autoregression() -> SmoothModel:
     """A series of 200 values that each depend on the five before."""
     rng, series = np.random.default_rng(0), np.zeros(205)
     for t in range(5, 205):
         series[t] = series[t - 5 : t] @ [-0.3, 0.0, 0.1, 0.4, 0.7] + 0.15 * rng.normal()
     lags = np.lib.stride_tricks.sliding_window_view(series[:-1], 5)
     prior = {"level": stats.norm(0, 10)} | _normals("lag", 5, 10)
-    return Model(
+    return SmoothModel(
         prior | {"noise": stats.halfcauchy(0, 2.5)},
         lambda x: _log_normal(series[5:] - x[:, :1] - x[:, 1:6] @ lags.T, x[:, 6:]),
     )
 
 
-def yes_or_no() -> Model:
+def yes_or_no() -> SmoothModel:
     """A logistic regression with eight coefficients."""
     rng = np.random.default_rng(0)
     table = _predictors(200, 8, rng)
     signs = np.sign(table @ [-0.5, 1, -0.8, 0.3, 0, 0.5, -0.3, 0.1] + rng.logistic(size=200))
-    return Model(_normals("slope", 8, 5), lambda x: -np.logaddexp(0, -signs * (x @ table.T)).sum(1))
+    return SmoothModel(
+        _normals("slope", 8, 5), lambda x: -np.logaddexp(0, -signs * (x @ table.T)).sum(1)
+    )
 
 
-def regression() -> Model:
+def regression() -> SmoothModel:
     """A linear regression with nine coefficients and unknown noise."""
     rng = np.random.default_rng(0)
     table = _predictors(80, 9, rng) * np.geomspace(1, 30, 9)
     seen = table @ (3 * rng.normal(size=9) / np.geomspace(1, 30, 9)) + 2 * rng.normal(size=80)
-    return Model(
+    return SmoothModel(
         _normals("slope", 9, 20) | {"noise": _between(0, 50)},
         lambda x: _log_normal(seen - x[:, :9] @ table.T, x[:, 9:]),
     )

@@ -17,7 +17,7 @@ _MISSING_LABELS = {"n/a", "#n/a", "nan", "null", "?"}
 
 
 @dataclass(frozen=True)
-class Cells:
+class RawColumn:
     """One column as it stands in the file, with the number of each row."""
 
     origin: str
@@ -45,11 +45,11 @@ class Cells:
 
 
 def decimal_mark(
-    columns: Sequence[tuple[Number, Cells]], others: Iterable[Any], separator: str | None
+    columns: Sequence[tuple[Number, RawColumn]], others: Iterable[Any], separator: str | None
 ) -> str:
     """The one mark that the table's own numbers point to. `others` are cells of unused columns."""
     votes = dict.fromkeys(numbers.MARKS, 0)
-    doubtful: list[tuple[Number, Cells, int, dict[str, float]]] = []
+    doubtful: list[tuple[Number, RawColumn, int, dict[str, float]]] = []
     for column, cells in columns:
         for index, values in enumerate(map(numbers.readings, cells.values)):
             if len(values) == 1:
@@ -75,7 +75,7 @@ def decimal_mark(
     )
 
 
-def as_numbers(cells: Cells, column: Number, mark: str) -> np.ndarray:
+def as_numbers(cells: RawColumn, column: Number, mark: str) -> np.ndarray:
     cells.refuse_missing()
     result = np.empty(len(cells.values))
     for index, values in enumerate(map(numbers.readings, cells.values)):
@@ -88,7 +88,7 @@ def as_numbers(cells: Cells, column: Number, mark: str) -> np.ndarray:
     return result
 
 
-def as_labels(cells: Cells, column: Label) -> np.ndarray:
+def as_labels(cells: RawColumn, column: Label) -> np.ndarray:
     cells.refuse_missing(_MISSING_LABELS)
     texts = list(map(_label, cells.values))
     spellings = {_loosely(choice): choice for choice in column.choices or ()}
@@ -105,7 +105,7 @@ def as_labels(cells: Cells, column: Label) -> np.ndarray:
     return np.array([spellings[_loosely(text)] for text in texts])
 
 
-def as_dates(cells: Cells, order: str | None) -> np.ndarray:
+def as_dates(cells: RawColumn, order: str | None) -> np.ndarray:
     cells.refuse_missing()
     days = [dates.readings(value, year_first=order == "ymd") for value in cells.values]
     possible = list(dates.ORDERS) if order is None else [order]

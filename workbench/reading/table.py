@@ -16,7 +16,7 @@ import numpy as np
 from workbench._checks import check_choice
 from workbench.errors import DataError
 from workbench.reading import dates, numbers
-from workbench.reading.cells import Cells, as_dates, as_labels, as_numbers, decimal_mark
+from workbench.reading.cells import RawColumn, as_dates, as_labels, as_numbers, decimal_mark
 from workbench.reading.columns import Column, Label, Number
 from workbench.reading.header import Header, find_header
 from workbench.reading.options import FileOptions, Source
@@ -30,7 +30,9 @@ _SUMMARY_ROWS = 4
 class Table:
     """Checked columns, as `table[key]`, which remember where each value came from."""
 
-    def __init__(self, origin: str, values: dict[str, np.ndarray], cells: dict[str, Cells]) -> None:
+    def __init__(
+        self, origin: str, values: dict[str, np.ndarray], cells: dict[str, RawColumn]
+    ) -> None:
         self.origin, self._values, self._cells = origin, values, cells
 
     def __getitem__(self, key: str) -> np.ndarray:
@@ -96,7 +98,7 @@ def read(
         numeric, _unused_cells(header, places.values()), header.sheet.separator
     )
 
-    def values_of(column: Column, given: Cells) -> np.ndarray:
+    def values_of(column: Column, given: RawColumn) -> np.ndarray:
         if isinstance(column, Number):
             return as_numbers(given, column, mark)
         if isinstance(column, Label):
@@ -231,9 +233,9 @@ def _places(header: Header, columns: Mapping[str, Column]) -> dict[str, int]:
     return places
 
 
-def _cells(header: Header, place: int) -> Cells:
+def _cells(header: Header, place: int) -> RawColumn:
     rows, values = [row.number for row in header.body], [row.at(place) for row in header.body]
-    return Cells(header.sheet.origin, header.names[place], rows, values)
+    return RawColumn(header.sheet.origin, header.names[place], rows, values)
 
 
 def _unused_cells(header: Header, used: Collection[int]) -> Iterator[Any]:

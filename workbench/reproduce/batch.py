@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from workbench.engine.results.text import csv_text
 from workbench.reproduce.catalogue import Notebook, UsageError, check_parameters
-from workbench.reproduce.execute import Outcome, execute
+from workbench.reproduce.execute import Execution, execute
 from workbench.reproduce.findings import recorded
 
 _TABLES = {
@@ -28,7 +28,7 @@ def reproduce(
     scale: str,
     parameters: Mapping[str, Any],
     jobs: int,
-) -> list[Outcome]:
+) -> list[Execution]:
     """Write the executed notebooks, `figures/NAME/`, `merits.csv` and `claims.csv` into `out`.
 
     Each notebook's output is written as soon as it ends, and replaces only its own earlier output.
@@ -44,7 +44,7 @@ def reproduce(
     return outcomes
 
 
-def refresh(notebooks: Sequence[Notebook], *, jobs: int) -> list[Outcome]:
+def refresh(notebooks: Sequence[Notebook], *, jobs: int) -> list[Execution]:
     """Store fresh outputs in the notebooks themselves. One that fails is left as it was."""
     outcomes = []
     for outcome in _run(notebooks, {}, jobs, None):
@@ -65,8 +65,8 @@ def _prepare(out: Path, notebooks: Sequence[Notebook]) -> None:
 
 def _run(
     notebooks: Sequence[Notebook], parameters: Mapping[str, Any], jobs: int, figures: Path | None
-) -> Iterator[Outcome]:
-    def run_one(notebook: Notebook) -> Outcome:
+) -> Iterator[Execution]:
+    def run_one(notebook: Notebook) -> Execution:
         tqdm.write(f"{notebook.name}: running", sys.stderr)
         folder = figures / notebook.name if figures else None
         return execute(notebook, parameters, figures=folder, one_thread=jobs > 1)
@@ -86,7 +86,7 @@ def _run(
         pool.shutdown(cancel_futures=True)
 
 
-def _update_table(path: Path, kind: str, outcome: Outcome, scale: str) -> None:
+def _update_table(path: Path, kind: str, outcome: Execution, scale: str) -> None:
     """A notebook that failed has no rows: its own checks did not pass."""
     name = outcome.notebook.name
     rows = []

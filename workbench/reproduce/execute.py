@@ -29,7 +29,7 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Execution:
     """`executed` holds the outputs up to the `failure`, which is None if every cell ran."""
 
     notebook: Notebook
@@ -45,7 +45,7 @@ def execute(
     figures: Path | None = None,
     one_thread: bool = False,
     max_seconds: float | None = None,
-) -> Outcome:
+) -> Execution:
     """Run it with those of the `parameters` that it takes, writing its figures to `figures`.
 
     A notebook that is still running after `max_seconds` is stopped, and has failed.
@@ -70,7 +70,7 @@ def execute(
         executed = Notebook(output).read() if output.exists() else notebook.read()
     failure = cause and _failure(executed, cause)
     _tidy(executed)
-    return Outcome(notebook, executed, time.perf_counter() - started, failure)
+    return Execution(notebook, executed, time.perf_counter() - started, failure)
 
 
 def _run(command: list[str], environment: dict[str, str], max_seconds: float | None) -> str | None:

@@ -75,7 +75,7 @@ def matching(evidence: Evidence, claims: Sequence[Claim]) -> list[Claim]:
 
 
 @dataclass(frozen=True)
-class Balance:
+class ClaimsForAndAgainst:
     """The claims that tell for and against a table or a headline."""
 
     support: list[Claim]
@@ -94,8 +94,8 @@ class Balance:
         return [_bold(self.verdict), _links(self.support), _links(self.against)]
 
 
-def weigh(evidence: Iterable[Evidence], claims: Sequence[Claim]) -> Balance:
-    balance = Balance([], [])
+def weigh(evidence: Iterable[Evidence], claims: Sequence[Claim]) -> ClaimsForAndAgainst:
+    balance = ClaimsForAndAgainst([], [])
     for item in evidence:
         for each in matching(item, claims):
             if each.holds == item.contrary:
@@ -152,7 +152,7 @@ def page(claims: Sequence[Claim]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _counts(groups: Sequence[Iterable[Balance | Claim]]) -> str:
+def _counts(groups: Sequence[Iterable[ClaimsForAndAgainst | Claim]]) -> str:
     counts = [Counter(each.verdict for each in group) for group in groups]
     rows = [
         [_bold(verdict), meaning, *(str(count[verdict] or "–") for count in counts)]

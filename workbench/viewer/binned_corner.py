@@ -12,7 +12,7 @@ from contourpy import contour_generator
 
 from workbench._typing import Array
 from workbench.engine.kernels.histograms import pair_histograms
-from workbench.engine.results.figures.views import View
+from workbench.engine.results.figures.views import ParameterAxis
 
 MASSES = (0.68, 0.95)
 
@@ -49,7 +49,7 @@ class Densities:
 
 
 class BinnedCorner:
-    def __init__(self, views: Sequence[View]) -> None:
+    def __init__(self, views: Sequence[ParameterAxis]) -> None:
         self.views, count = list(views), len(views)
         self.size = 96 if count <= 6 else 64 if count <= 10 else 32
         # Outlines in so many panels would blur, and be slow to draw.

@@ -12,7 +12,7 @@ from workbench.engine.coordinates.quantiles import support
 
 
 @dataclass(frozen=True)
-class Family:
+class SciPyPrior:
     """A distribution of scipy.stats, which is truncated to `cut` if that is given."""
 
     name: str
@@ -72,7 +72,7 @@ class Family:
 
 
 @dataclass(frozen=True)
-class Table:
+class ProbabilityTable:
     """A probability for each of some whole numbers, or with `labels` for a category's options."""
 
     values: tuple[int, ...]
@@ -104,7 +104,7 @@ class Table:
         return np.where(np.array(self.values)[rows] == x, logs[rows], -np.inf)
 
 
-Distribution = Family | Table
+Distribution = SciPyPrior | ProbabilityTable
 
 
 def _keywords(values: dict[str, float]) -> str:

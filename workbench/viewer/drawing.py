@@ -8,14 +8,14 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.resampling import stratified
-from workbench.engine.results.figures.layers import Layer
-from workbench.engine.results.figures.views import View, choose_views
+from workbench.engine.results.figures.layers import PlottedSample
+from workbench.engine.results.figures.views import ParameterAxis, choose_views
 from workbench.engine.results.quantities import option_labels
 from workbench.engine.results.selection import Region
 from workbench.pages.figures import Update
 from workbench.viewer.binned_corner import BinnedCorner, Densities
 from workbench.viewer.linked_corner import LinkedCorner, Spans, dragged
-from workbench.viewer.sample import Sample
+from workbench.viewer.sample import ViewedSample
 from workbench.viewer.scene import Scene
 
 _POINTS_FOR_AXES = 8000
@@ -43,7 +43,7 @@ class Drawing:
             views += choose_views(holding, 1, [name], None, None, None)
         self.corner = BinnedCorner(views)
         self._binned = {each: self.corner.binned(_along(each, views)) for each in scene.samples}
-        self._as_sampled: dict[tuple[Sample, bool], Densities] = {}
+        self._as_sampled: dict[tuple[ViewedSample, bool], Densities] = {}
         self._reweighted: tuple[Any, Densities] | None = None
 
     def suits(self, scene: Scene) -> bool:
@@ -65,7 +65,9 @@ class Drawing:
             figure.boxes(self.corner, self._spans(scene.region)),
         ]
 
-    def region(self, sample: Sample, x: Sequence[float], y: Sequence[float]) -> dict[str, Any]:
+    def region(
+        self, sample: ViewedSample, x: Sequence[float], y: Sequence[float]
+    ) -> dict[str, Any]:
         """What a box in the figure selects, in the parameters' own units."""
         views, spans = self.corner.views, dragged(self.corner, x, y)
         return {
@@ -74,12 +76,12 @@ class Drawing:
             if views[axis].name in sample.quantities and np.isfinite(span).any()
         }
 
-    def _sampled(self, sample: Sample, overlaid: bool = False) -> Densities:
+    def _sampled(self, sample: ViewedSample, overlaid: bool = False) -> Densities:
         if (key := (sample, overlaid)) not in self._as_sampled:
             self._as_sampled[key] = self._densities(sample, sample.weights, overlaid)
         return self._as_sampled[key]
 
-    def _densities(self, sample: Sample, weights: Array, overlaid: bool = False) -> Densities:
+    def _densities(self, sample: ViewedSample, weights: Array, overlaid: bool = False) -> Densities:
         outlined = overlaid or not self.corner.crowded
         return self.corner.densities(self._binned[sample], weights, sample.worth, outlined)
 
@@ -105,7 +107,7 @@ def _key(scene: Scene) -> tuple[Any, ...]:
     return scene.samples, scene.parameters, zoomed
 
 
-def _thinned(sample: Sample, weights: Array, names: Sequence[str]) -> Layer:
+def _thinned(sample: ViewedSample, weights: Array, names: Sequence[str]) -> PlottedSample:
     picked = stratified(weights, _POINTS_FOR_AXES, np.random.default_rng(0))
     rows, counts = np.unique(picked, return_counts=True)
     known, labels = sample.quantities, sample.mode_labels
@@ -118,13 +120,13 @@ def _thinned(sample: Sample, weights: Array, names: Sequence[str]) -> Layer:
     )
 
 
-def _along(sample: Sample, views: Sequence[View]) -> Mapping[int, Array]:
+def _along(sample: ViewedSample, views: Sequence[ParameterAxis]) -> Mapping[int, Array]:
     columns = {name: quantity.values for name, quantity in sample.quantities.items()}
     whole = replace(sample.layer, columns=columns)
     return {axis: view.values(whole) for axis, view in enumerate(views) if view.name in columns}
 
 
-def _in_own_units(sample: Sample, view: View, low: float, high: float) -> Any:
+def _in_own_units(sample: ViewedSample, view: ParameterAxis, low: float, high: float) -> Any:
     if view.options is not None or view.whole:
         if np.ceil(low) > np.floor(high):  # a box within one bar
             low = high = np.round((max(low, view.low) + min(high, view.high)) / 2)

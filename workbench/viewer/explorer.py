@@ -14,18 +14,18 @@ from bokeh.events import SelectionGeometry
 from workbench.engine.results import Result
 from workbench.engine.results.quantities import columns_named
 from workbench.pages import connection, layout, page
-from workbench.pages.background import Job, Worker
+from workbench.pages.background import BackgroundTask, Worker
 from workbench.pages.figures import Update
 from workbench.pages.markup import note
 from workbench.viewer import server, texts
 from workbench.viewer.drawing import Drawing
 from workbench.viewer.files import Source
 from workbench.viewer.job import FollowedJob, Standing
-from workbench.viewer.sample import Sample
+from workbench.viewer.sample import ViewedSample
 from workbench.viewer.scene import Scene
 from workbench.viewer.script import script
 from workbench.viewer.sidebar import Sidebar
-from workbench.viewer.view import View
+from workbench.viewer.view import ExplorerLayout
 
 SETTINGS = ("focus", "parameters", "region", "mode", "priors", "zoom", "normalised", "show_code")
 
@@ -83,7 +83,7 @@ class PosteriorExplorer(pn.viewable.Viewer):
             margin=(3, 0),
             stylesheets=[layout.WIDGET],
         )
-        self.view = View(len(sources) - 1, toggle, self._pdf, self._csv)
+        self.view = ExplorerLayout(len(sources) - 1, toggle, self._pdf, self._csv)
         self.view.corner.figure.on_event(SelectionGeometry, self._drag)
         self._sidebar = Sidebar(self, self.view)
         self.param.watch(self._react, list(SETTINGS))
@@ -209,7 +209,7 @@ class PosteriorExplorer(pn.viewable.Viewer):
         known = withheld if self._checked is None else self._checked[1]
         return [*known, code, view.verdict.acknowledging()]
 
-    def _draw(self, scene: Scene, job: Job) -> None:
+    def _draw(self, scene: Scene, job: BackgroundTask) -> None:
         view = self.view
         try:
             result = scene.sample.under(scene.prior)
@@ -235,7 +235,7 @@ class PosteriorExplorer(pn.viewable.Viewer):
 
         self._painter.publish(job, paint)
 
-    def _check(self, scene: Scene, quick: Result, job: Job) -> None:
+    def _check(self, scene: Scene, quick: Result, job: BackgroundTask) -> None:
         """`quick` is the scene's posterior on all the points, before any check."""
         view = self.view
         try:
@@ -294,7 +294,7 @@ class PosteriorExplorer(pn.viewable.Viewer):
             *(Update(button, {"disabled": True}) for button in view.downloads),
         ]
 
-    def _fail(self, job: Job, error: Exception) -> None:
+    def _fail(self, job: BackgroundTask, error: Exception) -> None:
         self._follower.publish(job, partial(self._apply, self._refused(error)))
 
     def _apply(self, updates: Iterable[Update]) -> None:
@@ -321,7 +321,7 @@ class PosteriorExplorer(pn.viewable.Viewer):
     def _standings(self) -> list[Standing]:
         return [source.poll() for source in self._sources if isinstance(source, FollowedJob)]
 
-    def _follow(self, job: Job) -> None:
+    def _follow(self, job: BackgroundTask) -> None:
         while not job.stale:
             if not self._follower.behind:
                 self._follower.publish(job, partial(self._show_jobs, self._standings()))
@@ -369,14 +369,14 @@ def explore(items: Sequence[Any], legend: Any, settings: Mapping[str, Any]) -> P
         names = [legend] if isinstance(legend, str) else list(map(str, legend))
     if not len(names) == len(set(names)) == len(results):
         raise ValueError(f"legend must hold {len(results)} different names, not {names}.")
-    explorer = PosteriorExplorer(list(map(Sample, names, results)), **settings)
+    explorer = PosteriorExplorer(list(map(ViewedSample, names, results)), **settings)
     ipython = sys.modules.get("IPython")
     if ipython is not None and hasattr(ipython.get_ipython(), "kernel"):
         pn.extension(inline=True)  # or an offline notebook stays blank
     return explorer
 
 
-def _samples(sources: Sequence[Source], standings: Sequence[Standing]) -> tuple[Sample, ...]:
+def _samples(sources: Sequence[Source], standings: Sequence[Standing]) -> tuple[ViewedSample, ...]:
     so_far = {standing.name: standing.sample for standing in standings}
-    found = (each if isinstance(each, Sample) else so_far[each.name] for each in sources)
+    found = (each if isinstance(each, ViewedSample) else so_far[each.name] for each in sources)
     return tuple(sample for sample in found if sample is not None)

@@ -9,9 +9,9 @@ from workbench.engine.results.loading import load
 from workbench.engine.target.following import is_checkpoint
 from workbench.errors import CheckpointError
 from workbench.viewer.job import FollowedJob
-from workbench.viewer.sample import Sample
+from workbench.viewer.sample import ViewedSample
 
-Source = Sample | FollowedJob
+Source = ViewedSample | FollowedJob
 
 
 def open_files(paths: Sequence[str | os.PathLike[str]]) -> list[Source]:
@@ -48,7 +48,7 @@ def _opened(name: str, path: Path) -> Source:
         raise ValueError(f"{path} is {kind}. Give a saved result or a checkpoint.")
     if is_checkpoint(path):
         return FollowedJob(name, path)
-    return Sample(name, load(path), f"wb.load({str(path)!r})")
+    return ViewedSample(name, load(path), f"wb.load({str(path)!r})")
 
 
 def _names(files: Sequence[Path]) -> list[str]:

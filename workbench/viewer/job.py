@@ -10,7 +10,7 @@ from typing import Any
 from workbench.engine.samplers.reports import host, reported_result
 from workbench.engine.target.following import Contents, Follower
 from workbench.errors import CheckpointError
-from workbench.viewer.sample import Sample
+from workbench.viewer.sample import ViewedSample
 
 _LEAST_SILENCE, _SILENT_CALLS = 300.0, 20
 _RESUME = "The same call goes on from this file."
@@ -23,7 +23,7 @@ class Standing:
     name: str
     state: str
     remarks: tuple[str, ...]
-    sample: Sample | None = None
+    sample: ViewedSample | None = None
     stage: str | None = None
     evaluations: int = 0
     ess: float | None = None
@@ -39,7 +39,7 @@ class FollowedJob:
 
     def __init__(self, name: str, path: Path) -> None:
         self.name, self._follower, self._lock = name, Follower(path), threading.Lock()
-        self._sample: tuple[Any, bool, Sample] | None = None
+        self._sample: tuple[Any, bool, ViewedSample] | None = None
         self._last = self._standing(self._follower.read())
 
     def poll(self) -> Standing:
@@ -103,14 +103,14 @@ class FollowedJob:
             silence,
         )
 
-    def _posterior(self, contents: Contents, finished: bool) -> Sample | None:
+    def _posterior(self, contents: Contents, finished: bool) -> ViewedSample | None:
         if (report := contents.with_posterior) is None:
             return None
         finished = finished and report is contents.report
         if self._sample is None or self._sample[0] is not report or self._sample[1] != finished:
             source = f"posterior_so_far({str(self._follower.path)!r})"
             result = reported_result(report["posterior"], finished)
-            self._sample = report, finished, Sample(self.name, result, source, thinned=True)
+            self._sample = report, finished, ViewedSample(self.name, result, source, thinned=True)
         return self._sample[2]
 
 

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from workbench._typing import Array
 from workbench.engine.results.figures.conventions import BLUE, INK, ORANGE, PALETTE
 from workbench.engine.results.figures.labels import bokeh_label
-from workbench.engine.results.figures.views import View
+from workbench.engine.results.figures.views import ParameterAxis
 from workbench.pages.figures import GREY, Update, styled_figure
 from workbench.viewer.binned_corner import BinnedCorner, Densities
 
@@ -164,7 +164,7 @@ def dragged(corner: BinnedCorner, x: Sequence[float], y: Sequence[float]) -> Spa
     }
 
 
-def _marks(view: View, most: int) -> tuple[dict[float, str], str]:
+def _marks(view: ParameterAxis, most: int) -> tuple[dict[float, str], str]:
     """The ticks and the label that `Result.plot` gives this view."""
     if view.options is not None:
         short = [text if len(text) <= 12 else f"{text[:11]}…" for text in view.options]

@@ -16,7 +16,7 @@ from workbench.engine.coordinates.discrete import Discrete, Integers
 from workbench.engine.coordinates.prior import Factor
 from workbench.engine.coordinates.quantiles import Quantile, TruncatedNormal, scipy_family
 from workbench.engine.results.quantities import FEW_VALUES, Quantity
-from workbench.viewer.distributions import Distribution, Family, Table
+from workbench.viewer.distributions import Distribution, ProbabilityTable, SciPyPrior
 
 Values = Mapping[str, float]
 Settings = Mapping[str, Any]
@@ -111,7 +111,7 @@ def adjustable(factor: Factor, quantity: Quantity, draws: Array) -> Adjustable:
     return Adjustable(name, text, forms, flat)
 
 
-def _own_form(part: Any, ranges: "_Ranges") -> tuple[Family | None, Form]:
+def _own_form(part: Any, ranges: "_Ranges") -> tuple[SciPyPrior | None, Form]:
     form = None
     if type(part) is Interval:
         form = ranges.uniform(part.low, part.high)
@@ -134,9 +134,9 @@ def _own_form(part: Any, ranges: "_Ranges") -> tuple[Family | None, Form]:
         else:
             form = ranges.family(name, given)
     if form is None:
-        return None, Form({}, lambda _: Family("", {}))
+        return None, Form({}, lambda _: SciPyPrior("", {}))
     original = form.make(form.defaults)
-    assert isinstance(original, Family)
+    assert isinstance(original, SciPyPrior)
     return original, form
 
 
@@ -151,12 +151,12 @@ class _Ranges:
         self._draws = draws
 
     def normal(self, mean: float, sd: float) -> Form:
-        def make(values: Values) -> Family:
+        def make(values: Values) -> SciPyPrior:
             loc, scale = values["location"], values["width"]
             a, b = ((end - loc) / scale for end in _overlap(values, -np.inf, np.inf))
             if np.isinf([a, b]).all():
-                return Family("norm", {"loc": loc, "scale": scale})
-            return Family("truncnorm", {"a": a, "b": b, "loc": loc, "scale": scale})
+                return SciPyPrior("norm", {"loc": loc, "scale": scale})
+            return SciPyPrior("truncnorm", {"a": a, "b": b, "loc": loc, "scale": scale})
 
         knobs = self._both("mean", mean, "sd", sd) | self._limits(mean, 3 * sd, self.limits)
         return Form(knobs, make)
@@ -164,10 +164,10 @@ class _Ranges:
     def uniform(self, low: float, high: float) -> Form:
         centre, width = (low + high) / 2, high - low
 
-        def make(values: Values) -> Family:
+        def make(values: Values) -> SciPyPrior:
             shift, growth = values["location"] - centre, (values["width"] - width) / 2
             start, end = _overlap(values, low + shift - growth, high + shift + growth)
-            return Family("uniform", {"loc": start, "scale": end - start})
+            return SciPyPrior("uniform", {"loc": start, "scale": end - start})
 
         knobs = self._both("centre", centre, "whole", width, reach=0.5)
         return Form(knobs | self._limits(centre, width / 2), make)
@@ -175,10 +175,10 @@ class _Ranges:
     def loguniform(self, low: float, high: float) -> Form:
         centre, decades = float(np.sqrt(low) * np.sqrt(high)), float(np.log10(high / low))
 
-        def make(values: Values) -> Family:
+        def make(values: Values) -> SciPyPrior:
             shift, growth = values["location"] / centre, 10 ** ((values["width"] - decades) / 2)
             a, b = _overlap(values, low * shift / growth, high * shift * growth)
-            return Family("loguniform", {"a": a, "b": b})
+            return SciPyPrior("loguniform", {"a": a, "b": b})
 
         places = [*_geometric(low, high), *self._near()]
         knobs = {
@@ -188,7 +188,7 @@ class _Ranges:
         return Form(knobs | _limit_knobs(places), make)
 
     def lognormal(self, edge: float, median: float, sd: float) -> Form:
-        def make(values: Values) -> Family:
+        def make(values: Values) -> SciPyPrior:
             given = {"s": values["width"], "loc": edge, "scale": values["location"]}
             return _truncated("lognorm", given, values)
 
@@ -203,15 +203,17 @@ class _Ranges:
     def von_mises(self, centre: float, width: float) -> Form:
         scale = float(np.ptp(self.limits) / (2 * np.pi))
 
-        def make(values: Values) -> Family:
+        def make(values: Values) -> SciPyPrior:
             kappa = (scale / values["width"]) ** 2
-            return Family("vonmises", {"kappa": kappa, "loc": values["location"], "scale": scale})
+            return SciPyPrior(
+                "vonmises", {"kappa": kappa, "loc": values["location"], "scale": scale}
+            )
 
         knobs = self._both("mean", centre, "1/√κ", float(width))
         return Form(knobs | {"location": _knob("Location", centre, _even(*self.limits))}, make)
 
     def family(self, name: str, given: Values) -> Form:
-        def make(values: Values) -> Family:
+        def make(values: Values) -> SciPyPrior:
             moved = {**given, "loc": values["location"], "scale": values["width"]}
             return _truncated(name, moved, values)
 
@@ -242,7 +244,7 @@ class _Ranges:
 def _discrete(part: Discrete, quantity: Quantity) -> Adjustable:
     name, variable = quantity.name, quantity.variable
     family = scipy_family(part.distribution) if isinstance(part, Integers) else None
-    text = str(Family(family["name"], family["parameters"])) if family else "a table"
+    text = str(SciPyPrior(family["name"], family["parameters"])) if family else "a table"
     if quantity.categorical:
         labels = variable.labels
         if len(set(labels)) < len(labels) or len(labels) > FEW_VALUES:
@@ -258,7 +260,7 @@ def _discrete(part: Discrete, quantity: Quantity) -> Adjustable:
         (key, most), kind, own = _DISCRETE[family["name"]], family["name"], family["parameters"]
         stops = _geometric(own[key] / 10, min(10 * own[key], most))
         knobs = {"location": _knob(f"Location ({key})", own[key], (x for x in stops if x <= most))}
-        form = Form(knobs, lambda given: Family(kind, {**own, key: given["location"]}))
+        form = Form(knobs, lambda given: SciPyPrior(kind, {**own, key: given["location"]}))
         return Adjustable(name, text, {OWN_FORM: form})
     low, high = part.low + 0.5, part.high - 0.5
     uniform = part.is_uniform and part.count == high - low + 1
@@ -270,7 +272,7 @@ def _discrete(part: Discrete, quantity: Quantity) -> Adjustable:
         if first > last:
             raise ValueError("its limits leave no value")
         if uniform:
-            return Family("randint", {"low": first, "high": last + 1})
+            return SciPyPrior("randint", {"low": first, "high": last + 1})
         values = part.values(np.arange(part.count))
         values = values[(values >= first) & (values <= last)]
         return _table(values, np.exp(part.log_probability(values)), None)
@@ -280,17 +282,17 @@ def _discrete(part: Discrete, quantity: Quantity) -> Adjustable:
     return Adjustable(name, text, {OWN_FORM: Form(knobs, cut)})
 
 
-def _table(values: Array, weights: Any, labels: tuple[str, ...] | None) -> Table:
+def _table(values: Array, weights: Any, labels: tuple[str, ...] | None) -> ProbabilityTable:
     if not (0 < np.sum(weights) < np.inf and np.min(weights) >= 0):
         raise ValueError("its weights must not be negative, or all zero")
     shares = np.divide(weights, np.sum(weights))
-    return Table(tuple(map(int, values)), tuple(shares.tolist()), labels)
+    return ProbabilityTable(tuple(map(int, values)), tuple(shares.tolist()), labels)
 
 
-def _truncated(name: str, parameters: Values, values: Values) -> Family:
-    whole = Family(name, dict(parameters))
+def _truncated(name: str, parameters: Values, values: Values) -> SciPyPrior:
+    whole = SciPyPrior(name, dict(parameters))
     cut = _overlap(values, *whole.limits)
-    return whole if cut == whole.limits else Family(name, dict(parameters), cut)
+    return whole if cut == whole.limits else SciPyPrior(name, dict(parameters), cut)
 
 
 def _overlap(values: Values, low: float, high: float) -> tuple[float, float]:

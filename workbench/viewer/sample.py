@@ -11,7 +11,7 @@ from workbench._typing import Array
 from workbench.engine.coordinates import Prior
 from workbench.engine.kernels.logspace import log_sum
 from workbench.engine.results import Result
-from workbench.engine.results.figures.layers import Layer, result_layer
+from workbench.engine.results.figures.layers import PlottedSample, result_layer
 from workbench.engine.results.modes import labels_of, listed_modes, modes_of
 from workbench.engine.results.moments import error_after_reweighting, ess_share
 from workbench.engine.results.quantities import Quantity, quantities
@@ -25,7 +25,7 @@ _PROBES, _MOST_DRAWS = 100, 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ViewedSample:
     """`source` is the Python that gives the result, or None for one that the user holds.
 
     One that is `thinned` is the draws in a checkpoint's report.
@@ -62,7 +62,7 @@ class Sample:
         return {name: listed[name] for name in names}
 
     @cached_property
-    def layer(self) -> Layer:
+    def layer(self) -> PlottedSample:
         return result_layer(self.result, self.name, 0)
 
     @cached_property

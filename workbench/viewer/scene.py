@@ -17,7 +17,7 @@ from workbench.engine.results.selection import Region
 from workbench.engine.results.text import csv_text
 from workbench.viewer.distributions import Distribution
 from workbench.viewer.priors import Settings
-from workbench.viewer.sample import Sample
+from workbench.viewer.sample import ViewedSample
 
 CAPTION_STYLE: dict[str, Any] = {"x": 0.02, "y": 0.01, "va": "top", "fontsize": 8}
 
@@ -28,8 +28,8 @@ _CAPTION_LETTERS = 90
 class Scene:
     """`sample` is the one of `samples` that the selection and the priors apply to."""
 
-    samples: tuple[Sample, ...]
-    sample: Sample
+    samples: tuple[ViewedSample, ...]
+    sample: ViewedSample
     parameters: tuple[str, ...]
     region: Region = field(default_factory=dict)
     mode: int | None = None
@@ -38,7 +38,7 @@ class Scene:
     normalised: bool = False
 
     @property
-    def others(self) -> list[Sample]:
+    def others(self) -> list[ViewedSample]:
         return [each for each in self.samples if each is not self.sample]
 
     @property
@@ -118,7 +118,7 @@ class Scene:
         marks = "-reweighted" * bool(self.prior) + "-not-reliable" * (not self.posterior.reliable)
         return f"{stem}{marks}.{suffix}"
 
-    def variable(self, sample: Sample) -> str:
+    def variable(self, sample: ViewedSample) -> str:
         """What the code calls its result."""
         if len(self.samples) == 1:
             return "result"

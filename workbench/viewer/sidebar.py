@@ -8,13 +8,13 @@ from workbench.pages import layout
 from workbench.viewer import controls
 from workbench.viewer.priors import Settings
 from workbench.viewer.scene import Scene
-from workbench.viewer.view import View
+from workbench.viewer.view import ExplorerLayout
 
 
 class Sidebar:
     """A group of widgets is made again only when it would no longer show the truth."""
 
-    def __init__(self, explorer: Any, view: View) -> None:
+    def __init__(self, explorer: Any, view: ExplorerLayout) -> None:
         self._explorer, self._view = explorer, view
         self._shown: dict[str, Any] = {}
         self._moving: str | None = None

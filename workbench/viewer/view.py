@@ -47,7 +47,7 @@ def _text(name: str, kind: type[Text] = Text, **options: Any) -> Any:
     return kind(sizing_mode="stretch_width", **style, **options)
 
 
-class View:
+class ExplorerLayout:
     """The panes and the buttons. The explorer fills them."""
 
     def __init__(

@@ -8,7 +8,7 @@ import workbench as wb
 from workbench.engine.coordinates import build_prior
 from workbench.engine.results.kept_prior import KeptPrior
 from workbench.engine.samplers.assembly import weighting
-from workbench.viewer.sample import Sample
+from workbench.viewer.sample import ViewedSample
 
 PRIORS = {
     "normal": stats.norm(1, 2),
@@ -56,7 +56,7 @@ def test_every_slider_agrees_with_reweighted_and_with_its_code(name):
     periodic = [name] if name == "angle" else None
     given = {"other": stats.norm(), name: PRIORS[name]}
     result = from_its_prior(build_prior(given, None, None, None, periodic))
-    sample, column, tried = Sample("", result), result.names[-1], 0
+    sample, column, tried = ViewedSample("", result), result.names[-1], 0
     adjustable = sample.adjustable(column)
     assert adjustable.distribution({}) is None
     for form_name, form in adjustable.forms.items():
@@ -82,7 +82,7 @@ def test_every_slider_agrees_with_reweighted_and_with_its_code(name):
 @pytest.mark.parametrize("name", [name for name in PRIORS if name != "newer"])
 def test_the_sliders_start_at_the_prior_that_was_sampled(name):
     result = from_its_prior(build_prior({name: PRIORS[name]}, None, None, None, None), 300)
-    sample, column = Sample("", result), result.names[0]
+    sample, column = ViewedSample("", result), result.names[0]
     form = sample.adjustable(column).forms["as sampled"]
     same = sample.under({column: form.make(form.defaults)})
     assert same.log_weights == pytest.approx(result.log_weights, abs=1e-8)

@@ -5,7 +5,7 @@ import pytest
 from small_runs import PRIOR, Counted, assert_same, bowl, unreliable_is_fine
 
 import workbench as wb
-from workbench.engine.samplers.automatic.explore.audit import Chains
+from workbench.engine.samplers.automatic.explore.audit import AuditChains
 from workbench.engine.target.evaluator import Evaluator
 from workbench.engine.target.lookahead import Lookahead
 
@@ -30,7 +30,7 @@ def announced(monkeypatch):
 
 
 def fail_the_first_audit(monkeypatch):
-    escaped_share, seen = Chains.escaped_share, []
+    escaped_share, seen = AuditChains.escaped_share, []
 
     def failing(chains, *arguments):
         if chains in seen:
@@ -38,7 +38,7 @@ def fail_the_first_audit(monkeypatch):
         seen.append(chains)
         return 0.5
 
-    monkeypatch.setattr(Chains, "escaped_share", failing)
+    monkeypatch.setattr(AuditChains, "escaped_share", failing)
 
 
 def sample(function=bowl, ess=1000, **options):

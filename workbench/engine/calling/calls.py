@@ -75,7 +75,7 @@ class Values:
 
 
 @dataclass
-class Outcome:
+class CallOutcome:
     """What came of giving some points to the function.
 
     Attributes
@@ -138,13 +138,13 @@ class Caller:
         self.gradient = gradient
         self.value_shape: tuple[int, ...] = ()
 
-    def attempt(self, points: Array, seconds: float = math.inf, probe: bool = False) -> Outcome:
+    def attempt(self, points: Array, seconds: float = math.inf, probe: bool = False) -> CallOutcome:
         """Evaluate the points in order, until one fails or `seconds` have passed.
 
         With `probe`, an exception leads to at most `PROBE_CALLS` more calls, which tell whether
         `vectorized` is set the wrong way.
         """
-        outcome, started = Outcome(), time.perf_counter()
+        outcome, started = CallOutcome(), time.perf_counter()
         try:
             if self.vectorized:
                 self._call_on_batch(points, outcome, probe)
@@ -175,7 +175,7 @@ class Caller:
             named = by_name(self.variables, argument)
         return self.function(named) if self._as_dict else self.function(**named)
 
-    def _call_on_each(self, points: Array, outcome: Outcome, until: float, probe: bool) -> None:
+    def _call_on_each(self, points: Array, outcome: CallOutcome, until: float, probe: bool) -> None:
         numbers: list[float] = []
         extras: dict[int, Any] = {}
         failures: dict[int, str] = {}
@@ -217,7 +217,7 @@ class Caller:
             )
         return numbers.item(), extra
 
-    def _call_on_batch(self, points: Array, outcome: Outcome, probe: bool) -> None:
+    def _call_on_batch(self, points: Array, outcome: CallOutcome, probe: bool) -> None:
         n = outcome.calls = len(points)
         before = compilations()
         try:
@@ -252,7 +252,7 @@ class Caller:
         suspects = IndexError if self.tolerate_errors else (IndexError, TypeError, ValueError)
         return isinstance(error, suspects)
 
-    def _refuse_if_vectorized(self, point: Array, error: Exception, outcome: Outcome) -> None:
+    def _refuse_if_vectorized(self, point: Array, error: Exception, outcome: CallOutcome) -> None:
         if self._shape_returned(point[None], outcome) in ((1,), (1, 1)):
             raise EvaluationError(
                 f"The function raised {error!r} at {self.described(point)}, but "
@@ -261,7 +261,9 @@ class Caller:
                 point,
             ) from error
 
-    def _refuse_unless_vectorized(self, points: Array, error: Exception, outcome: Outcome) -> None:
+    def _refuse_unless_vectorized(
+        self, points: Array, error: Exception, outcome: CallOutcome
+    ) -> None:
         fails_on_a_row = len(points) == 1 or self._shape_returned(points[:1], outcome) is None
         if fails_on_a_row and self._shape_returned(points[0], outcome) in ((), (1,)):
             raise EvaluationError(
@@ -271,7 +273,7 @@ class Caller:
                 points[0],
             ) from error
 
-    def _shape_returned(self, argument: Array, outcome: Outcome) -> tuple[int, ...] | None:
+    def _shape_returned(self, argument: Array, outcome: CallOutcome) -> tuple[int, ...] | None:
         outcome.calls += 1
         try:
             return np.shape(_split(self.invoke(argument))[0])
@@ -342,7 +344,7 @@ class GradientCaller(Caller):
             )
         return slopes
 
-    def _call_on_each(self, points: Array, outcome: Outcome, until: float, probe: bool) -> None:
+    def _call_on_each(self, points: Array, outcome: CallOutcome, until: float, probe: bool) -> None:
         rows: list[Array] = []
         before = time.perf_counter()
         try:

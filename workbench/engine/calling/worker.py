@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench._typing import Array
-from workbench.engine.calling.calls import Caller, Outcome, describe_point
+from workbench.engine.calling.calls import Caller, CallOutcome, describe_point
 from workbench.errors import EvaluationError
 
 # A piece that turns out slower than expected comes back early, and others share the rest.
@@ -47,7 +47,7 @@ class Task:
 Parcel = list[tuple[Task, bytes | None] | None]
 
 
-def serve(task: Task, function: bytes | Path | None = None) -> Outcome | bytes | None:
+def serve(task: Task, function: bytes | Path | None = None) -> CallOutcome | bytes | None:
     """The outcome, packed if it must travel; or None to ask for the function."""
     caller, home = at_home.get(task.token, (None, None))
     if caller is not None:
@@ -61,13 +61,13 @@ def serve(task: Task, function: bytes | Path | None = None) -> Outcome | bytes |
             "importable on the workers."
         )
         error.__cause__ = cause
-        return _pack(Outcome(error=error))
+        return _pack(CallOutcome(error=error))
     if caller is None:
         return None
     return _pack(_attempt(caller, task))
 
 
-def serve_parcel(parcel: Parcel) -> Outcome | bytes | None:
+def serve_parcel(parcel: Parcel) -> CallOutcome | bytes | None:
     contents = parcel[0]
     return WITHDRAWN if contents is None else serve(*contents)
 
@@ -78,8 +78,8 @@ def dumps(thing: Any) -> bytes:
     return cloudpickle.dumps(thing)
 
 
-def unpack(reply: Outcome | bytes) -> Outcome:
-    if isinstance(reply, Outcome):
+def unpack(reply: CallOutcome | bytes) -> CallOutcome:
+    if isinstance(reply, CallOutcome):
         return reply
     calls, pickled = pickle.loads(reply)
     try:
@@ -107,7 +107,7 @@ def begin(parent: int, folder: Path) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _attempt(caller: Caller, task: Task) -> Outcome:
+def _attempt(caller: Caller, task: Task) -> CallOutcome:
     chosen = caller.gradient if task.of_gradient else caller
     assert chosen is not None
     try:
@@ -122,7 +122,7 @@ def _attempt(caller: Caller, task: Task) -> Outcome:
             task.points[0] if len(task.points) == 1 else None,
         )
         error.__cause__ = cause
-        return Outcome(calls=1, error=error)
+        return CallOutcome(calls=1, error=error)
 
 
 def _receive(token: str, function: bytes | Path | None) -> Caller | None:
@@ -135,7 +135,7 @@ def _receive(token: str, function: bytes | Path | None) -> Caller | None:
         return _received.get(token)
 
 
-def _pack(outcome: Outcome) -> bytes:
+def _pack(outcome: CallOutcome) -> bytes:
     cause = _portable(outcome.error and outcome.error.__cause__)
     try:
         pickled = _dumps_reply((replace(outcome, raised=None), cause, _portable(outcome.raised)))
@@ -144,12 +144,12 @@ def _pack(outcome: Outcome) -> bytes:
     return pickle.dumps((outcome.calls, pickled))
 
 
-def _with_lost_extras(calls: int, problem: Exception) -> Outcome:
+def _with_lost_extras(calls: int, problem: Exception) -> CallOutcome:
     error = EvaluationError(
         f"The function's extras cannot be sent back from a worker: {problem!r}. Return numbers, "
         "strings and arrays."
     )
-    return Outcome(calls=calls, error=error)
+    return CallOutcome(calls=calls, error=error)
 
 
 def _dumps_reply(thing: Any) -> bytes:

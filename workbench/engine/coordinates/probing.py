@@ -33,7 +33,7 @@ def _is_uniform(part: Coordinates) -> bool:
 
 
 @dataclass(frozen=True)
-class Profile:
+class MarginalMaps:
     """Each parameter against its own coordinate, across the prior. A column is NaN if it has none.
 
     Attributes
@@ -47,7 +47,7 @@ class Profile:
     slopes: Array
 
     @classmethod
-    def of(cls, prior: Prior) -> "Profile":
+    def of(cls, prior: Prior) -> "MarginalMaps":
         z, step = prior.centre + prior.scale * _SCORES[:, None], _STEP * prior.scale
         behind, x, ahead = (_own_parameters(prior, z + shift) for shift in (-step, 0, step))
         with np.errstate(all="ignore"):

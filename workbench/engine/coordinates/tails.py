@@ -107,7 +107,7 @@ class _Axis:
         return np.maximum(np.spacing(np.maximum(np.abs(x), abs(self.side.shift))), _TINY)
 
 
-class _Table:
+class _TailQuantiles:
     """The quantile map of a density that is exponential in t between knots, and beyond the last."""
 
     def __init__(self, axis: _Axis, t: Array, log_density: Array, log_tail: Array) -> None:
@@ -143,7 +143,7 @@ class _Handover(NamedTuple):
     """Beyond the normal score `start`, `table` gives the map. It is right as far as `reach`."""
 
     start: float = math.inf
-    table: _Table | None = None
+    table: _TailQuantiles | None = None
     reach: float = FULL_REACH
 
 
@@ -292,7 +292,9 @@ def _due_at_limit(axis: _Axis, before: _Probe, probe: _Probe) -> bool:
 
 def _extrapolated(axis: _Axis, probe: _Probe, at_limit: bool) -> _Handover:
     score, t, log_density, _ = probe
-    table = _Table(axis, np.array([t]), np.array([log_density]), log_ndtr(np.array([-score])))
+    table = _TailQuantiles(
+        axis, np.array([t]), np.array([log_density]), log_ndtr(np.array([-score]))
+    )
     return _Handover(score, table, FULL_REACH if at_limit else min(score, FULL_REACH))
 
 
@@ -325,7 +327,7 @@ def _integrated(axis: _Axis, anchor: _Probe) -> _Handover | None:
     if not (abs(excess) < _USABLE and sound[0]):
         return None
     last = alive[sound[alive]][-1] + 1
-    table = _Table(axis, t[:last], log_density[:last] - excess, log_tail[:last] - excess)
+    table = _TailQuantiles(axis, t[:last], log_density[:last] - excess, log_tail[:last] - excess)
     reach = FULL_REACH if at_limit and sound.all() else -ndtri_exp(log_tail[last - 1] - excess)
     return _Handover(anchor.score, table, min(float(reach), FULL_REACH))
 

@@ -8,7 +8,7 @@ from scipy.linalg import eigh
 from workbench._typing import Array
 from workbench.engine.kernels.threads import slices
 from workbench.engine.mixture.correction import squared_distances
-from workbench.engine.mixture.posterior import Posterior
+from workbench.engine.mixture.posterior import CorrectedMixture
 
 REMEDY = (
     "Sample the sum of the log-likelihoods under the first prior instead, which needs no mixture."
@@ -40,7 +40,7 @@ class Accuracy:
     forbidden: Array
 
 
-def accuracy_at(posterior: Posterior, x: Array, u: Array) -> Accuracy:
+def accuracy_at(posterior: CorrectedMixture, x: Array, u: Array) -> Accuracy:
     """The accuracy at points given both as the user's x and as the mixture's u."""
     held, survey, (low, high) = posterior.held_out, posterior.survey, posterior.origin.limits.T
     assert survey is not None
@@ -63,7 +63,7 @@ def accuracy_at(posterior: Posterior, x: Array, u: Array) -> Accuracy:
     return Accuracy(residuals, errors, forbidden)
 
 
-def prior_faults(posterior: Posterior, x: Array, u: Array) -> list[str]:
+def prior_faults(posterior: CorrectedMixture, x: Array, u: Array) -> list[str]:
     """Why `posterior` is unfit as the prior of a later posterior, with equal-weight draws x."""
     if posterior.origin.fault is not None:
         return [
@@ -100,7 +100,7 @@ def prior_faults(posterior: Posterior, x: Array, u: Array) -> list[str]:
     return []
 
 
-def evidence_error(posterior: Posterior, u: Array, accuracy: Accuracy) -> float:
+def evidence_error(posterior: CorrectedMixture, u: Array, accuracy: Accuracy) -> float:
     """What the prior's errors add to that of a later log evidence, given its posterior's draws.
 
     The errors average out over a later posterior that is as wide, but not over a narrow one.
@@ -139,7 +139,7 @@ def _log_mean(residuals: Array) -> float:
 
 
 @np.errstate(all="ignore")
-def _leaked(posterior: Posterior, u: Array) -> float:
+def _leaked(posterior: CorrectedMixture, u: Array) -> float:
     """A lower bound on the share beyond a constraint that no record shows, around these draws.
 
     The mixture's integral of a window over them should equal the weighted sample's estimate of it,

@@ -19,15 +19,15 @@ _ROWS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
-class Sample:
+class Residuals:
     """Whitened points, with the mixture's log density and the true one less that."""
 
     points: Array
     log_mixture: Array
     residuals: Array
 
-    def take(self, rows: slice) -> "Sample":
-        return Sample(self.points[rows], self.log_mixture[rows], self.residuals[rows])
+    def take(self, rows: slice) -> "Residuals":
+        return Residuals(self.points[rows], self.log_mixture[rows], self.residuals[rows])
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Correction:
         return values / (1 + (values / LARGEST) ** 8) ** (1 / 8)
 
 
-def fit_correction(sample: Sample) -> Correction | None:
+def fit_correction(sample: Residuals) -> Correction | None:
     """The correction that best predicts held-out points, if it clearly beats no correction.
 
     The sample is in random order. The centres are its first rows, and leave the last ones out.
@@ -75,7 +75,7 @@ def fit_correction(sample: Sample) -> Correction | None:
 
 
 def _best(
-    training: Sample, validation: Sample, lengths: Iterable[float], ridges: Sequence[float]
+    training: Residuals, validation: Residuals, lengths: Iterable[float], ridges: Sequence[float]
 ) -> tuple[float, float, Correction | None]:
     """The least mean absolute error, with the ridge and the correction that gave it."""
     centres = training.points

@@ -7,14 +7,18 @@ from workbench.engine.coordinates import Coordinates
 from workbench.engine.kernels.moments import triangular_root
 from workbench.engine.mixture.covariances import Full
 from workbench.engine.mixture.gaussians import Gaussians
-from workbench.engine.mixture.survey import UNEXPLAINED, Survey
+from workbench.engine.mixture.survey import UNEXPLAINED, ThinnedEvaluations
 
 _STEP, _HEAVIEST = 0.01, 1e-3
 _POINTS_PER_TERM, _LARGEST_MISFIT, _WORST_CONDITION = 3, 0.3, 1e3
 
 
 def with_light_peaks(
-    gaussians: Gaussians, survey: Survey, inner: Coordinates, u: Array, log_density: Array
+    gaussians: Gaussians,
+    survey: ThinnedEvaluations,
+    inner: Coordinates,
+    u: Array,
+    log_density: Array,
 ) -> Gaussians:
     """The mixture with the survey's light peaks added.
 

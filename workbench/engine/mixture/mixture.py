@@ -21,9 +21,9 @@ from workbench.engine.mixture.clustering import cluster_gaussians, k_means
 from workbench.engine.mixture.covariances import Diagonal, Full, as_covariances
 from workbench.engine.mixture.em import FORMS, Regularisation, em_step, refit_weights
 from workbench.engine.mixture.gaussians import Gaussians
-from workbench.engine.mixture.posterior import Posterior
+from workbench.engine.mixture.posterior import CorrectedMixture
 from workbench.engine.mixture.priors import mixture_factor
-from workbench.engine.mixture.survey import Origin, Survey
+from workbench.engine.mixture.survey import Origin, ThinnedEvaluations
 from workbench.engine.variables import Variable
 
 _VARIANCE_FLOOR = 1e-11  # as a share of the samples' own variance
@@ -70,7 +70,7 @@ class Mixture:
     variables: tuple[Variable, ...] = ()
     # Set only on a result's mixture. Any other mixture is used as a prior without correction.
     origin: Origin | None = None
-    survey: Survey | None = None
+    survey: ThinnedEvaluations | None = None
 
     def __init__(
         self,
@@ -328,7 +328,7 @@ class Mixture:
             names = self.names
         names, posterior = names or self.names, None
         if self.origin is not None:
-            posterior = Posterior(self.gaussians, self.coordinates, self.origin, self.survey)
+            posterior = CorrectedMixture(self.gaussians, self.coordinates, self.origin, self.survey)
         factor = mixture_factor(self.gaussians, self.coordinates, names, periodic, posterior)
         return replace(factor, variables=self.variables if factor.names == self.names else ())
 

@@ -14,11 +14,11 @@ from workbench.engine.kernels.logspace import log_sum
 from workbench.engine.kernels.moments import invert_triangular, triangular_root
 from workbench.engine.kernels.threads import slices
 from workbench.engine.mixture.constraints import Constraints, fit_constraints
-from workbench.engine.mixture.correction import LARGEST, Correction, Sample, fit_correction
+from workbench.engine.mixture.correction import LARGEST, Correction, Residuals, fit_correction
 from workbench.engine.mixture.covariances import Full
 from workbench.engine.mixture.gaussians import Gaussians
 from workbench.engine.mixture.light_peaks import with_light_peaks
-from workbench.engine.mixture.survey import UNEXPLAINED, Origin, Survey, split
+from workbench.engine.mixture.survey import UNEXPLAINED, Origin, ThinnedEvaluations, split
 
 _TAIL_PROBABILITY, _RESOLUTION = 1e-6, 0.02
 _LIGHT, _MOST_LANDMARKS = 0.02, 16
@@ -42,7 +42,7 @@ class HeldOut:
     errors: Array
 
 
-class Posterior:
+class CorrectedMixture:
     """The mixture with the run's light peaks added, times a correction fitted to its survey.
 
     It is zero beyond any constraints that the survey shows, and works in the mixture's inner
@@ -57,7 +57,11 @@ class Posterior:
     """
 
     def __init__(
-        self, gaussians: Gaussians, coordinates: Coordinates, origin: Origin, survey: Survey | None
+        self,
+        gaussians: Gaussians,
+        coordinates: Coordinates,
+        origin: Origin,
+        survey: ThinnedEvaluations | None,
     ) -> None:
         self.coordinates, self.origin, self.gaussians = coordinates, origin, gaussians
         self.inner, self.outer = split(coordinates)
@@ -124,7 +128,7 @@ class Posterior:
         apart = joint[np.arange(len(light)), light] > rivals + 2 * UNEXPLAINED
         return own.means[light[apart][:_MOST_LANDMARKS]]
 
-    def _place(self, survey: Survey) -> None:
+    def _place(self, survey: ThinnedEvaluations) -> None:
         u = self.inner.from_user(survey.z)
         log_true = survey.log_density + self.inner.log_jacobian(u)
         placed = np.isfinite(u).all(1) & (log_true < np.inf)
@@ -140,7 +144,7 @@ class Posterior:
         assert self.survey is not None
         return distinct & np.isclose(self.inner.to_user(self.u), self.survey.z, atol=1e-4).all(1)
 
-    def _fit(self, survey: Survey) -> None:
+    def _fit(self, survey: ThinnedEvaluations) -> None:
         self._trained = np.zeros(len(self.u), bool)
         log_mixture, distances = self._mixture_at(self.u)
         residuals, allowed = self._log_true - log_mixture, survey.log_density > -np.inf
@@ -151,7 +155,7 @@ class Posterior:
         usable = self._distinct & (distances < self._reach) & (np.abs(residuals) < LARGEST + 1)
         rows = np.random.default_rng(0).permutation(np.flatnonzero(usable & (survey.errors < 1)))
         if len(rows):
-            sample = Sample(self.whitened(self.u[rows]), log_mixture[rows], residuals[rows])
+            sample = Residuals(self.whitened(self.u[rows]), log_mixture[rows], residuals[rows])
             self._correction = fit_correction(sample)
         if self._correction is not None:
             self._trained[rows[: len(self._correction.centres)]] = True

@@ -12,7 +12,7 @@ from workbench.engine.coordinates.prior import Factor
 from workbench.engine.coordinates.straightening import Straightening
 from workbench.engine.kernels.resampling import multinomial
 from workbench.engine.mixture.gaussians import Gaussians
-from workbench.engine.mixture.posterior import Posterior
+from workbench.engine.mixture.posterior import CorrectedMixture
 from workbench.engine.mixture.survey import split
 
 # The share of a circle, on each side of the cut, over which the density is interpolated.
@@ -24,7 +24,7 @@ class MixtureDensity:
     """A density over a mixture's inner points u, in the coordinates in which it is a prior."""
 
     def __init__(
-        self, gaussians: Gaussians, coordinates: Coordinates, posterior: Posterior | None
+        self, gaussians: Gaussians, coordinates: Coordinates, posterior: CorrectedMixture | None
     ) -> None:
         self.posterior = posterior
         self._gaussians = gaussians = gaussians if posterior is None else posterior.gaussians
@@ -64,7 +64,7 @@ class _Periodic(MixtureDensity):
         self,
         gaussians: Gaussians,
         coordinates: Coordinates,
-        posterior: Posterior | None,
+        posterior: CorrectedMixture | None,
         axes: Array,
     ) -> None:
         super().__init__(gaussians, coordinates, posterior)
@@ -105,7 +105,7 @@ def mixture_factor(
     coordinates: Coordinates,
     names: Sequence[str] | None,
     periodic: Sequence[int] = (),
-    posterior: Posterior | None = None,
+    posterior: CorrectedMixture | None = None,
 ) -> Factor:
     """`periodic` lists columns. A fitted mixture stands for the `posterior` of its run."""
     names = names or [f"x{i}" for i in range(coordinates.columns)]
@@ -137,7 +137,7 @@ def mixture_factor(
 class Earlier:
     """A factor of a prior that is an earlier posterior, with its slices of that prior's z and x."""
 
-    posterior: Posterior
+    posterior: CorrectedMixture
     density: MixtureDensity
     axes: slice
     columns: slice

@@ -31,7 +31,7 @@ def split(coordinates: Coordinates) -> tuple[Coordinates, Coordinates]:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class ThinnedEvaluations:
     """A thinned record of a run's evaluations.
 
     Attributes
@@ -59,7 +59,9 @@ class Survey:
     explored: bool
 
     @classmethod
-    def of(cls, points: Array, z: Array, log_likelihood: Array, log_density: Array) -> "Survey":
+    def of(
+        cls, points: Array, z: Array, log_likelihood: Array, log_density: Array
+    ) -> "ThinnedEvaluations":
         """Exact values with no peaks, less the points that floating point cannot place."""
         k = z.shape[1]
         no_peaks = np.empty((0, k)), np.empty((0, k, k)), np.empty(0)
@@ -68,7 +70,7 @@ class Survey:
         return survey.take(placed & (log_density < np.inf))
 
     @classmethod
-    def join(cls, parts: Sequence["Survey"]) -> "Survey":
+    def join(cls, parts: Sequence["ThinnedEvaluations"]) -> "ThinnedEvaluations":
         """Surveys of one target as one. Beyond a bound, each loses the same share of its points."""
         stride = -(-sum(map(len, parts)) // (2 * MOST_POINTS))
         parts = [part.take(part._thinned(stride)) for part in parts]
@@ -85,10 +87,10 @@ class Survey:
         if shapes != [(n, columns), (n, k), (n,), (n,), (n,), (m, k), (m, k, k), (m,)]:
             raise ValueError("the survey's arrays do not fit together")
 
-    def take(self, rows: Array) -> "Survey":
+    def take(self, rows: Array) -> "ThinnedEvaluations":
         return replace(self, **{name: getattr(self, name)[rows] for name in PER_SURVEYED_POINT})
 
-    def rescaled(self, log_factor: float) -> "Survey":
+    def rescaled(self, log_factor: float) -> "ThinnedEvaluations":
         return replace(
             self,
             log_density=self.log_density + log_factor,
@@ -119,7 +121,7 @@ class Origin:
     log_prior: Array | None
     log_evidence: float | None
 
-    def sample_survey(self, coordinates: Coordinates) -> Survey | None:
+    def sample_survey(self, coordinates: Coordinates) -> ThinnedEvaluations | None:
         """What the weighted sample alone tells, for a run that kept no survey."""
         if self.log_likelihood is None or self.log_evidence is None:
             return None
@@ -134,7 +136,9 @@ class Origin:
                 log_prior = log_standard_normal(z)
             else:
                 log_prior = self.log_prior[rows] + outer.log_jacobian(z)
-        return Survey.of(x, z, log_likelihood, log_likelihood + log_prior - self.log_evidence)
+        return ThinnedEvaluations.of(
+            x, z, log_likelihood, log_likelihood + log_prior - self.log_evidence
+        )
 
 
 def _standard_normal(outer: Coordinates) -> bool:

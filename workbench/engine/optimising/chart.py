@@ -22,14 +22,14 @@ _BOUNDED_REACH, _OPEN_REACH = 0.1, 10.0
 
 
 @dataclass(frozen=True)
-class Cloud:
+class SigmaPoints:
     """A covariance, stored as rows on both sides of a centre so that any chart can use it."""
 
     centre: Array
     rows: Array
 
     @classmethod
-    def of_draws(cls, centre: Array, draws: Array) -> "Cloud":
+    def of_draws(cls, centre: Array, draws: Array) -> "SigmaPoints":
         offsets = _CLOUD_SIZE * (draws - draws.mean(0)) / np.sqrt(len(draws))
         return cls(centre, np.concatenate([centre + offsets, centre - offsets]))
 
@@ -44,7 +44,7 @@ class Cloud:
         return self.centre + (value - self.centre[column]) * slopes
 
 
-class Chart:
+class LocalCoordinates:
     """Coordinates over rows that match `anchor` in discrete, `held` and `frozen` entries.
 
     Attributes
@@ -114,16 +114,16 @@ class Chart:
         longest = np.maximum(self.reach(u), self.scale)[:, None]
         return root / np.abs(root / longest).max(0, initial=1.0)
 
-    def cloud(self, u: Array, root: Array) -> Cloud:
+    def cloud(self, u: Array, root: Array) -> SigmaPoints:
         offsets = _CLOUD_SIZE * root.T
         rows = self.to_rows(np.concatenate([u[None], u + offsets, u - offsets]))
         periods, angles = self.space.prior.high - self.space.prior.low, self.space.prior.periodic
         for column in np.flatnonzero(angles):
             turns = np.round((rows[:, column] - rows[0, column]) / periods[column])
             rows[:, column] -= turns * periods[column]
-        return Cloud(rows[0], rows[1:])
+        return SigmaPoints(rows[0], rows[1:])
 
-    def root(self, cloud: Cloud | None) -> Array:
+    def root(self, cloud: SigmaPoints | None) -> Array:
         """A square root of the cloud's covariance in u, given the held column."""
         if cloud is None or not self.dimension:
             return np.diag(self.scale)

@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from workbench._typing import Array
 from workbench.engine.coordinates.unit_cube import UnitCube
-from workbench.engine.optimising.pieces import Piece, limit_names
+from workbench.engine.optimising.pieces import BoxCoordinates, limit_names
 
 BEYOND_THE_CUBE = "is as far into its prior's tail as the transform resolves"
 
@@ -80,7 +80,7 @@ class Cube:
         return (np.abs(nearest - nearer) > _SETTLED * np.abs(nearer - near)).any(1)
 
 
-class CubePiece(Piece):
+class CubePiece(BoxCoordinates):
     """The cube's coordinates. To hold an output, the axis that moves it most is solved for."""
 
     def __init__(self, cube: Cube, names: Sequence[str], anchor: Array, held: int | None) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.optimising.chart import Chart
+from workbench.engine.optimising.chart import LocalCoordinates
 from workbench.engine.optimising.objective import Objective, together
 from workbench.engine.samplers.search.slopes import Differences, GradientRequest, Noise, Probe
 
@@ -59,7 +59,7 @@ def _scatter(u: Array, root: Array, rng: np.random.Generator) -> Probe[tuple[flo
 class UserSlopes(Differences):
     """Slopes from the user's gradient, with finite differences for the chart and the prior."""
 
-    def __init__(self, noise: Noise, chart: Chart, objective: Objective) -> None:
+    def __init__(self, noise: Noise, chart: LocalCoordinates, objective: Objective) -> None:
         super().__init__(noise)
         self._chart, self._objective = chart, objective
 
@@ -120,7 +120,7 @@ def fit_axes(u: Array, height: float, root: Array, step: float, reach: Array) ->
 
 
 @dataclass(frozen=True)
-class Model:
+class QuadraticModel:
     """A quadratic model around a point.
 
     Attributes
@@ -159,12 +159,12 @@ def measure_model(
     reach: Array,
     slopes: Differences,
     objective: Objective,
-) -> Probe[Model]:
+) -> Probe[QuadraticModel]:
     noise = slopes.noise.at(height)
     step, nothing = step_for(noise), np.empty((0, len(u)))
     axes = yield from fit_axes(u, height, root, step, reach)
     root, outer, offsets = axes.root, axes.drops, step * axes.root.T
-    irregular = Model(root, nothing, np.inf, smooth=False, settled=False, flat=nothing)
+    irregular = QuadraticModel(root, nothing, np.inf, smooth=False, settled=False, flat=nothing)
     if not np.isfinite(outer).all():
         return irregular
     inner = height - (yield u + _INNER * np.concatenate([offsets, -offsets])).reshape(2, -1)
@@ -201,7 +201,7 @@ def measure_model(
     lengths = np.maximum(np.abs(values), _LEAST_CURVATURE) ** -0.5
     whitened, newton = live @ vectors * lengths, lengths * (vectors.T @ (slope[~level] / sizes))
     upwards = whitened.T[values < 0][:1]
-    return Model(
+    return QuadraticModel(
         np.hstack([whitened, root[:, level]]),
         np.concatenate([[whitened @ newton], upwards, -upwards]),
         float(newton @ newton / 2),

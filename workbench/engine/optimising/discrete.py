@@ -5,10 +5,10 @@ from itertools import combinations, product
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.optimising.chart import Chart
+from workbench.engine.optimising.chart import LocalCoordinates
 from workbench.engine.optimising.local import LEVEL_STEP, STALL, Climber
 from workbench.engine.optimising.objective import together
-from workbench.engine.optimising.peak import Peak, highest_first
+from workbench.engine.optimising.peak import CandidateMaximum, highest_first
 from workbench.engine.optimising.space import Space
 from workbench.engine.samplers.search.slopes import Probe
 
@@ -17,12 +17,12 @@ _LENGTHS = np.append(LEVEL_STEP, np.geomspace(3e-3, 3, 24))
 _FEW_INTEGERS, _PAIR_REACH, _CLOSE = 3, 3, 0.1
 
 
-def ascend(climber: Climber, start: Peak) -> Probe[Peak]:
+def ascend(climber: Climber, start: CandidateMaximum) -> Probe[CandidateMaximum]:
     """A rough local optimisation that keeps the start's categories."""
     return (yield from move_on(climber, (yield from climber.climb(start)), thorough=False))
 
 
-def move_on(climber: Climber, peak: Peak, thorough: bool) -> Probe[Peak]:
+def move_on(climber: Climber, peak: CandidateMaximum, thorough: bool) -> Probe[CandidateMaximum]:
     """Take discrete steps uphill. `thorough` checks each new peak and tries other categories."""
     space = climber.space
     integers = [column for column in space.integers if column != climber.held]
@@ -53,15 +53,15 @@ def move_on(climber: Climber, peak: Peak, thorough: bool) -> Probe[Peak]:
             return peak
         stride = _ranks(space, rivals[0].row, integers) - _ranks(space, peak.row, integers)
         peak = rivals[0]
-    return Peak(peak.row, peak.height, peak.cloud, checked=thorough)
+    return CandidateMaximum(peak.row, peak.height, peak.cloud, checked=thorough)
 
 
-def _across_steps(climber: Climber, peak: Peak) -> Probe[Peak]:
+def _across_steps(climber: Climber, peak: CandidateMaximum) -> Probe[CandidateMaximum]:
     """Try other steps of a function that is piecewise constant, as when it rounds a parameter."""
     for _ in range(_MOVES):
         if (peak.smooth and not peak.flat) or peak.unbounded or peak.height == -np.inf:
             break
-        chart = Chart(climber.space, peak.row, climber.held)
+        chart = LocalCoordinates(climber.space, peak.row, climber.held)
         u, axes = chart.from_rows(peak.row[None])[0], np.diag(chart.scale)
         sides = u + _LENGTHS[:, None, None, None] * np.array([axes, -axes])
         level = np.abs((yield chart.to_rows(sides[0].reshape(-1, len(u)))) - peak.height) < 1e-12
@@ -70,7 +70,9 @@ def _across_steps(climber: Climber, peak: Peak) -> Probe[Peak]:
             break
         heights, firsts = np.unique(-(yield rows), return_index=True)
         others = firsts[np.abs(heights + peak.height) > 1e-9][: 2 * _PROMISING]
-        ends = yield from together(climber.climb(Peak(rows[i], -np.inf)) for i in others)
+        ends = yield from together(
+            climber.climb(CandidateMaximum(rows[i], -np.inf)) for i in others
+        )
         if not (ends := highest_first(ends)) or ends[0].height <= peak.height + peak.slack:
             break
         peak = yield from climber.finish(ends[0])
@@ -85,9 +87,9 @@ def options(space: Space, row: Array, column: int) -> Array:
     return rows
 
 
-def _start_at(row: Array, peak: Peak, categories: list[int]) -> Peak:
+def _start_at(row: Array, peak: CandidateMaximum, categories: list[int]) -> CandidateMaximum:
     same_model = (row[categories] == peak.row[categories]).all()
-    return Peak(row, -np.inf, peak.cloud if same_model else None)
+    return CandidateMaximum(row, -np.inf, peak.cloud if same_model else None)
 
 
 def _ranks(space: Space, row: Array, integers: list[int]) -> Array:

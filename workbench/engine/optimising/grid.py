@@ -16,7 +16,7 @@ _BEND, _CROSSING, _FINEST = 0.01, 0.002, 1e-4
 _HORIZON = 1e6
 
 
-class Grid:
+class ProfileGrid:
     """Values of one column, out to where Δχ² passes `depth`, and closer where the curve bends.
 
     An angle's values span one turn, centred on the best.

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.moments import triangular_root
-from workbench.engine.optimising.chart import Chart
+from workbench.engine.optimising.chart import LocalCoordinates
 from workbench.engine.optimising.derivatives import (
     UserSlopes,
     fit_axes,
@@ -18,7 +18,7 @@ from workbench.engine.optimising.derivatives import (
 )
 from workbench.engine.optimising.evolution import evolve
 from workbench.engine.optimising.objective import Objective
-from workbench.engine.optimising.peak import Peak
+from workbench.engine.optimising.peak import CandidateMaximum
 from workbench.engine.samplers.search.climb import Climb
 from workbench.engine.samplers.search.slopes import Differences, GradientRequest, Noise, Probe
 
@@ -50,13 +50,13 @@ class Climber:
         self.objective, self.space, self.rng, self.held = objective, objective.space, rng, held
         self.noise, self.ripple = Noise(), 0.0
 
-    def climb(self, start: Peak) -> Probe[Peak]:
+    def climb(self, start: CandidateMaximum) -> Probe[CandidateMaximum]:
         """A quasi-Newton optimisation, whose end point is not checked."""
         ascent = _Ascent(self, start)
         yield from ascent.run(ascent.rough())
         return ascent.peak()
 
-    def finish(self, start: Peak) -> Probe[Peak]:
+    def finish(self, start: CandidateMaximum) -> Probe[CandidateMaximum]:
         """Optimise to convergence, and classify the end point: smooth, flat, on an edge, etc."""
         whole = _Ascent(self, start)
         level = yield from whole.run(whole.level_axes(), follow=False)
@@ -75,9 +75,11 @@ class Climber:
 class _Ascent:
     """The state of one local optimisation, which is always at its highest point so far."""
 
-    def __init__(self, climber: Climber, start: Peak, frozen: Array | None = None) -> None:
+    def __init__(
+        self, climber: Climber, start: CandidateMaximum, frozen: Array | None = None
+    ) -> None:
         self._climber, self._objective, self._rng = climber, climber.objective, climber.rng
-        self._chart = Chart(climber.space, start.row, climber.held, frozen)
+        self._chart = LocalCoordinates(climber.space, start.row, climber.held, frozen)
         self.u, self.height = self._chart.from_rows(start.row[None])[0], -np.inf
         self._root, self._noise = self._chart.root(start.cloud), climber.noise
         self._root = self._chart.shortened(self._root, self.u)
@@ -86,14 +88,14 @@ class _Ascent:
     def run(self, probe: Probe[Outcome], follow: bool = True) -> Probe[Outcome]:
         return self._chart.lifted(self._watched(probe) if follow else probe)
 
-    def peak(self) -> Peak:
-        return Peak(self._chart.to_rows(self.u[None])[0], self.height, self._cloud)
+    def peak(self) -> CandidateMaximum:
+        return CandidateMaximum(self._chart.to_rows(self.u[None])[0], self.height, self._cloud)
 
     def rough(self) -> Probe[None]:
         yield self.u[None]
         yield from self._quasi_newton(_ROUGH)
 
-    def finish(self) -> Probe[Peak]:
+    def finish(self) -> Probe[CandidateMaximum]:
         yield from self.run(_heights(self.u[None]))
         if not len(self.u) or self.height == -np.inf:
             return replace(self.peak(), checked=True, converged=True, smooth=True)
@@ -132,7 +134,7 @@ class _Ascent:
         """False for a function that rounds its value, and so is level in every direction."""
         return 0 < (yield from measure_noise(self.u, self._root, self._rng)) < _FINE
 
-    def described(self, peak: Peak, level: Array) -> Probe[Peak]:
+    def described(self, peak: CandidateMaximum, level: Array) -> Probe[CandidateMaximum]:
         """Complete a peak that was found with the `level` axes frozen, by adding their flatness."""
         self.height, self._root = peak.height, np.diag(self._chart.scale)[:, level] / step_for(0)
         flat = self._columns_along(self._root.T, [])

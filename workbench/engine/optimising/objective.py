@@ -15,7 +15,7 @@ Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
-class Fit:
+class EvaluatedRow:
     """One evaluated row."""
 
     row: Array
@@ -35,7 +35,7 @@ class Objective:
 
     def __init__(self, space: Space, with_prior: bool, has_gradient: bool) -> None:
         self.space, self.with_prior, self.use_gradient = space, with_prior, has_gradient
-        self.best = self.latest = Fit(np.full(len(space.centre), np.nan), -np.inf, -np.inf)
+        self.best = self.latest = EvaluatedRow(np.full(len(space.centre), np.nan), -np.inf, -np.inf)
         self.wrong_gradient = False
 
     def prior_term(self, rows: Array) -> Array:
@@ -69,7 +69,7 @@ class Objective:
             done, inside = inside[: len(values)], inside[len(values) :]
             heights[done] = values.log_likelihood + terms[done]
             top = int(heights[done].argmax())
-            self.latest = Fit(
+            self.latest = EvaluatedRow(
                 rows[done[top]],
                 float(heights[done[top]]),
                 float(values.log_likelihood[top]),

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.optimising.chart import Cloud
+from workbench.engine.optimising.chart import SigmaPoints
 
 
 @dataclass(frozen=True, eq=False)
-class Peak:
+class CandidateMaximum:
     """A row with its height, the objective's value. Until `checked` it may not be a maximum.
 
     Attributes
@@ -35,7 +35,7 @@ class Peak:
 
     row: Array
     height: float
-    cloud: Cloud | None = None
+    cloud: SigmaPoints | None = None
     checked: bool = False
     converged: bool = False
     smooth: bool = False
@@ -52,5 +52,5 @@ class Peak:
         return min(1e-3 + 8 * self.noise, 0.2)
 
 
-def highest_first(peaks: list[Peak]) -> list[Peak]:
+def highest_first(peaks: list[CandidateMaximum]) -> list[CandidateMaximum]:
     return sorted((peak for peak in peaks if peak.height > -np.inf), key=lambda peak: -peak.height)

@@ -11,7 +11,7 @@ from workbench.engine.coordinates import Prior
 _WIDE_RANGE, _TINY = 300.0, 1e-300
 
 
-class Piece(ABC):
+class BoxCoordinates(ABC):
     """Coordinates v between `low` and `high`, with each limit on an edge of the support.
 
     Attributes
@@ -55,7 +55,7 @@ class Scales:
         return np.where(self._curved[columns], curved, v)
 
 
-class Separate(Piece):
+class Separate(BoxCoordinates):
     """Columns that each have their own limits. An angle is unwrapped around `anchor`."""
 
     def __init__(self, prior: Prior, scales: Scales, columns: Array, anchor: Array) -> None:
@@ -102,7 +102,7 @@ class _Stick:
         return (ordered / np.cumsum(ordered[:, ::-1], axis=1)[:, ::-1])[:, :-1]
 
 
-class Shares(Piece):
+class Shares(BoxCoordinates):
     """Positive columns with a given sum."""
 
     def __init__(self, prior: Prior, columns: Array, total: float, anchor: Array) -> None:
@@ -117,7 +117,7 @@ class Shares(Piece):
         return self._stick.shares(rows[:, self._columns])
 
 
-class Sorted(Piece):
+class Sorted(BoxCoordinates):
     """Ascending columns between two `ends`, by the gaps between them.
 
     Below a finite top alone, the gaps are counted from there. `names` begins and ends with what

@@ -11,8 +11,8 @@ from workbench._typing import Array
 from workbench.engine.kernels.blas import one_blas_thread
 from workbench.engine.optimising import verdict
 from workbench.engine.optimising.answers import Maximum, Profile
-from workbench.engine.optimising.objective import Fit, Objective
-from workbench.engine.optimising.peak import Peak
+from workbench.engine.optimising.objective import EvaluatedRow, Objective
+from workbench.engine.optimising.peak import CandidateMaximum
 from workbench.engine.optimising.search import Search
 from workbench.engine.optimising.space import Space
 from workbench.engine.optimising.starts import checked_start
@@ -55,10 +55,10 @@ class Optimiser(Sampler):
 
 
 def _plan(settings: Optimiser, target: Target, rng: np.random.Generator) -> Plan[None]:
-    yield from _Run(settings, target, rng).plan()
+    yield from _OptimisationRun(settings, target, rng).plan()
 
 
-class _Run:
+class _OptimisationRun:
     def __init__(self, settings: Optimiser, target: Target, rng: np.random.Generator) -> None:
         self._settings, self._prior, self._of = settings, target.prior, settings.of
         self._start = checked_start(
@@ -76,7 +76,7 @@ class _Run:
         self._objective = Objective(self._space, self._of == "posterior", target.has_gradient)
         self._search = Search(target, self._objective, rng, settings.depth / 2)
         self._tracing: Tracing | None = None
-        self._final: Fit | None = None
+        self._final: EvaluatedRow | None = None
         if settings.column is not None:
             wanted = np.empty(0) if settings.values is None else settings.values
             self._tracing = Tracing(self._search, settings.column, settings.depth, wanted)
@@ -98,7 +98,7 @@ class _Run:
         answer: Callable[[], Any] = self._maximum if tracing is None else self._profile
         return Step("profiling" if tracing and tracing.nodes else self._search.stage, None, answer)
 
-    def _shared(self, peaks: list[Peak]) -> dict[str, Any]:
+    def _shared(self, peaks: list[CandidateMaximum]) -> dict[str, Any]:
         prior, size = self._prior, self._space.size
         walls = [np.empty((0, size)), *(peak.walls[:, :size] for peak in peaks if len(peak.walls))]
         named = {"names": prior.names, "variables": prior.variables}
@@ -126,7 +126,7 @@ class _Run:
             notes=(*notes, *[verdict.WRONG_GRADIENT] * self._objective.wrong_gradient),
         )
 
-    def _log_priors(self, fits: list[Fit] | list[Peak]) -> Array:
+    def _log_priors(self, fits: list[EvaluatedRow] | list[CandidateMaximum]) -> Array:
         alive, values = (
             np.array([fit.height > -np.inf for fit in fits], bool),
             np.full(len(fits), np.nan),
@@ -173,7 +173,7 @@ class _Run:
             notes=tuple(notes),
         )
 
-    def _cut_faults(self, peaks: list[Peak]) -> list[str]:
+    def _cut_faults(self, peaks: list[CandidateMaximum]) -> list[str]:
         return [
             verdict.BEYOND_THE_TABLE.format(name=self._prior.names[column], value=cut)
             for column, table in self._space.tables.items()

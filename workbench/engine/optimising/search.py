@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.optimising.chart import Chart
+from workbench.engine.optimising.chart import LocalCoordinates
 from workbench.engine.optimising.discrete import ascend, move_on, options
 from workbench.engine.optimising.local import STALL, Climber
 from workbench.engine.optimising.objective import Objective, together
-from workbench.engine.optimising.peak import Peak, highest_first
+from workbench.engine.optimising.peak import CandidateMaximum, highest_first
 from workbench.engine.optimising.starts import Starts, starts_of
 from workbench.engine.results import Result
 from workbench.engine.samplers.automatic.sampler import (
@@ -30,7 +30,7 @@ _BETWEEN = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9])
 _NEAREST, _LEAST_CHECKED, _MOST_CHECKED = 3, 2, 24
 
 
-def joined(climber: Climber, end: Peak, peaks: list[Peak]) -> Probe[bool]:
+def joined(climber: Climber, end: CandidateMaximum, peaks: list[CandidateMaximum]) -> Probe[bool]:
     """Whether a straight line leads from `end` to a peak that is no lower, with no valley on it."""
     categories, space = climber.space.categories, climber.space
     peaks = [
@@ -43,7 +43,7 @@ def joined(climber: Climber, end: Peak, peaks: list[Peak]) -> Probe[bool]:
     for peak in peaks[:_NEAREST]:
         if (peak.row[space.integers] != end.row[space.integers]).any():
             continue
-        chart = Chart(space, end.row, climber.held)
+        chart = LocalCoordinates(space, end.row, climber.held)
         one, other = chart.to_box(np.array([end.row, peak.row]))
         heights = yield chart.from_box(one + _BETWEEN[:, None] * (other - one))
         path = np.append(end.height, heights)
@@ -53,8 +53,8 @@ def joined(climber: Climber, end: Peak, peaks: list[Peak]) -> Probe[bool]:
 
 
 def scouts(
-    climber: Climber, best: Peak | None, count: int, hold: float | None
-) -> Probe[list[Peak]]:
+    climber: Climber, best: CandidateMaximum | None, count: int, hold: float | None
+) -> Probe[list[CandidateMaximum]]:
     """Starting points from across the prior, in each category.
 
     For a likelihood, some are drawn from a widened prior.
@@ -74,7 +74,10 @@ def scouts(
                 group[:, setting[0]] = setting[1]
         if hold is not None:
             rows[:, climber.held] = hold
-            chart, continuous = Chart(space, rows[0], climber.held), np.ones(rows.shape[1], bool)
+            chart, continuous = (
+                LocalCoordinates(space, rows[0], climber.held),
+                np.ones(rows.shape[1], bool),
+            )
             continuous[list(space.tables)] = False
             rows[:, continuous] = chart.from_box(chart.to_box(rows))[:, continuous]
         heights = (yield rows).reshape(len(settings), each)
@@ -86,7 +89,9 @@ def scouts(
         row = group[found.argmax()]
         alike = best is not None and (row[space.categories] == best.row[space.categories]).all()
         shaped = best is not None and alike and best.smooth and not best.flat
-        starts.append(Peak(row, float(found.max()), best.cloud if best and shaped else None))
+        starts.append(
+            CandidateMaximum(row, float(found.max()), best.cloud if best and shaped else None)
+        )
     return highest_first(starts)
 
 
@@ -108,7 +113,7 @@ class Search:
     ) -> None:
         self._target, self._objective, self._rng, self._depth = target, objective, rng, depth
         self.climber, self.stage = Climber(objective, rng, None), "climbing"
-        self.peaks: list[Peak] = []
+        self.peaks: list[CandidateMaximum] = []
         self.doubt: str | None = None
         self.sample = Starts([], objective.space.draws[:0])
         self.climbs = 0
@@ -143,7 +148,7 @@ class Search:
             yield from run(self._scout_further(), report)
         yield from run(self.catch_up(), report)
 
-    def add(self, starts: list[Peak]) -> Probe[None]:
+    def add(self, starts: list[CandidateMaximum]) -> Probe[None]:
         """Climb from each start, and keep the ends that are new."""
         climber = self.climber
         self.climbs += len(starts)
@@ -177,7 +182,7 @@ class Search:
             fit, best = self._objective.best, self.peaks[0]
             if best.unbounded or not best.converged or fit.height <= best.height + best.slack:
                 return
-            yield from self.add([Peak(fit.row, fit.height)])
+            yield from self.add([CandidateMaximum(fit.row, fit.height)])
         self.peaks[0] = replace(self.peaks[0], converged=False)
 
     def _height(self) -> float:
@@ -189,7 +194,7 @@ class Search:
         yield from self.add(starts.peaks)
         if len(starts.hints):
             heights = yield starts.hints
-            hints = highest_first(list(map(Peak, starts.hints, heights)))
+            hints = highest_first(list(map(CandidateMaximum, starts.hints, heights)))
             known = yield from together(joined(self.climber, hint, self.peaks) for hint in hints)
             cloud = self.peaks[0].cloud if len(self.peaks) == 1 and self.peaks[0].smooth else None
             pairs = zip(hints, known, strict=True)

@@ -19,7 +19,7 @@ from workbench.engine.coordinates.simplex import Dirichlet
 from workbench.engine.coordinates.unit_cube import UnitCube
 from workbench.engine.kernels.logspace import log_standard_normal
 from workbench.engine.optimising.cube import Cube, CubePiece
-from workbench.engine.optimising.pieces import Piece, Scales, Separate, Shares, Sorted
+from workbench.engine.optimising.pieces import BoxCoordinates, Scales, Separate, Shares, Sorted
 
 _DRAWS, _SMALLEST_GAP = 128, 1e-300
 # In widths of the prior: where a climb has run away, and where no point is evaluated.
@@ -143,10 +143,12 @@ class Space:
             min(self._most[column], high - gap) if np.isfinite(high) else high,
         )
 
-    def pieces(self, anchor: Array, held: int | None) -> list[Piece]:
+    def pieces(self, anchor: Array, held: int | None) -> list[BoxCoordinates]:
         """Maps onto the rows that share `anchor`'s discrete columns, and its `held` one."""
         prior, scales, separate = self.prior, self._scales, list[int]()
-        pieces: list[Piece] = [CubePiece(c, prior.names, anchor, held) for c, _ in self._cubes]
+        pieces: list[BoxCoordinates] = [
+            CubePiece(c, prior.names, anchor, held) for c, _ in self._cubes
+        ]
         for factor, columns, _ in self._factors:
             loose = columns[(columns != held) & ~prior.discrete[columns] & prior.free[columns]]
             if isinstance(factor.coordinates, Dirichlet):

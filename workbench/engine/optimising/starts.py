@@ -12,9 +12,9 @@ from workbench.engine.calling.calls import describe_point
 from workbench.engine.coordinates import Prior
 from workbench.engine.mixture import Mixture
 from workbench.engine.mixture.survey import split
-from workbench.engine.optimising.chart import Cloud
+from workbench.engine.optimising.chart import SigmaPoints
 from workbench.engine.optimising.objective import Objective
-from workbench.engine.optimising.peak import Peak
+from workbench.engine.optimising.peak import CandidateMaximum
 from workbench.engine.results import Result
 from workbench.engine.results.modes import labels_of
 from workbench.engine.samplers.search.slopes import Probe
@@ -40,7 +40,7 @@ class Starts:
         A sample of this very target, with the height of each point.
     """
 
-    peaks: list[Peak]
+    peaks: list[CandidateMaximum]
     hints: Array
     searched: bool = False
     points: Array | None = None
@@ -121,7 +121,7 @@ def starts_of(
     rows = _completed(start, objective)
     heights = yield rows
     order = np.argsort(-heights, kind="stable")[:_MOST_HINTS]
-    return Starts([Peak(rows[order[0]], heights[order[0]])], rows[order[1:]])
+    return Starts([CandidateMaximum(rows[order[0]], heights[order[0]])], rows[order[1:]])
 
 
 def _completed(points: Array, objective: Objective) -> Array:
@@ -166,16 +166,18 @@ def _from_result(result: Result, objective: Objective, rng: np.random.Generator)
             picks = rng.choice(
                 len(within), 30 + _DRAWS_PER_DIMENSION * space.size, p=within / total
             )
-            cloud = Cloud.of_draws(
+            cloud = SigmaPoints.of_draws(
                 row, _unwrapped(_completed(points[picks], objective), row, prior)
             )
-        peaks.append(Peak(row, height, cloud))
+        peaks.append(CandidateMaximum(row, height, cloud))
 
     hints = [result.points[rng.choice(len(weights), _DRAWN_HINTS, p=weights)]]
     if (mixture := result.mixture) is not None:
         if mixture.survey is not None and len(mixture.survey.peak_means):
             light = in_order(split(mixture.coordinates)[1].to_user(mixture.survey.peak_means))
-            peaks += [Peak(row, -np.inf) for row in _completed(light[:_MOST_MODES], objective)]
+            peaks += [
+                CandidateMaximum(row, -np.inf) for row in _completed(light[:_MOST_MODES], objective)
+            ]
         hints.append(mixture.centres[np.argsort(-mixture.weights)[:_MOST_HINTS]])
     others = _completed(in_order(np.concatenate(hints)), objective)
     if not _same_target(result, objective, chosen, found - objective.prior_term(rows), rows):

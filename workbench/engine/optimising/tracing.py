@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.optimising.chart import Chart
+from workbench.engine.optimising.chart import LocalCoordinates
 from workbench.engine.optimising.curve import Curve
 from workbench.engine.optimising.discrete import ascend, move_on
-from workbench.engine.optimising.grid import LEVELS, Grid
+from workbench.engine.optimising.grid import LEVELS, ProfileGrid
 from workbench.engine.optimising.local import STALL, Climber
 from workbench.engine.optimising.objective import together
-from workbench.engine.optimising.peak import Peak, highest_first
+from workbench.engine.optimising.peak import CandidateMaximum, highest_first
 from workbench.engine.optimising.search import Search, joined, scouts
 from workbench.engine.samplers.search.slopes import Probe
 
@@ -37,10 +37,10 @@ class Tracing:
         self._search, self._column, self._depth, self._wanted = search, column, depth, wanted
         free = search.climber
         self._space, self._climber = free.space, Climber(free.objective, free.rng, column)
-        self.nodes: dict[float, Peak] = {}
-        self.grid: Grid | None = None
+        self.nodes: dict[float, CandidateMaximum] = {}
+        self.grid: ProfileGrid | None = None
         self.resolved = False
-        self._tried: set[tuple[float, Peak]] = set()
+        self._tried: set[tuple[float, CandidateMaximum]] = set()
         self._scouted: set[float] = set()
         self._suspected: set[int] = set()
 
@@ -52,8 +52,10 @@ class Tracing:
     def trace(self) -> Probe[None]:
         search, column = self._search, self._column
         self._climber.noise, self._climber.ripple = search.climber.noise, search.climber.ripple
-        grid = self.grid = Grid(self._space, column, search.peaks[0].row[column], self._depth)
-        wanted, seen = [self.wanted()], set[Peak]()
+        grid = self.grid = ProfileGrid(
+            self._space, column, search.peaks[0].row[column], self._depth
+        )
+        wanted, seen = [self.wanted()], set[CandidateMaximum]()
         for _ in range(_ROUNDS):
             best = search.peaks[0]
             if best.unbounded or len(self.nodes) > _MOST_VALUES:
@@ -80,7 +82,7 @@ class Tracing:
             return self._wanted
         return self.grid.placed(self._wanted)
 
-    def relevant(self) -> dict[float, Peak]:
+    def relevant(self) -> dict[float, CandidateMaximum]:
         """The nodes that an interval may rest on, and those that the user asked for."""
         nodes, wanted = self.nodes, self.wanted()
         lowest = max((node.height for node in nodes.values()), default=0.0) - self._depth / 2
@@ -99,11 +101,11 @@ class Tracing:
         reached = min(self.nodes) <= grid.low, max(self.nodes) >= grid.high
         return tuple(np.where(reached, limits, np.nan))
 
-    def _branches(self) -> list[Peak]:
+    def _branches(self) -> list[CandidateMaximum]:
         lowest = self._search.peaks[0].height - self._depth / 2
         return [peak for peak in self._search.peaks if peak.height > lowest]
 
-    def _from_neighbours(self, new: Array) -> dict[float, list[Peak]]:
+    def _from_neighbours(self, new: Array) -> dict[float, list[CandidateMaximum]]:
         known, jobs = np.array(sorted(self.nodes)), {}
         lowest = self._search.peaks[0].height - self._depth / 2
         for value in np.union1d(known, new).tolist():
@@ -123,7 +125,7 @@ class Tracing:
                 jobs[value] = fresh or self._search.peaks[:1]
         return jobs
 
-    def _from_the_sample(self) -> dict[float, list[Peak]]:
+    def _from_the_sample(self) -> dict[float, list[CandidateMaximum]]:
         """Restart from a sampled point above the profile, which reveals a missed branch."""
         sample, curve, best = self._search.sample, self.curve(), self._search.peaks[0]
         if sample.points is None or sample.heights is None or self.grid is None:
@@ -136,9 +138,9 @@ class Tracing:
             return {}
         self._suspected.add(index := int(excess.argmax()))
         row = self._space.rows_of(sample.points[[index]])[0]
-        return {float(values[index]): [Peak(row, sample.heights[index])]}
+        return {float(values[index]): [CandidateMaximum(row, sample.heights[index])]}
 
-    def _from_scouts(self) -> Probe[dict[float, list[Peak]]]:
+    def _from_scouts(self) -> Probe[dict[float, list[CandidateMaximum]]]:
         """Fresh starts where the intervals end, at the curve's ends, and in each category."""
         curve = self.curve()
         beyond = [
@@ -160,7 +162,7 @@ class Tracing:
         )
         return {value: found for value, found in zip(fresh, starts, strict=True) if found}
 
-    def _solve(self, value: float, sources: list[Peak]) -> Probe[None]:
+    def _solve(self, value: float, sources: list[CandidateMaximum]) -> Probe[None]:
         climber, node = self._climber, self.nodes.get(value)
         ends = yield from together(self._climb_from(source, value) for source in sources)
         if node is None and not highest_first(ends):
@@ -178,7 +180,7 @@ class Tracing:
             if node is None or end.height > node.height + node.slack:
                 node = self.nodes[value] = end
 
-    def _climb_from(self, source: Peak, value: float) -> Probe[Peak]:
+    def _climb_from(self, source: CandidateMaximum, value: float) -> Probe[CandidateMaximum]:
         """Optimise at `value`, from the source or from an extrapolation along its ridge."""
         column, space = self._column, self._space
         guesses = [source.row]
@@ -189,16 +191,18 @@ class Tracing:
             guesses.append(one.row + (value - first) / (second - first) * (other.row - one.row))
         anchor = source.row.copy()
         anchor[column] = self._wrapped(value)
-        chart = Chart(space, anchor, column)
+        chart = LocalCoordinates(space, anchor, column)
         rows = chart.from_box(chart.to_box(np.array(guesses)))
         heights = yield rows
         if heights.max() == -np.inf and chart.dimension:
             rows, heights = yield from self._off_the_wall(chart, rows[0], source)
         cloud = None if column in space.categories else source.cloud
-        start = Peak(rows[heights.argmax()], float(heights.max()), cloud)
+        start = CandidateMaximum(rows[heights.argmax()], float(heights.max()), cloud)
         return replace((yield from ascend(self._climber, start)), smooth=source.smooth)
 
-    def _off_the_wall(self, chart: Chart, row: Array, source: Peak) -> Probe[tuple[Array, Array]]:
+    def _off_the_wall(
+        self, chart: LocalCoordinates, row: Array, source: CandidateMaximum
+    ) -> Probe[tuple[Array, Array]]:
         """Rows around one of zero density, with their heights."""
         sizes = np.resize(np.geomspace(1e-4, 3, 12), 48 + 12 * chart.dimension)[:, None]
         normals = sizes * self._climber.rng.standard_normal((len(sizes), chart.dimension))
@@ -211,12 +215,14 @@ class Tracing:
         rows = chart.to_rows(np.array([u[heights == heights.max()].mean(0), u[heights.argmax()]]))
         return rows, (yield rows)
 
-    def _nearest_two(self, source: Peak, value: float) -> list[tuple[float, Peak]]:
+    def _nearest_two(
+        self, source: CandidateMaximum, value: float
+    ) -> list[tuple[float, CandidateMaximum]]:
         """The source's own node and the one that is nearest to it, for a secant."""
         own = [(at, node) for at, node in self.nodes.items() if node is source and at != value]
         if not own or self._column in self._space.categories:
             return []
-        others: Iterable[tuple[float, Peak]] = (
+        others: Iterable[tuple[float, CandidateMaximum]] = (
             (at, node)
             for at, node in self.nodes.items()
             if at not in (value, own[0][0]) and node.height > -np.inf

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from workbench.engine.optimising.cube import BEYOND_THE_CUBE
 from workbench.engine.optimising.curve import Curve
 from workbench.engine.optimising.grid import LEVELS
-from workbench.engine.optimising.peak import Peak
+from workbench.engine.optimising.peak import CandidateMaximum
 
 _NOTABLE_NOISE, _HARMFUL_NOISE = 1e-5, 0.02
 
@@ -28,7 +28,7 @@ WRONG_GRADIENT = (
 )
 
 
-def faults_at(peak: Peak, of: str) -> list[str]:
+def faults_at(peak: CandidateMaximum, of: str) -> list[str]:
     if peak.unbounded:
         return [
             f"The {of} has no maximum: it grows without bound where {peak.unbounded}. This is "
@@ -52,7 +52,7 @@ def faults_at(peak: Peak, of: str) -> list[str]:
     return faults
 
 
-def faults_of_the_best(peak: Peak, of: str) -> list[str]:
+def faults_of_the_best(peak: CandidateMaximum, of: str) -> list[str]:
     if not peak.receding:
         return faults_at(peak, of)
     return [
@@ -62,7 +62,7 @@ def faults_of_the_best(peak: Peak, of: str) -> list[str]:
     ]
 
 
-def notes_on_the_best(peaks: list[Peak], of: str) -> list[str]:
+def notes_on_the_best(peaks: list[CandidateMaximum], of: str) -> list[str]:
     best, notes = peaks[0], list[str]()
     if best.unbounded or best.receding:
         return notes
@@ -92,7 +92,7 @@ def notes_on_the_ends(curve: Curve, limits: tuple[float, float], name: str) -> l
     ]
 
 
-def faults_along(nodes: Iterable[tuple[float, Peak]], name: str, of: str) -> list[str]:
+def faults_along(nodes: Iterable[tuple[float, CandidateMaximum]], name: str, of: str) -> list[str]:
     """The faults at the first value of a profile that has any."""
     for value, peak in nodes:
         if peak.checked and (faults := faults_at(peak, of)):

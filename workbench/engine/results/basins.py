@@ -13,14 +13,18 @@ _GAP_RATIO, _GAP_WINDOW, _POINTS_FOR_GAPS = 2.5, 16, 1000
 _CHUNK_ENTRIES = 500_000
 
 
-class Components(Protocol):
+class BasinComponents(Protocol):
     def __len__(self) -> int: ...
 
     def log_joint(self, points: Array, /) -> Array: ...
 
 
 def mode_labels(
-    gaussians: Components, z: Array, weights: Array, heights: Array, wrapped: Array | None = None
+    gaussians: BasinComponents,
+    z: Array,
+    weights: Array,
+    heights: Array,
+    wrapped: Array | None = None,
 ) -> Array:
     """The mode of each weighted point, numbered from the heaviest.
 
@@ -90,7 +94,7 @@ def _beyond_a_gap(z: Array, weights: Array) -> Array | None:
     return z @ directions[:, best] > shadows[k + place, best] + gaps[place, best] / 2
 
 
-def _two_likeliest(gaussians: Components, z: Array) -> tuple[Array, Array, Array]:
+def _two_likeliest(gaussians: BasinComponents, z: Array) -> tuple[Array, Array, Array]:
     """Each point's two likeliest components, and a weight that is 1 midway between them."""
     first, second, doubt = np.empty(len(z), int), np.empty(len(z), int), np.empty(len(z))
     for rows in slices(len(z), _CHUNK_ENTRIES // len(gaussians)):

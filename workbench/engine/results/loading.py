@@ -14,10 +14,10 @@ from workbench.engine.coordinates.description import completed, rebuild, user_co
 from workbench.engine.mixture import Diagonal, Full, Isotropic, LowRank, Mixture
 from workbench.engine.mixture.covariances import Covariances
 from workbench.engine.mixture.gaussians import Gaussians
-from workbench.engine.mixture.survey import PER_PEAK, PER_SURVEYED_POINT, Survey
+from workbench.engine.mixture.survey import PER_PEAK, PER_SURVEYED_POINT, ThinnedEvaluations
 from workbench.engine.results import file_format
 from workbench.engine.results.kept_prior import KeptPrior
-from workbench.engine.results.quantities import Label, lacks_options, named_extras, parameters
+from workbench.engine.results.quantities import OptionLabel, lacks_options, named_extras, parameters
 from workbench.engine.results.result import Result, Weighting
 from workbench.engine.results.saving import NUMBERS, PER_POINT, TEXTS, DetachedMixture
 from workbench.engine.variables import Variable
@@ -83,7 +83,7 @@ def _fields(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> dict[str,
 
 def _variable(entry: Mapping[str, Any]) -> Variable:
     options = entry["options"] and tuple(
-        Label(option["label"]) if isinstance(option, dict) else option
+        OptionLabel(option["label"]) if isinstance(option, dict) else option
         for option in entry["options"]
     )
     return Variable(entry["name"], tuple(entry["shape"]), bool(entry["discrete"]), options)
@@ -110,7 +110,7 @@ def _mixture(entry: Mapping[str, Any], arrays: Mapping[str, Array]) -> Mixture:
     mixture.searched = bool(entry["searched"])
     if survey := entry.get("survey"):
         held = {key: arrays[f"survey/{key}"] for key in PER_SURVEYED_POINT + PER_PEAK}
-        mixture.survey = Survey(**held, explored=bool(survey["explored"]))
+        mixture.survey = ThinnedEvaluations(**held, explored=bool(survey["explored"]))
         mixture.survey.check(coordinates.columns, dimension)
     if isinstance(mixture, DetachedMixture):
         mixture.saved_draws = arrays["mixture/draws"]

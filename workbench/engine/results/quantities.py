@@ -19,7 +19,7 @@ FEW_VALUES = 12
 _LARGEST_LISTED_ARRAY = 20
 
 
-class Label(str):
+class OptionLabel(str):
     """What a file keeps of an option that it cannot hold, such as a function."""
 
 
@@ -143,7 +143,7 @@ def option_labels(variable: Variable) -> tuple[str, ...]:
 
 
 def lacks_options(variable: Variable) -> bool:
-    return any(isinstance(option, Label) for option in variable.options or ())
+    return any(isinstance(option, OptionLabel) for option in variable.options or ())
 
 
 def option_keys(variable: Variable) -> Sequence[Any]:

@@ -10,9 +10,9 @@ from workbench.engine.calling.calls import describe_point
 from workbench.engine.coordinates import Identity
 from workbench.engine.mixture import Mixture
 from workbench.engine.mixture.accuracy import REMEDY, accuracy_at, evidence_error, prior_faults
-from workbench.engine.mixture.posterior import Posterior
+from workbench.engine.mixture.posterior import CorrectedMixture
 from workbench.engine.mixture.priors import Earlier, earlier_posteriors
-from workbench.engine.mixture.survey import UNEXPLAINED, Survey, split
+from workbench.engine.mixture.survey import UNEXPLAINED, ThinnedEvaluations, split
 from workbench.engine.results import Result
 from workbench.engine.samplers.plan import Batch, Plan
 from workbench.engine.samplers.search.scouting import promising
@@ -108,7 +108,7 @@ def _faults(target: Target, result: Result, factor: Earlier) -> Plan[list[str]]:
 
 
 @np.errstate(all="ignore")
-def _probes(earlier: Posterior, rng: np.random.Generator) -> _Probes:
+def _probes(earlier: CorrectedMixture, rng: np.random.Generator) -> _Probes:
     survey, own, dimension = earlier.survey, earlier.gaussians, earlier.gaussians.dimension
     assert survey is not None
     rows = np.flatnonzero(earlier.residuals > UNEXPLAINED)
@@ -163,6 +163,6 @@ def _hand_on(
     x, z = x[exact], outer.from_user(x[exact])
     log_prior = target.prior.log_density(x) + excess[exact] + outer.log_jacobian(z)
     log_density = log_likelihood[exact] + log_prior - origin.log_evidence
-    probed = Survey.of(x, z, log_likelihood[exact], log_density)
-    joined = Survey.join([probed, replace(survey, errors=errors)])
+    probed = ThinnedEvaluations.of(x, z, log_likelihood[exact], log_density)
+    joined = ThinnedEvaluations.join([probed, replace(survey, errors=errors)])
     mixture.survey = replace(joined, explored=survey.explored and earlier.survey.explored)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.calling.calls import Caller, Outcome, Values
+from workbench.engine.calling.calls import Caller, CallOutcome, Values
 from workbench.engine.coordinates import Prior
 from workbench.engine.kernels.spread import representative_rows
 from workbench.engine.target import identity
@@ -99,7 +99,9 @@ class Checkpoint:
         if self.replay is not None and entry.in_sequence and entry.at < self.replay.end:
             self._entries.append(entry)  # it fills a gap, and a takeover may yet follow
 
-    def add_outcome(self, position: int, chunk: Chunk, outcome: Outcome, caller: Caller) -> None:
+    def add_outcome(
+        self, position: int, chunk: Chunk, outcome: CallOutcome, caller: Caller
+    ) -> None:
         """The chunk is from a batch that begins at this position of the run."""
         n = len(outcome.values)
         # Calls wasted on a failure that ends the run are no part of the run that resumes it.
@@ -110,7 +112,7 @@ class Checkpoint:
             at = position + chunk.start
             self.add(Entry(at, chunk.points[:n], outcome.values, wasted, raised))
 
-    def add_gradients(self, position: int, chunk: Chunk, outcome: Outcome) -> None:
+    def add_gradients(self, position: int, chunk: Chunk, outcome: CallOutcome) -> None:
         if n := len(outcome.values):
             at = position + chunk.start
             self.add(Entry(at, chunk.points[:n], outcome.values, of_gradient=True))

@@ -11,10 +11,10 @@ import numpy as np
 
 from workbench._checks import check_count, check_range
 from workbench._typing import Array
-from workbench.engine.calling.calls import Caller, Outcome, Values
+from workbench.engine.calling.calls import Caller, CallOutcome, Values
 from workbench.engine.target.checkpoint import Checkpoint, Evaluations, PathLike, checked_path
 from workbench.engine.target.clock import Clock
-from workbench.engine.target.job import Chunk, Job
+from workbench.engine.target.job import BatchDispatch, Chunk
 from workbench.engine.target.lookahead import Lookahead
 from workbench.engine.target.records import Entry
 from workbench.engine.target.runners import choose_runner
@@ -68,7 +68,7 @@ class Evaluator:
             self._max_seconds = check_range("max_seconds", max_seconds, above=True)
         self._path = None if checkpoint is None else checked_path(checkpoint)
         self._checkpoint: Checkpoint | None = None
-        self._job: Job | None = None
+        self._job: BatchDispatch | None = None
         caller = target.caller
         self._lookahead = Lookahead(self._charge, self._record_ahead)
         self._runner = choose_runner(
@@ -210,7 +210,7 @@ class Evaluator:
         announced = self._lookahead.ask(affordable)
         resumed = self._checkpoint is not None and self._checkpoint.replay is not None
         caller, first = self._target.caller, self._position == 0 and not resumed
-        job = Job(
+        job = BatchDispatch(
             affordable, caller, self._shapes, self.allowance, self._charge, first, self._record
         )
         self._job = job
@@ -238,7 +238,7 @@ class Evaluator:
         caller = self._target.caller.gradient
         assert caller is not None
         charge, record = self._charge_gradient, self._record_gradient
-        job = Job(points, caller, None, math.inf, charge, on_outcome=record)
+        job = BatchDispatch(points, caller, None, math.inf, charge, on_outcome=record)
         self._job = None
         try:
             self._recall_gradients(job)
@@ -263,7 +263,7 @@ class Evaluator:
             warn(note)
         return values.log_likelihood
 
-    def _recall(self, job: Job) -> list[int]:
+    def _recall(self, job: BatchDispatch) -> list[int]:
         """Fill in what the checkpoint knows. Returns the rows at which earlier calls were cut."""
         checkpoint, cuts = self._checkpoint, list[int]()
         self._lookahead.paused = False
@@ -283,13 +283,13 @@ class Evaluator:
             self._clock.release()
         return cuts
 
-    def _recall_gradients(self, job: Job) -> None:
+    def _recall_gradients(self, job: BatchDispatch) -> None:
         if self._checkpoint is not None and (replay := self._checkpoint.gradient_replay):
             job.recall(replay, self._gradient_position)
         if not job.done.all():
             self._clock.release()
 
-    def _run(self, job: Job, cuts: list[int]) -> None:
+    def _run(self, job: BatchDispatch, cuts: list[int]) -> None:
         if job.done.all():
             return
         if job.shapes is not None:
@@ -306,13 +306,13 @@ class Evaluator:
     def _charge_gradient(self, calls: int) -> None:
         self._target.n_gradient_evaluations += calls
 
-    def _record(self, chunk: Chunk, outcome: Outcome) -> None:
+    def _record(self, chunk: Chunk, outcome: CallOutcome) -> None:
         self._answered |= len(outcome.values) > 0
         if self._checkpoint is not None:
             self._checkpoint.add_outcome(self._position, chunk, outcome, self._target.caller)
         self._report()
 
-    def _record_gradient(self, chunk: Chunk, outcome: Outcome) -> None:
+    def _record_gradient(self, chunk: Chunk, outcome: CallOutcome) -> None:
         if self._checkpoint is not None:
             self._checkpoint.add_gradients(self._gradient_position, chunk, outcome)
         self._report()
@@ -324,7 +324,7 @@ class Evaluator:
     def _report(self) -> None:
         self._on_progress(self.count + (self._job.rows_done if self._job else 0))
 
-    def _keep(self, job: Job, position: int) -> Values:
+    def _keep(self, job: BatchDispatch, position: int) -> Values:
         """Remember every stretch of rows that has values, and return the leading one."""
         leading = Values.join([])
         for rows in job.stretches():
@@ -337,7 +337,9 @@ class Evaluator:
     def _evaluate_aside(self, caller: Caller, points: Array) -> Values:
         """Calls that check a checkpoint, and are no part of the run."""
         charge = self._charge if caller is self._target.caller else self._charge_gradient
-        job = Job(points, caller, self._shapes if caller.vectorized else None, math.inf, charge)
+        job = BatchDispatch(
+            points, caller, self._shapes if caller.vectorized else None, math.inf, charge
+        )
         self._run(job, [])
         if job.error is not None:
             raise job.error

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.calling.calls import PROBE_CALLS, Caller, GradientCaller, Outcome, Values
+from workbench.engine.calling.calls import PROBE_CALLS, Caller, CallOutcome, GradientCaller, Values
 from workbench.engine.calling.spool import all_kept
 from workbench.engine.target.replay import Replay
 from workbench.engine.target.shapes import Shapes
@@ -28,7 +28,7 @@ class Chunk:
         return len(self.points) + PROBE_CALLS * self.probe
 
 
-class Job:
+class BatchDispatch:
     """Hands out chunks within an allowance of calls, and gathers what comes back.
 
     A chunk on which a vectorized function raises is handed out again in halves, to find the rows
@@ -50,7 +50,7 @@ class Job:
         allowance: float,
         on_spend: Callable[[int], None],
         probe: bool = False,
-        on_outcome: Callable[[Chunk, Outcome], None] = lambda chunk, outcome: None,
+        on_outcome: Callable[[Chunk, CallOutcome], None] = lambda chunk, outcome: None,
     ) -> None:
         self.points, self.caller, self._on_outcome = points, caller, on_outcome
         self._allowance, self._on_spend, self._probe = allowance, on_spend, probe
@@ -135,7 +135,7 @@ class Job:
         self._spend(1)
         return Chunk(row, self.points[row : row + 1], probe=False)
 
-    def settle(self, chunk: Chunk, outcome: Outcome) -> None:
+    def settle(self, chunk: Chunk, outcome: CallOutcome) -> None:
         start, stop = chunk.start, chunk.start + len(chunk.points)
         reached = start + len(outcome.values)
         self._spend(outcome.calls - chunk.most_calls)

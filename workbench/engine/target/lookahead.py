@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.calling.calls import Outcome
+from workbench.engine.calling.calls import CallOutcome
 from workbench.engine.calling.spool import all_kept
-from workbench.engine.target.job import Chunk, Job
+from workbench.engine.target.job import BatchDispatch, Chunk
 from workbench.engine.target.records import Entry
 
 # A run cut short by its budget may never ask for announced points, so this limits the waste.
@@ -36,7 +36,7 @@ class Lookahead:
         self._announced: set[bytes] = set()
         self._waiting: dict[bytes, Array] = {}
         self._under_way: set[bytes] = set()
-        self._failed: dict[bytes, Outcome] = {}
+        self._failed: dict[bytes, CallOutcome] = {}
         self._claimed: dict[bytes, Chunk] = {}
 
     @property
@@ -84,11 +84,11 @@ class Lookahead:
             self._waiting.pop(key, None)
         return rows
 
-    def serve(self, job: Job, rows: dict[bytes, int]) -> None:
+    def serve(self, job: BatchDispatch, rows: dict[bytes, int]) -> None:
         """Hand over what has been done for those rows, and the calls that are under way."""
         for key, row in rows.items():
             entry, failure = self.entries.pop(key, None), self._failed.pop(key, None)
-            outcome = failure if entry is None else Outcome(entry.values, calls=1)
+            outcome = failure if entry is None else CallOutcome(entry.values, calls=1)
             if job.done[row] or (outcome is None and key not in self._under_way):
                 continue
             self._on_spend(-1)  # the job counts it from here on
@@ -117,7 +117,7 @@ class Lookahead:
         if key in self._announced:
             self._waiting[key] = point
 
-    def settle(self, point: Array, outcome: Outcome) -> None:
+    def settle(self, point: Array, outcome: CallOutcome) -> None:
         self._under_way.remove(key := point.tobytes())
         if outcome.error is not None:
             self._failed[key] = outcome

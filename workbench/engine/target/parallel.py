@@ -13,9 +13,9 @@ from typing import Any
 
 from workbench._typing import Array
 from workbench.engine.calling import worker
-from workbench.engine.calling.calls import Caller, Outcome, describe_point
+from workbench.engine.calling.calls import Caller, CallOutcome, describe_point
 from workbench.engine.target.clock import Clock
-from workbench.engine.target.job import Chunk, Job
+from workbench.engine.target.job import BatchDispatch, Chunk
 from workbench.engine.target.lookahead import Lookahead
 from workbench.engine.target.pools import WorkerPool
 from workbench.errors import EvaluationError
@@ -66,7 +66,7 @@ class Parallel:
     def workers(self) -> int:
         return self.pool.workers
 
-    def run(self, job: Job, clock: Clock) -> None:
+    def run(self, job: BatchDispatch, clock: Clock) -> None:
         for future, point in list(self._ahead.items()):
             if chunk := self._lookahead.claim(point):
                 self._out[future] = chunk
@@ -94,7 +94,7 @@ class Parallel:
         if self._pool is not None:
             self._pool.close()
 
-    def _send(self, job: Job) -> None:
+    def _send(self, job: BatchDispatch) -> None:
         calls = self._calls[job.caller]
         per_call = self._seconds[job.caller] / calls if calls else math.inf
         while job.ready and self.pool.room(self._busy, per_call < _BRIEF_CALL) > 0:
@@ -106,7 +106,7 @@ class Parallel:
                 job.fail(self._lost(cause), chunk.start)
         self.pool.flush()
 
-    def _send_ahead(self, job: Job) -> None:
+    def _send_ahead(self, job: BatchDispatch) -> None:
         # The first calls show whether the function works at all.
         if job.ready or job.error is not None or not self._calls[self._caller]:
             return
@@ -136,7 +136,7 @@ class Parallel:
         share = max(waiting / (3 * self.workers), _SHORTEST_PIECE / per_call)
         return max(int(min(share, _LONGEST_PIECE / per_call)), 1)
 
-    def _receive(self, job: Job | None, clock: Clock, timeout: float) -> None:
+    def _receive(self, job: BatchDispatch | None, clock: Clock, timeout: float) -> None:
         try:
             future = self._ended.get(timeout=max(timeout, 0.0))
         except queue.Empty:
@@ -161,13 +161,13 @@ class Parallel:
         try:
             outcome = self._outcome(future, self._caller, clock)
         except _Lost as lost:
-            outcome = Outcome(calls=1, error=self._lost(lost.args[0], point))
+            outcome = CallOutcome(calls=1, error=self._lost(lost.args[0], point))
         if outcome is None:
             self._lookahead.give_back(point)
         else:
             self._lookahead.settle(point, outcome)
 
-    def _outcome(self, future: Future, caller: Caller, clock: Clock) -> Outcome | None:
+    def _outcome(self, future: Future, caller: Caller, clock: Clock) -> CallOutcome | None:
         """None if the task never reached the function."""
         try:
             reply = future.result()
@@ -182,7 +182,7 @@ class Parallel:
             self.pool.note_request()
         return outcome
 
-    def _wind_down(self, job: Job | None, clock: Clock, interrupted: bool) -> None:
+    def _wind_down(self, job: BatchDispatch | None, clock: Clock, interrupted: bool) -> None:
         """Take back what has not begun, and keep what ends in time."""
         if not self._busy:
             return

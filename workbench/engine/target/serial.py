@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from workbench.engine.target.clock import Clock
-from workbench.engine.target.job import Job
+from workbench.engine.target.job import BatchDispatch
 
 _PIECE_SECONDS = 0.02
 _ALARM_REPEAT = 0.5
@@ -28,7 +28,7 @@ class Serial:
         self._one_by_one, self._size = one_by_one, 1
         self._calling = False
 
-    def run(self, job: Job, clock: Clock) -> None:
+    def run(self, job: BatchDispatch, clock: Clock) -> None:
         with self._alarm(clock):
             while job.ready and clock.left > 0:
                 chunk = job.take(self._size)

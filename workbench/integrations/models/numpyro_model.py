@@ -17,13 +17,20 @@ from numpyro.distributions import constraints
 from workbench._typing import Array
 from workbench.integrations.models.jax_rows import over_rows
 from workbench.integrations.models.numpyro_routes import (
-    Route,
+    NumPyroTransform,
     elementwise,
     layers,
     routes,
     unconstrained,
 )
-from workbench.integrations.models.sites import Model, RowFunction, Shape, Site, entry_for, slices
+from workbench.integrations.models.sites import (
+    FlatModel,
+    RowFunction,
+    Shape,
+    Site,
+    entry_for,
+    slices,
+)
 
 Message = dict[str, Any]
 
@@ -37,7 +44,7 @@ _LIMITS = {
 }
 
 
-class NumPyroModel(Model):
+class NumPyroModel(FlatModel):
     def __init__(self, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._model, self._args, self._kwargs = model, args, kwargs
         self.sites, self.extra_names = [], []
@@ -122,7 +129,7 @@ class NumPyroModel(Model):
         given = {name: value_of(name, None) for name in self._supports if name in inner}
         return self._trace(choose, given, key), log_jacobians
 
-    def _route(self, site: Site, fn: Any) -> Route:
+    def _route(self, site: Site, fn: Any) -> NumPyroTransform:
         if site.name in self._supports:
             return unconstrained(self._supports[site.name], site.shape)
         return next(islice(routes(fn, site.shape), self._route_numbers[site.name], None))

@@ -10,54 +10,56 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions import constraints, transforms
 
-from workbench.integrations.models.sites import Family, Shape
+from workbench.integrations.models.sites import Shape, SiteDistribution
 
 
-def _truncated(d: Any) -> Family | None:
+def _truncated(d: Any) -> SiteDistribution | None:
     if type(d.base_dist) is not dist.Normal:
         return None
     loc, scale = d.base_dist.loc, d.base_dist.scale
     ends = getattr(d, "low", -np.inf), getattr(d, "high", np.inf)
-    return Family("truncnorm", tuple((end - loc) / scale for end in ends), loc, scale)
+    return SiteDistribution("truncnorm", tuple((end - loc) / scale for end in ends), loc, scale)
 
 
-_FAMILIES: dict[type, Callable[[Any], Family | None]] = {
-    dist.Normal: lambda d: Family("norm", (), d.loc, d.scale),
-    dist.Cauchy: lambda d: Family("cauchy", (), d.loc, d.scale),
-    dist.Laplace: lambda d: Family("laplace", (), d.loc, d.scale),
-    dist.Logistic: lambda d: Family("logistic", (), d.loc, d.scale),
-    dist.Gumbel: lambda d: Family("gumbel_r", (), d.loc, d.scale),
-    dist.StudentT: lambda d: Family("t", (d.df,), d.loc, d.scale),
-    dist.Uniform: lambda d: Family("uniform", (), d.low, d.high - d.low),
-    dist.LogUniform: lambda d: Family("loguniform", (d.low, d.high)),
-    dist.Beta: lambda d: Family("beta", (d.concentration1, d.concentration0)),
-    dist.HalfNormal: lambda d: Family("halfnorm", scale=d.scale),
-    dist.HalfCauchy: lambda d: Family("halfcauchy", scale=d.scale),
-    dist.Exponential: lambda d: Family("expon", scale=1 / d.rate),
-    dist.Gamma: lambda d: Family("gamma", (d.concentration,), scale=1 / d.rate),
-    dist.InverseGamma: lambda d: Family("invgamma", (d.concentration,), scale=d.rate),
-    dist.LogNormal: lambda d: Family("lognorm", (d.scale,), scale=jnp.exp(d.loc)),
-    dist.Weibull: lambda d: Family("weibull_min", (d.concentration,), scale=d.scale),
-    dist.Pareto: lambda d: Family("pareto", (d.alpha,), scale=d.scale),
+_FAMILIES: dict[type, Callable[[Any], SiteDistribution | None]] = {
+    dist.Normal: lambda d: SiteDistribution("norm", (), d.loc, d.scale),
+    dist.Cauchy: lambda d: SiteDistribution("cauchy", (), d.loc, d.scale),
+    dist.Laplace: lambda d: SiteDistribution("laplace", (), d.loc, d.scale),
+    dist.Logistic: lambda d: SiteDistribution("logistic", (), d.loc, d.scale),
+    dist.Gumbel: lambda d: SiteDistribution("gumbel_r", (), d.loc, d.scale),
+    dist.StudentT: lambda d: SiteDistribution("t", (d.df,), d.loc, d.scale),
+    dist.Uniform: lambda d: SiteDistribution("uniform", (), d.low, d.high - d.low),
+    dist.LogUniform: lambda d: SiteDistribution("loguniform", (d.low, d.high)),
+    dist.Beta: lambda d: SiteDistribution("beta", (d.concentration1, d.concentration0)),
+    dist.HalfNormal: lambda d: SiteDistribution("halfnorm", scale=d.scale),
+    dist.HalfCauchy: lambda d: SiteDistribution("halfcauchy", scale=d.scale),
+    dist.Exponential: lambda d: SiteDistribution("expon", scale=1 / d.rate),
+    dist.Gamma: lambda d: SiteDistribution("gamma", (d.concentration,), scale=1 / d.rate),
+    dist.InverseGamma: lambda d: SiteDistribution("invgamma", (d.concentration,), scale=d.rate),
+    dist.LogNormal: lambda d: SiteDistribution("lognorm", (d.scale,), scale=jnp.exp(d.loc)),
+    dist.Weibull: lambda d: SiteDistribution("weibull_min", (d.concentration,), scale=d.scale),
+    dist.Pareto: lambda d: SiteDistribution("pareto", (d.alpha,), scale=d.scale),
     dist.LeftTruncatedDistribution: _truncated,
     dist.RightTruncatedDistribution: _truncated,
     dist.TwoSidedTruncatedDistribution: _truncated,
-    dist.Dirichlet: lambda d: Family("dirichlet", (d.concentration,)),
-    dist.MultivariateNormal: lambda d: Family("multivariate_normal", (d.loc, d.covariance_matrix)),
-    dist.BernoulliProbs: lambda d: Family("bernoulli", (d.probs,)),
-    dist.BernoulliLogits: lambda d: Family("bernoulli", (d.probs,)),
-    dist.BinomialProbs: lambda d: Family("binom", (d.total_count, d.probs)),
-    dist.BinomialLogits: lambda d: Family("binom", (d.total_count, d.probs)),
-    dist.CategoricalProbs: lambda d: Family("categorical", (d.probs,)),
-    dist.CategoricalLogits: lambda d: Family("categorical", (d.probs,)),
-    dist.Poisson: lambda d: Family("poisson", (d.rate,)),
-    dist.DiscreteUniform: lambda d: Family("randint", (d.low, d.high + 1)),
+    dist.Dirichlet: lambda d: SiteDistribution("dirichlet", (d.concentration,)),
+    dist.MultivariateNormal: lambda d: SiteDistribution(
+        "multivariate_normal", (d.loc, d.covariance_matrix)
+    ),
+    dist.BernoulliProbs: lambda d: SiteDistribution("bernoulli", (d.probs,)),
+    dist.BernoulliLogits: lambda d: SiteDistribution("bernoulli", (d.probs,)),
+    dist.BinomialProbs: lambda d: SiteDistribution("binom", (d.total_count, d.probs)),
+    dist.BinomialLogits: lambda d: SiteDistribution("binom", (d.total_count, d.probs)),
+    dist.CategoricalProbs: lambda d: SiteDistribution("categorical", (d.probs,)),
+    dist.CategoricalLogits: lambda d: SiteDistribution("categorical", (d.probs,)),
+    dist.Poisson: lambda d: SiteDistribution("poisson", (d.rate,)),
+    dist.DiscreteUniform: lambda d: SiteDistribution("randint", (d.low, d.high + 1)),
 }
 _WRAPPERS = (dist.ExpandedDistribution, dist.Independent, dist.MaskedDistribution)
 
 
 @dataclass(frozen=True)
-class Route:
+class NumPyroTransform:
     """A map from inner values to a site's value, and back.
 
     Attributes
@@ -67,7 +69,7 @@ class Route:
         otherwise. None if it is not known, and then `log_jacobian` is needed.
     """
 
-    family: Family | None
+    family: SiteDistribution | None
     inner_shape: Shape
     forward: Callable[[Any], Any] = lambda v: v
     inverse: Callable[[Any], Any] = lambda x: x
@@ -75,11 +77,11 @@ class Route:
     direct: bool = False
 
 
-def routes(fn: Any, shape: Shape) -> Iterator[Route]:
+def routes(fn: Any, shape: Shape) -> Iterator[NumPyroTransform]:
     """The best come first, and the last one serves for any distribution."""
     base = layers(fn)[-1]
     if family := _family(base):
-        yield Route(family, shape, direct=True)
+        yield NumPyroTransform(family, shape, direct=True)
         yield _transformed(family, [], shape)
     if type(base) is dist.MultivariateNormal:
         yield _correlated(base.loc, base.scale_tril, shape)
@@ -91,13 +93,15 @@ def routes(fn: Any, shape: Shape) -> Iterator[Route]:
     yield unconstrained(fn.support, shape)
 
 
-def unconstrained(support: Any, shape: Shape) -> Route:
+def unconstrained(support: Any, shape: Shape) -> NumPyroTransform:
     support = elementwise(support)
     if support.is_discrete or support is constraints.circular:
-        return Route(None, shape, direct=True)
+        return NumPyroTransform(None, shape, direct=True)
     bijection = transforms.biject_to(support)
     inner_shape = bijection.inverse_shape(shape)
-    return Route(None, inner_shape, bijection, bijection.inv, bijection.log_abs_det_jacobian)
+    return NumPyroTransform(
+        None, inner_shape, bijection, bijection.inv, bijection.log_abs_det_jacobian
+    )
 
 
 def layers(fn: Any) -> list[Any]:
@@ -111,13 +115,13 @@ def elementwise(support: Any) -> Any:
     return support
 
 
-def _family(fn: Any) -> Family | None:
+def _family(fn: Any) -> SiteDistribution | None:
     return _FAMILIES[type(fn)](fn) if type(fn) in _FAMILIES else None
 
 
-def _transformed(family: Family, parts: list[Any], shape: Shape) -> Route:
+def _transformed(family: SiteDistribution, parts: list[Any], shape: Shape) -> NumPyroTransform:
     outer = transforms.ComposeTransform([transforms.IdentityTransform(), *parts])
-    return Route(
+    return NumPyroTransform(
         family,
         outer.inverse_shape(shape),
         lambda v: outer(family.loc + family.scale * v),
@@ -125,10 +129,12 @@ def _transformed(family: Family, parts: list[Any], shape: Shape) -> Route:
     )
 
 
-def _correlated(loc: Any, root: Any, shape: Shape) -> Route:
+def _correlated(loc: Any, root: Any, shape: Shape) -> NumPyroTransform:
     root = jnp.broadcast_to(root, (*shape, shape[-1]))
 
     def inverse(x: Any) -> Any:
         return jax.scipy.linalg.solve_triangular(root, (x - loc)[..., None], lower=True)[..., 0]
 
-    return Route(Family("norm"), shape, lambda v: loc + (root @ v[..., None])[..., 0], inverse)
+    return NumPyroTransform(
+        SiteDistribution("norm"), shape, lambda v: loc + (root @ v[..., None])[..., 0], inverse
+    )

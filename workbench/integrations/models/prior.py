@@ -21,13 +21,13 @@ from workbench.integrations.models.references import (
     discrete_reference,
     outlying_clusters,
 )
-from workbench.integrations.models.sites import Model, Site, slices
+from workbench.integrations.models.sites import FlatModel, Site, slices
 
 _DRAWS, _PROBES = 2000, 8
 _ROUNDING, _OFF_THE_SUPPORT = 1e-12, 1e-6
 
 
-def prior_of(model: Model) -> Prior:
+def prior_of(model: FlatModel) -> Prior:
     """An ordinary prior if the sites are independent and SciPy has them all."""
     sites = model.sites
     if all(site.direct and site.entry is not None and site.used is None for site in sites):
@@ -38,7 +38,7 @@ def prior_of(model: Model) -> Prior:
 class JointPrior(Prior):
     """One factor, whose coordinates differ in whether they are proper and in what they are for."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: FlatModel) -> None:
         groups = list(_inner_factors(model))
         inner = [factor for group in groups for factor in group]
         coordinates, separate = Conditional(model, groups), Prior(inner, (), flat=False)
@@ -64,7 +64,7 @@ class Conditional(SideBySide):
     A discrete site is its inner value, so a search finds its cells among the parts as usual.
     """
 
-    def __init__(self, model: Model, groups: list[list[Factor]]) -> None:
+    def __init__(self, model: FlatModel, groups: list[list[Factor]]) -> None:
         self.model = model
         pairs = [(s, f.coordinates) for s, g in zip(model.sites, groups, strict=True) for f in g]
         self._inner = SideBySide([part for _, part in pairs])
@@ -152,7 +152,7 @@ class Conditional(SideBySide):
         return box
 
 
-def _inner_factors(model: Model) -> Iterator[list[Factor]]:
+def _inner_factors(model: FlatModel) -> Iterator[list[Factor]]:
     """For each site, the factors whose coordinates give its inner values."""
     sites = model.sites
     unknown = any(s.entry is None and s.guess is None and not s.periodic for s in sites)

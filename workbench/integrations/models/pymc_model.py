@@ -18,7 +18,7 @@ from pytensor.tensor.random.type import RandomType
 from workbench._typing import Array
 from workbench.errors import warn
 from workbench.integrations.models.pymc_routes import (
-    Route,
+    PyMCTransform,
     is_circular,
     is_discrete,
     keeps_support,
@@ -26,7 +26,14 @@ from workbench.integrations.models.pymc_routes import (
     parameters,
     routes,
 )
-from workbench.integrations.models.sites import Model, RowFunction, Shape, Site, entry_for, slices
+from workbench.integrations.models.sites import (
+    FlatModel,
+    RowFunction,
+    Shape,
+    Site,
+    entry_for,
+    slices,
+)
 
 Graph = tuple[list[Any], list[Any]]
 
@@ -34,7 +41,7 @@ _UNCOMPILED = Mode(linker="py", optimizer=None)
 _FIRST_DRAWS, _MASS_DRAWS, _NOTABLE_MASS_ERROR = 2000, 200_000, 0.01
 
 
-class PyMCModel(Model):
+class PyMCModel(FlatModel):
     """It keeps copies of the graphs and the data, so later changes to the model do not reach it."""
 
     def __init__(self, model: Any) -> None:
@@ -88,7 +95,7 @@ class PyMCModel(Model):
     def _compile_likelihood(self) -> RowFunction:
         return _over_rows(self._likelihood_graph)
 
-    def _build_densities(self, model: Any, ways: list[Route]) -> None:
+    def _build_densities(self, model: Any, ways: list[PyMCTransform]) -> None:
         rvs, observed = model.free_RVs, model.observed_RVs
         x, v = pt.dvector("x"), pt.dvector("v")
         own = _split(x, [site.shape for site in self.sites])
@@ -156,7 +163,7 @@ def _check(rv: Any) -> None:
 
 def _site(
     rv: Any, transform: Any, start: Array, inner_start: Array, held: dict[Any, Any]
-) -> tuple[Site, Route]:
+) -> tuple[Site, PyMCTransform]:
     entry = None
     for route in routes(rv, transform, start.shape, inner_start.shape):
         if route.family:

@@ -11,38 +11,38 @@ import pytensor.tensor as pt
 from pymc.distributions import transforms
 from pymc.logprob.transforms import IntervalTransform
 
-from workbench.integrations.models.sites import Family, Shape
+from workbench.integrations.models.sites import Shape, SiteDistribution
 
 _LOG, _LOG_ODDS, _SIMPLEX = map(type, (transforms.log, transforms.logodds, transforms.simplex))
 
 # The arguments are those of each distribution's Op, which are not always those of its class.
-_FAMILIES: dict[str, Callable[..., Family]] = {
-    "Normal": lambda mu, sigma: Family("norm", (), mu, sigma),
-    "Cauchy": lambda loc, scale: Family("cauchy", (), loc, scale),
-    "Laplace": lambda mu, b: Family("laplace", (), mu, b),
-    "Logistic": lambda mu, s: Family("logistic", (), mu, s),
-    "Gumbel": lambda mu, beta: Family("gumbel_r", (), mu, beta),
-    "StudentT": lambda nu, mu, sigma: Family("t", (nu,), mu, sigma),
-    "Uniform": lambda low, high: Family("uniform", (), low, high - low),
-    "Beta": lambda alpha, beta: Family("beta", (alpha, beta)),
-    "HalfNormal": lambda loc, sigma: Family("halfnorm", (), loc, sigma),
-    "HalfCauchy": lambda beta: Family("halfcauchy", scale=beta),
-    "Exponential": lambda scale: Family("expon", scale=scale),
-    "Gamma": lambda alpha, scale: Family("gamma", (alpha,), scale=scale),
-    "InverseGamma": lambda alpha, beta: Family("invgamma", (alpha,), scale=beta),
-    "LogNormal": lambda mu, sigma: Family("lognorm", (sigma,), scale=pt.exp(mu)),
-    "Weibull": lambda alpha, beta: Family("weibull_min", (alpha,), scale=beta),
-    "Pareto": lambda alpha, m: Family("pareto", (alpha,), scale=m),
-    "TruncatedNormal": lambda mu, sigma, low, high: Family(
+_FAMILIES: dict[str, Callable[..., SiteDistribution]] = {
+    "Normal": lambda mu, sigma: SiteDistribution("norm", (), mu, sigma),
+    "Cauchy": lambda loc, scale: SiteDistribution("cauchy", (), loc, scale),
+    "Laplace": lambda mu, b: SiteDistribution("laplace", (), mu, b),
+    "Logistic": lambda mu, s: SiteDistribution("logistic", (), mu, s),
+    "Gumbel": lambda mu, beta: SiteDistribution("gumbel_r", (), mu, beta),
+    "StudentT": lambda nu, mu, sigma: SiteDistribution("t", (nu,), mu, sigma),
+    "Uniform": lambda low, high: SiteDistribution("uniform", (), low, high - low),
+    "Beta": lambda alpha, beta: SiteDistribution("beta", (alpha, beta)),
+    "HalfNormal": lambda loc, sigma: SiteDistribution("halfnorm", (), loc, sigma),
+    "HalfCauchy": lambda beta: SiteDistribution("halfcauchy", scale=beta),
+    "Exponential": lambda scale: SiteDistribution("expon", scale=scale),
+    "Gamma": lambda alpha, scale: SiteDistribution("gamma", (alpha,), scale=scale),
+    "InverseGamma": lambda alpha, beta: SiteDistribution("invgamma", (alpha,), scale=beta),
+    "LogNormal": lambda mu, sigma: SiteDistribution("lognorm", (sigma,), scale=pt.exp(mu)),
+    "Weibull": lambda alpha, beta: SiteDistribution("weibull_min", (alpha,), scale=beta),
+    "Pareto": lambda alpha, m: SiteDistribution("pareto", (alpha,), scale=m),
+    "TruncatedNormal": lambda mu, sigma, low, high: SiteDistribution(
         "truncnorm", ((low - mu) / sigma, (high - mu) / sigma), mu, sigma
     ),
-    "Dirichlet": lambda a: Family("dirichlet", (a,)),
-    "MvNormal": lambda mu, cov: Family("multivariate_normal", (mu, cov)),
-    "Bernoulli": lambda p: Family("bernoulli", (p,)),
-    "Binomial": lambda n, p: Family("binom", (n, p)),
-    "Categorical": lambda p: Family("categorical", (p,)),
-    "Poisson": lambda mu: Family("poisson", (mu,)),
-    "DiscreteUniform": lambda low, high: Family("randint", (low, high + 1)),
+    "Dirichlet": lambda a: SiteDistribution("dirichlet", (a,)),
+    "MvNormal": lambda mu, cov: SiteDistribution("multivariate_normal", (mu, cov)),
+    "Bernoulli": lambda p: SiteDistribution("bernoulli", (p,)),
+    "Binomial": lambda n, p: SiteDistribution("binom", (n, p)),
+    "Categorical": lambda p: SiteDistribution("categorical", (p,)),
+    "Poisson": lambda mu: SiteDistribution("poisson", (mu,)),
+    "DiscreteUniform": lambda low, high: SiteDistribution("randint", (low, high + 1)),
 }
 _INTEGER_LIMITS: dict[str, Callable[..., tuple[Any, Any]]] = {
     "Bernoulli": lambda p: (0, 1),
@@ -69,7 +69,7 @@ _BOUNDS = {"Uniform": slice(0, 2), "TruncatedNormal": slice(2, 4), "Pareto": sli
 
 
 @dataclass(frozen=True)
-class Route:
+class PyMCTransform:
     """A map from inner values to a variable's value, and back. Its graphs may hold other RVs.
 
     Attributes
@@ -79,7 +79,7 @@ class Route:
         otherwise. None if it is not known, and then `log_jacobian` is needed.
     """
 
-    family: Family | None
+    family: SiteDistribution | None
     inner_shape: Shape
     forward: Callable[[Any], Any] = lambda v: v
     inverse: Callable[[Any], Any] = lambda x: x
@@ -87,29 +87,33 @@ class Route:
     direct: bool = False
 
 
-def routes(rv: Any, transform: Any, shape: Shape, unconstrained_shape: Shape) -> Iterator[Route]:
+def routes(
+    rv: Any, transform: Any, shape: Shape, unconstrained_shape: Shape
+) -> Iterator[PyMCTransform]:
     """The best come first, and the last one serves for any distribution."""
     if keeps_support(rv, transform):
         name, arguments = _NAMES[type(rv.owner.op)], parameters(rv)
         if name in _FAMILIES:
             family = _FAMILIES[name](*arguments)
-            yield Route(family, shape, direct=True)
+            yield PyMCTransform(family, shape, direct=True)
             yield _shifted(family, shape)
         if name == "LogNormal":
-            yield _shifted(Family("norm", (), *arguments), shape, transforms.log)
+            yield _shifted(SiteDistribution("norm", (), *arguments), shape, transforms.log)
         if name == "ZeroSumNormal" and transform is not None:
-            yield _shifted(Family("norm", scale=arguments[0]), unconstrained_shape, transform)
+            yield _shifted(
+                SiteDistribution("norm", scale=arguments[0]), unconstrained_shape, transform
+            )
         if name == "MvNormal":
             yield _correlated(arguments[0], arguments[1], shape)
     if is_discrete(rv) or is_circular(transform):
-        yield Route(None, shape, direct=True)
+        yield PyMCTransform(None, shape, direct=True)
     elif transform is None:
-        yield Route(None, shape)
+        yield PyMCTransform(None, shape)
     elif isinstance(transform, transforms.CholeskyCovPacked):
         yield _rows_and_lengths(shape)
     else:
         inputs = rv.owner.inputs
-        yield Route(
+        yield PyMCTransform(
             None,
             unconstrained_shape,
             lambda v: transform.backward(v, *inputs),
@@ -152,10 +156,10 @@ def keeps_support(rv: Any, transform: Any) -> bool:
     return transform is None or type(transform) is _OWN_TRANSFORMS.get(name)
 
 
-def _shifted(family: Family, inner_shape: Shape, transform: Any = None) -> Route:
+def _shifted(family: SiteDistribution, inner_shape: Shape, transform: Any = None) -> PyMCTransform:
     outward = transform.backward if transform else lambda u: u
     inward = transform.forward if transform else lambda x: x
-    return Route(
+    return PyMCTransform(
         family,
         inner_shape,
         lambda v: outward(family.loc + family.scale * v),
@@ -163,17 +167,17 @@ def _shifted(family: Family, inner_shape: Shape, transform: Any = None) -> Route
     )
 
 
-def _correlated(mean: Any, covariance: Any, shape: Shape) -> Route:
+def _correlated(mean: Any, covariance: Any, shape: Shape) -> PyMCTransform:
     root = pt.linalg.cholesky(covariance)
-    return Route(
-        Family("norm"),
+    return PyMCTransform(
+        SiteDistribution("norm"),
         shape,
         lambda v: mean + (root * v[..., None, :]).sum(-1),
         lambda x: pt.linalg.solve_triangular(root, x - mean, lower=True, b_ndim=1),
     )
 
 
-def _rows_and_lengths(shape: Shape) -> Route:
+def _rows_and_lengths(shape: Shape) -> PyMCTransform:
     """A packed Cholesky factor from each row's log length, and its entries over its diagonal one.
 
     These are independent under an LKJ prior, whereas PyMC's own coordinates form a funnel.
@@ -188,7 +192,7 @@ def _rows_and_lengths(shape: Shape) -> Route:
     def log_diagonals(v: Any) -> Any:
         return v[..., diagonal_of] - log_norms(pt.where(on_diagonal, 1.0, v))
 
-    return Route(
+    return PyMCTransform(
         None,
         shape,
         lambda v: pt.where(on_diagonal, 1.0, v) * pt.exp(log_diagonals(v)),

@@ -24,7 +24,7 @@ RowFunction = Callable[[Array], Sequence[Array]]
 
 
 @dataclass(frozen=True)
-class Family:
+class SiteDistribution:
     """A distribution in SciPy's terms. Its arguments are expressions of the model's library."""
 
     name: str
@@ -64,7 +64,7 @@ class Site:
     used: Array | None = None
 
 
-class Model(ABC):
+class FlatModel(ABC):
     """Functions of flat rows: x holds the sites' values in order, and v their inner values.
 
     Each is compiled on first use, and again after pickling.
@@ -116,7 +116,7 @@ def slices(shapes: Sequence[Shape]) -> list[slice]:
 
 
 def entry_for(
-    family: Family, shape: Shape, constant: Callable[[Any], Array | None], whole: bool
+    family: SiteDistribution, shape: Shape, constant: Callable[[Any], Array | None], whole: bool
 ) -> Any:
     """The family as a SciPy distribution: `whole`, or else with `loc` 0 and `scale` 1.
 

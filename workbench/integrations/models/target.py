@@ -6,11 +6,11 @@ from workbench._typing import Array
 from workbench.engine.target import Target
 from workbench.errors import warn
 from workbench.integrations.models.prior import prior_of
-from workbench.integrations.models.sites import Model
+from workbench.integrations.models.sites import FlatModel
 
 
 class _Likelihood:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: FlatModel) -> None:
         self.model = model
 
     def __call__(self, x: Array) -> Any:
@@ -19,7 +19,7 @@ class _Likelihood:
         return (values, named) if named else values
 
 
-def target_of(model: Model) -> Target:
+def target_of(model: FlatModel) -> Target:
     if not model.sites:
         raise ValueError("The model has no latent variable, so there is nothing to sample.")
     if improper := [site.name for site in model.sites if site.guess is not None]:

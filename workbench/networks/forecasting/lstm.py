@@ -23,7 +23,7 @@ Windows: TypeAlias = tuple[jax.Array, jax.Array]
 State: TypeAlias = tuple[tuple[jax.Array, jax.Array], ...]
 
 
-class Layer(eqx.Module):
+class LSTMLayer(eqx.Module):
     """It has two biases, which only ever add, so that its parameters count as PyTorch's do."""
 
     weight: jax.Array
@@ -54,14 +54,14 @@ class Head(eqx.Module):
 class LSTM(eqx.Module):
     """The next standardised value is normal, about `head` of the top layer's last output."""
 
-    blocks: tuple[Layer, ...]
+    blocks: tuple[LSTMLayer, ...]
     head: Head
     log_sigma: jax.Array
 
     def __init__(self, units: int = 16, layers: int = 3, *, seed: int = 0) -> None:
         units, layers = check_count("units", units), check_count("layers", layers)
         rng = np.random.default_rng(seed)
-        self.blocks = tuple(Layer(units if k else 1, units, rng) for k in range(layers))
+        self.blocks = tuple(LSTMLayer(units if k else 1, units, rng) for k in range(layers))
         self.head = Head(_initial((1, units), units, rng), _initial((1,), units, rng))
         self.log_sigma = jnp.zeros(())
 

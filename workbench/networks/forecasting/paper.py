@@ -86,7 +86,7 @@ def weights_from_noise(seed: int = 111) -> tuple[Array, dict[str, Array]]:
     rng.normal(size=(count, dimension))
     lengths = np.array([np.sum(rng.normal(size=(draws, dimension)) ** 2, 1) for _ in range(count)])
     ones = jnp.ones(dimension)
-    components = bank.Components(
+    components = bank.NetworkComponents(
         Subset.of(ones, "all"), ones, ones[:count], jax.random.key(0), _SHARED["jitter"], False
     )
     scored = bank.ScoredBank(components, np.zeros_like(lengths), lengths, None)

@@ -14,7 +14,7 @@ from workbench.networks.language.examples import Examples
 from workbench.networks.language.gpt import TinyGPT
 
 
-class Posterior(eqx.Module):
+class HeadPosterior(eqx.Module):
     """`weight` times the log-likelihood of one batch, and a prior around the trained values."""
 
     subset: str
@@ -27,7 +27,7 @@ class Posterior(eqx.Module):
     @classmethod
     def of(
         cls, network: TinyGPT, subset: str, batch: Examples, weight: float, prior_sd: float
-    ) -> "Posterior":
+    ) -> "HeadPosterior":
         check_range("weight", weight)
         check_range("prior_sd", prior_sd, above=True)
         features = None

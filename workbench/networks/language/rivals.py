@@ -18,7 +18,7 @@ from workbench.networks.language.committee import PARTS, Committee
 from workbench.networks.language.examples import Examples
 from workbench.networks.language.gpt import TinyGPT
 from workbench.networks.language.model import LanguageModel
-from workbench.networks.language.posterior import Posterior, softmax_curvature
+from workbench.networks.language.posterior import HeadPosterior, softmax_curvature
 from workbench.networks.language.scores import EQUAL_WEIGHTS
 from workbench.networks.language.texts import Split
 from workbench.networks.laplace import LastLayerLaplace
@@ -146,7 +146,7 @@ def fit_as_published(
 def _as_published(
     network: TinyGPT, batch: Examples, sampler: NetworkWGMA, seed: int, progress: bool | None
 ) -> MixtureEnsemble:
-    target = Posterior.of(network, "head", batch, 1.0, _PAPER_PRIOR_SD)
+    target = HeadPosterior.of(network, "head", batch, 1.0, _PAPER_PRIOR_SD)
     return sampler.run(
         network, target, subset="head", scale=_PAPER_SCALE, seed=seed, progress=progress
     )
@@ -166,7 +166,7 @@ def _curvature_aware(
     model: LanguageModel, subset: str, batch: Examples, tempering: float, prior_sd: float, seed: int
 ) -> MixtureEnsemble:
     weight = tempering * model.n_tokens / len(batch.targets)
-    target = Posterior.of(model.network, subset, batch, weight, prior_sd)
+    target = HeadPosterior.of(model.network, subset, batch, weight, prior_sd)
     scale = curvature_scale(PARTS[subset](model.adam_curvature), prior_sd, tempering=tempering)
     return _LADDER.run(model.network, target, subset=subset, scale=scale, seed=seed, progress=False)
 

@@ -40,7 +40,7 @@ class _Tilted(Surface):
         return points.log_density + _log_tilt(self._reach.excess(points.z, points.log_density))
 
 
-class Chains:
+class UmbrellaChains:
     """Umbrella sampling. Such short chains can underestimate missed mass, but not invent it."""
 
     def __init__(self, reach: Reach, rng: np.random.Generator) -> None:

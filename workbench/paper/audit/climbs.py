@@ -18,7 +18,7 @@ from workbench.engine.samplers.starts import MAX_DIMENSION_MADE_FULL
 from workbench.engine.samplers.surface import Surface
 from workbench.engine.target import Target
 from workbench.paper.audit.reach import Reach
-from workbench.paper.audit.scouts import Leads
+from workbench.paper.audit.scouts import StartingPoints
 
 _MARGIN = 0.02
 _TOLERANCE, _ITERATIONS = 0.02, 40
@@ -44,7 +44,7 @@ class _Fenced(Surface):
         )
 
 
-class Climbers:
+class AuditClimbs:
     """Climbs in coordinates v, in which a uniform prior is straight and a peak near a parabola.
 
     Parameters
@@ -67,7 +67,9 @@ class Climbers:
         self._reach, self._waiting, self._exhausted = reach, waiting, exhausted
         self._straight = Straightening(np.where(evenly_spread(target.prior), _MARGIN, UNCHANGED))
         v = self._straight.from_user(z)
-        self._leads = Leads(v, heights + self._straight.log_slopes(v, z).sum(1), target.prior.scale)
+        self._leads = StartingPoints(
+            v, heights + self._straight.log_slopes(v, z).sum(1), target.prior.scale
+        )
         self._surface = _Fenced(target, Chain(self._straight, target.coordinates), v)
         self._slopes = slopes_for(self._surface, Noise.judged_from(reach.usual.log_likelihood))
         depth = _NEGLIGIBLE_DEPTH + _DEPTH_PER_DIMENSION * dimension

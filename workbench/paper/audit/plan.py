@@ -20,7 +20,7 @@ _MOST_NAMED = 12
 
 
 @dataclass(frozen=True)
-class Sample:
+class AuditInput:
     """What a plan hands to the audit.
 
     Attributes
@@ -41,7 +41,7 @@ class Sample:
     seen: Sequence[Evaluated] = ()
 
 
-def audited(plan: Plan[Sample], enabled: bool, rng: np.random.Generator) -> Plan[None]:
+def audited(plan: Plan[AuditInput], enabled: bool, rng: np.random.Generator) -> Plan[None]:
     """Run the plan with its steps marked unreliable, then add a step with the audit's verdict.
 
     The audit begins once the plan has ended, so it changes no draw. Draws that fail the other

@@ -34,7 +34,7 @@ def scouts(reach: Reach, n: int, rng: np.random.Generator) -> Plan[Evaluated]:
     return points.take(points.alive)
 
 
-class Leads:
+class StartingPoints:
     """Points with their heights, each of which starts at most one climb."""
 
     def __init__(self, v: Array, heights: Array, scale: Array) -> None:

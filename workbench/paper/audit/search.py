@@ -11,8 +11,8 @@ from workbench.engine.results.verdict import MAX_MISSED_SHARE
 from workbench.engine.samplers.plan import Plan, Step
 from workbench.engine.samplers.search.peaks import as_gaussians
 from workbench.engine.samplers.surface import Evaluated
-from workbench.paper.audit.chains import Chains, Escape
-from workbench.paper.audit.climbs import Climbers
+from workbench.paper.audit.chains import Escape, UmbrellaChains
+from workbench.paper.audit.climbs import AuditClimbs
 from workbench.paper.audit.reach import Reach
 from workbench.paper.audit.scouts import scouts
 from workbench.paper.audit.weighing import Missed, weigh
@@ -35,7 +35,7 @@ def search(
 
     `seen` are points that the run has already paid for, and `spent` counts the audit's own.
     """
-    chains = Chains(reach, rng)
+    chains = UmbrellaChains(reach, rng)
     for _ in range(_MOST_LEGS):
         escape = yield from chains.run()
         if missed := (yield from _adjoining(reach, escape, rng)):
@@ -51,7 +51,7 @@ def search(
     allowance = min(_ALLOWANCE_PER_DIMENSION * (dimension + 1), _LARGEST_ALLOWANCE)
     limit = spent() + allowance
     wave = int(np.clip(allowance // (_SLOPES_PER_CLIMB * (dimension + 1)), 1, _WAVE))
-    climbers = Climbers(reach, z, heights, waiting, lambda: spent() >= limit)
+    climbers = AuditClimbs(reach, z, heights, waiting, lambda: spent() >= limit)
     begun, wanted = 0, 2 * wave
     while begun < wanted and spent() < limit:
         peaks, finds = len(climbers.peaks), len(climbers.finds)

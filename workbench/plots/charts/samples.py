@@ -93,7 +93,7 @@ def components(axes: Axes, mixture: Mixture, *, sds: float = 1.0, colour: str = 
     axes.autoscale_view()
 
 
-def _draw_grid(axes: Axes, grid: shapes.Grid, limits: Array) -> None:
+def _draw_grid(axes: Axes, grid: shapes.DensityGrid, limits: Array) -> None:
     if len(limits) == 1:
         axes.plot(*grid.marginal(), color=INK, linewidth=1.2)
     else:

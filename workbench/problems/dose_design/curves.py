@@ -76,7 +76,7 @@ def laplace(
     raise RuntimeError("Newton's method did not reach the mode of a dose-response curve.")
 
 
-class Grid:
+class CurveQuadrature:
     """The midpoint rule in t, where a curve lies sinh(t) Laplace sds from the mode along each axis.
 
     The cells widen outwards, so the grid holds the long tail that a one-sided likelihood leaves.

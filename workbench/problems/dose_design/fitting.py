@@ -7,7 +7,7 @@ from workbench._typing import Array
 from workbench.engine.kernels.logspace import log_sum
 from workbench.engine.mixture import Full, Mixture
 from workbench.errors import warn
-from workbench.problems.dose_design.curves import Grid, Wells, laplace, log_gaussian
+from workbench.problems.dose_design.curves import CurveQuadrature, Wells, laplace, log_gaussian
 from workbench.problems.dose_design.prior import Prior
 from workbench.problems.dose_design.screen import Screen
 
@@ -15,7 +15,7 @@ _FEWEST_LINES, _LINES_PER_COMPONENT, _MOST_COMPONENTS = 5, 20, 3
 # The sds of a vague line's log odds at the pivot, and of its slope per unit of log dose.
 _VAGUE_SDS = np.array([2.5, 2.5])
 _MEANS_WIDER_BY = 4.0
-_GRID = Grid(13, reach_in_sds=6)
+_GRID = CurveQuadrature(13, reach_in_sds=6)
 _MOST_STEPS, _TOLERANCE = 300, 2e-5  # nats per line
 
 

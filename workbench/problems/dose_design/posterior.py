@@ -8,12 +8,12 @@ from workbench._typing import Array, Seed
 from workbench.engine.kernels.logspace import log_sum, normalise
 from workbench.engine.mixture import Mixture
 from workbench.engine.target import Target
-from workbench.problems.dose_design.curves import Grid, Wells, laplace, log_gaussian
+from workbench.problems.dose_design.curves import CurveQuadrature, Wells, laplace, log_gaussian
 from workbench.problems.dose_design.prior import NAMES, Prior
 
 INTERVAL = (0.025, 0.5, 0.975)
 
-_GRID = Grid(160, reach_in_sds=40)
+_GRID = CurveQuadrature(160, reach_in_sds=40)
 
 
 class Posterior:

@@ -33,7 +33,7 @@ class _Given(NamedTuple):
     sd: Array
 
 
-class Posterior:
+class PendulumPosterior:
     """The midpoint rule over the exponent and log sigma, on a grid narrowed to their mass.
 
     A law without an exponent has a single cell along that axis, of width 1 and centred on 1.

@@ -12,7 +12,7 @@ from workbench._typing import Array, Seed
 from workbench.engine.kernels.logspace import LOG_2PI
 from workbench.problems.datasets import read_once
 from workbench.problems.formulas import log_normal
-from workbench.problems.pendulum.exact import Posterior
+from workbench.problems.pendulum.exact import PendulumPosterior
 from workbench.problems.pendulum.laws import Law, law_named
 from workbench.problems.pendulum.measurements import Groups, Measurements, checked_lengths, read
 from workbench.problems.pendulum.published import paper_sampler
@@ -30,7 +30,7 @@ def problem(
     """
     chosen = law_named(law)
     measurements = read_once(Measurements, read, data, options)
-    exact = Posterior(chosen, measurements)
+    exact = PendulumPosterior(chosen, measurements)
     view = np.quantile(exact.draw(2000, np.random.default_rng(0)), [0.001, 0.999], axis=0)
     return Problem(
         name="pendulum",
@@ -67,8 +67,10 @@ def pointwise_log_likelihood(law: str, draws: ArrayLike, measurements: Measureme
 def exact_leave_one_out(law: str, measurements: Measurements) -> Array:
     """log p(timing | all the others) for each timing, as the ratio of two exact evidences."""
     chosen, rows = law_named(law), np.arange(len(measurements))
-    without = [Posterior(chosen, measurements.subset(rows != row)).log_evidence for row in rows]
-    return Posterior(chosen, measurements).log_evidence - np.array(without)
+    without = [
+        PendulumPosterior(chosen, measurements.subset(rows != row)).log_evidence for row in rows
+    ]
+    return PendulumPosterior(chosen, measurements).log_evidence - np.array(without)
 
 
 def _checked_draws(law: Law, draws: ArrayLike, columns: int) -> Array:

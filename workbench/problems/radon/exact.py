@@ -25,7 +25,7 @@ class _GivenScales(NamedTuple):
     precision: Array
 
 
-class Posterior:
+class RadonPosterior:
     """The midpoint rule over the logs of the two scales, on a grid narrowed to their mass."""
 
     def __init__(self, survey: Survey) -> None:

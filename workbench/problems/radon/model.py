@@ -14,7 +14,7 @@ from workbench.problems.datasets import read_once
 from workbench.problems.paper import paper_wgma
 from workbench.problems.priors import Distribution, Normal
 from workbench.problems.problem import Problem
-from workbench.problems.radon.exact import COEFFICIENT, COUNTY_SCALE, NOISE, Posterior
+from workbench.problems.radon.exact import COEFFICIENT, COUNTY_SCALE, NOISE, RadonPosterior
 from workbench.problems.radon.survey import Survey, Totals, read
 from workbench.reading import Source
 
@@ -32,7 +32,7 @@ def problem(data: "Survey | Source | None" = None, **options: Any) -> Problem:
     shared: list[Distribution] = [COEFFICIENT, COEFFICIENT, COEFFICIENT, COUNTY_SCALE, NOISE]
     prior = dict(zip(SHARED, shared, strict=True))
     prior |= {f"epsilon_{j}": Normal(0.0, 1.0) for j in range(1, len(survey.counties) + 1)}
-    exact = Posterior(survey)
+    exact = RadonPosterior(survey)
     view = np.quantile(exact.draw(2000, np.random.default_rng(0)), [0.001, 0.999], axis=0)
     return Problem(
         name="radon",

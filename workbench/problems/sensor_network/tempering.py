@@ -69,7 +69,7 @@ class _Model(NamedTuple):
     decay: float
 
 
-class _Run:
+class _ReplicaExchange:
     """One ladder. `at` is the replica on each rung, and `heading` each replica's direction."""
 
     def __init__(self, model: _Model, betas: Array, rng: np.random.Generator) -> None:
@@ -103,7 +103,7 @@ def temper(
     """
     ess, max_sweeps = check_count("ess", ess), check_count("max_sweeps", max_sweeps, 10)
     model, betas = _model_of(network), _ladder(network)
-    runs = [_Run(model, betas, rng) for rng in np.random.default_rng(seed).spawn(_RUNS)]
+    runs = [_ReplicaExchange(model, betas, rng) for rng in np.random.default_rng(seed).spawn(_RUNS)]
     sweeps = min(_FIRST_SWEEPS, max_sweeps)
     while not (found := _after(sweeps, runs, ess)).converged and sweeps < max_sweeps:
         sweeps = min(round(_GROWTH * sweeps), max_sweeps)
@@ -115,7 +115,7 @@ def temper(
     return found
 
 
-def _after(sweeps: int, runs: list[_Run], wanted_ess: int) -> Tempered:
+def _after(sweeps: int, runs: list[_ReplicaExchange], wanted_ess: int) -> Tempered:
     for run in runs:
         run.extend_to(sweeps)
     warmup, trips = sweeps // 10, min(run.trips for run in runs)

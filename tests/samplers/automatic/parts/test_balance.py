@@ -5,7 +5,7 @@ import pytest
 from sampler_parts import Case, blobs, round_fit
 from scipy.special import logsumexp
 
-from workbench.engine.samplers.automatic.balance import Balance
+from workbench.engine.samplers.automatic.balance import BalanceHeuristic
 from workbench.engine.samplers.automatic.pooling import Pool, pooling_factors
 from workbench.engine.samplers.automatic.proposal import Proposal
 
@@ -41,7 +41,7 @@ def test_proposals_that_each_cover_one_mode_together_measure_both(case):
 
 
 def test_the_weights_are_those_of_the_balance_heuristic_after_old_rounds_retire(case):
-    balance = Balance.empty(case.frame)
+    balance = BalanceHeuristic.empty(case.frame)
     for k in range(20):
         balance = balance.plus(*case.round(both(SD * (1 + k / 10)), 50 + 10 * k))
     recent = balance.rounds[len(balance.retired) :]
@@ -84,7 +84,7 @@ def test_chain_states_stand_in_for_the_draws_where_the_proposals_have_a_hole(cas
 def test_a_lucky_draw_does_not_move_the_robust_evidence(case):
     proposal, draws = case.round(both(), 3000)
     lucky = replace(draws, log_density=draws.log_density + 30 * (np.arange(3000) == 0))
-    balance = Balance.empty(case.frame).plus(proposal, lucky)
+    balance = BalanceHeuristic.empty(case.frame).plus(proposal, lucky)
     assert balance.log_evidence > LOG_EVIDENCE + 10
     assert balance.robust_log_evidence == pytest.approx(LOG_EVIDENCE, abs=0.02)
 
@@ -94,7 +94,9 @@ def test_draws_thrown_to_infinity_count_as_draws_of_zero_weight(case):
     v = proposal.draw(4000, case.rng)
     v[:1000], v[1000:2000] = np.inf, np.nan
     with np.errstate(all="ignore"):
-        balance = Balance.empty(case.frame).plus(proposal, case.run(case.frame.evaluate(v)))
+        balance = BalanceHeuristic.empty(case.frame).plus(
+            proposal, case.run(case.frame.evaluate(v))
+        )
     for estimate in (balance, Pool.of(balance)):
         assert estimate.log_evidence == pytest.approx(LOG_EVIDENCE - np.log(2), abs=0.03)
 

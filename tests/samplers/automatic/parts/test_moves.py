@@ -6,7 +6,7 @@ from scipy import stats
 import workbench as wb
 from workbench.engine.coordinates.straightening import UNCHANGED, Straightening
 from workbench.engine.samplers.automatic.explore import moves
-from workbench.engine.samplers.automatic.explore.audit import Chains
+from workbench.engine.samplers.automatic.explore.audit import AuditChains
 from workbench.engine.samplers.automatic.explore.tempering import Tempering
 from workbench.engine.samplers.automatic.fitting.fit import Fit, Piece
 from workbench.engine.samplers.automatic.symmetry import Symmetry, generated_group
@@ -129,7 +129,7 @@ def audited(places):
     sds = np.array([1.0, 0.03, 0.03, 0.03])
     case = Case.with_density(lambda x: log_normal(x, 0, sds), 4)
     fit = round_fit(np.outer(places, np.eye(4)[0]), [0.035] * len(places), stats.norm.pdf(places))
-    known, chains = case.known(fit), Chains(case.frame, case.rng, no_report)
+    known, chains = case.known(fit), AuditChains(case.frame, case.rng, no_report)
     return case.run(chains.search(known, 8000)), chains, known
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from workbench.engine.samplers.automatic.surrogate.check import Error, Trial
-from workbench.engine.samplers.automatic.surrogate.process import Kernel, Regression, _terms
+from workbench.engine.samplers.automatic.surrogate.process import Kernel, ProcessMean, _terms
 from workbench.engine.samplers.automatic.surrogate.walls import Wall
 
 
@@ -29,7 +29,7 @@ def test_the_marginal_likelihood_has_the_gradient_that_it_reports():
 def test_tuning_finds_the_parameter_that_scales_the_others():
     points, fresh, sds = features(80, 0), features(500, 1), np.zeros(80)
     kernel = Kernel.first(4).tuned(points, with_a_scale(points), sds, 60)
-    errors = Regression.of(kernel, points, with_a_scale(points), sds).mean(fresh) - with_a_scale(
+    errors = ProcessMean.of(kernel, points, with_a_scale(points), sds).mean(fresh) - with_a_scale(
         fresh
     )
     assert kernel.logs[-4:].argmax() == 0 and np.median(np.abs(errors)) < 0.01

@@ -11,10 +11,10 @@ from workbench.engine.coordinates.description import describe
 from workbench.engine.kernels.logspace import normalise
 from workbench.engine.kernels.resampling import stratified
 from workbench.engine.mixture import Mixture
-from workbench.engine.mixture.survey import Survey, split
+from workbench.engine.mixture.survey import ThinnedEvaluations, split
 from workbench.engine.results.combining import shape, verdict
 from workbench.engine.results.combining.checks import checked_runs, fingerprint_of
-from workbench.engine.results.combining.coverage import Coverage
+from workbench.engine.results.combining.coverage import PooledRuns
 from workbench.engine.results.combining.overlap import checked_overlap
 from workbench.engine.results.diagnostics import Importance, pareto_k
 from workbench.engine.results.export import named_extras
@@ -49,7 +49,7 @@ def combine(results: Iterable[Result], *, seed: Seed = 0) -> Result:
     runs, rng = checked_runs(results), np.random.default_rng(seed)
     if len(runs) == 1:
         return runs[0]
-    coverage, pairs = Coverage(runs), combinations(range(len(runs)), 2)
+    coverage, pairs = PooledRuns(runs), combinations(range(len(runs)), 2)
     overlaps = [checked_overlap(coverage, first, second, rng) for first, second in pairs]
     missed = verdict.missed_masses(coverage)
     faults, notes = verdict.messages(coverage, missed, overlaps)
@@ -98,7 +98,7 @@ def combine(results: Iterable[Result], *, seed: Seed = 0) -> Result:
     )
 
 
-def _importance(coverage: Coverage) -> Importance:
+def _importance(coverage: PooledRuns) -> Importance:
     weights, errors = coverage.weights, []
     for run, rows in zip(coverage.runs, coverage.rows, strict=True):
         mass, within = weights[rows].sum(), normalise(coverage.log_weights[rows])
@@ -116,14 +116,16 @@ def _importance(coverage: Coverage) -> Importance:
     )
 
 
-def _survey(runs: Sequence[Result], mixture: Mixture, log_evidence: float) -> Survey | None:
+def _survey(
+    runs: Sequence[Result], mixture: Mixture, log_evidence: float
+) -> ThinnedEvaluations | None:
     """The joined surveys of the runs that worked in the mixture's coordinates."""
     outer, parts = describe(split(mixture.coordinates)[1]), []
     for run in runs:
         assert run.mixture is not None and run.log_evidence is not None
         if run.mixture.survey and describe(split(run.mixture.coordinates)[1]) == outer:
             parts.append(run.mixture.survey.rescaled(run.log_evidence - log_evidence))
-    return Survey.join(parts) if parts else None
+    return ThinnedEvaluations.join(parts) if parts else None
 
 
 def _extras(runs: Sequence[Result]) -> tuple[Array | dict[str, Array] | None, list[str]]:

@@ -27,7 +27,7 @@ _FLOOR = 1e-8
 _TABLE_ENTRIES, _LEAST_COUNTED, _EM_STEPS, _OUTLIER_SHARE = 4_000_000, 500, 20, 1e-3
 
 
-class Coverage:
+class PooledRuns:
     """The points of all runs in one table, with the density of each run's draws at each of them.
 
     Attributes

@@ -12,7 +12,7 @@ from workbench._typing import Array
 from workbench.engine.kernels.resampling import stratified
 from workbench.engine.mixture.clustering import k_means
 from workbench.engine.results.combining.checks import different_targets
-from workbench.engine.results.combining.coverage import Coverage
+from workbench.engine.results.combining.coverage import PooledRuns
 
 _REFUSAL_SCORE, _FAULT_SCORE = 6.0, 5.0
 _LEAST_COMMON_DRAWS = 30
@@ -38,7 +38,7 @@ class Overlap:
 
 
 def checked_overlap(
-    coverage: Coverage, first: int, second: int, rng: np.random.Generator
+    coverage: PooledRuns, first: int, second: int, rng: np.random.Generator
 ) -> Overlap:
     """Raise an error if the two runs are seen to be of different targets."""
     pair = [first, second]
@@ -85,7 +85,7 @@ def _score(cells: Array, terms: Array, is_first: Array, sizes: Array) -> float:
 
 
 def _different_surface(
-    coverage: Coverage,
+    coverage: PooledRuns,
     rows: Array,
     is_first: Array,
     terms: Array,
@@ -145,7 +145,7 @@ def _residuals(
     return residuals
 
 
-def _strays_disagree(coverage: Coverage, host: int, visitor: int) -> bool:
+def _strays_disagree(coverage: PooledRuns, host: int, visitor: int) -> bool:
     """Whether the few draws of one run in another's bulk all found a far lower density there.
 
     This is the only test left for posteriors that lie apart. It needs a host whose mixture follows

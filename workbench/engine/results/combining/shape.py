@@ -12,7 +12,7 @@ from workbench.engine.kernels.resampling import stratified
 from workbench.engine.mixture import Mixture
 from workbench.engine.mixture.clustering import cluster_gaussians, k_means
 from workbench.engine.mixture.em import Regularisation, em_step
-from workbench.engine.results.combining.coverage import Coverage, outermost
+from workbench.engine.results.combining.coverage import PooledRuns, outermost
 from workbench.engine.results.modes import labels_of
 
 _DRAWS_PER_MODE, _EDGE_QUANTILE, _LEAST_MATCH = 100, 0.02, 0.2
@@ -27,7 +27,7 @@ class _Modes:
     labels: Array
 
 
-def pooled_labels(coverage: Coverage, rng: np.random.Generator) -> Array:
+def pooled_labels(coverage: PooledRuns, rng: np.random.Generator) -> Array:
     """Each run's own modes, joined where they coincide, and numbered from the heaviest."""
     own = [np.unique(labels_of(run), return_inverse=True)[1] for run in coverage.runs]
     starts = np.cumsum([0, *(each.max() + 1 for each in own)])
@@ -49,7 +49,7 @@ def pooled_labels(coverage: Coverage, rng: np.random.Generator) -> Array:
     return np.argsort(np.argsort(-np.bincount(groups, coverage.weights), kind="stable"))[groups]
 
 
-def _sampled(coverage: Coverage, labels: Array, index: int, rng: np.random.Generator) -> _Modes:
+def _sampled(coverage: PooledRuns, labels: Array, index: int, rng: np.random.Generator) -> _Modes:
     own = (coverage.owners == index) & np.isfinite(coverage.log_draws[index])
     picked = []
     for label in np.unique(labels[own]):
@@ -60,7 +60,7 @@ def _sampled(coverage: Coverage, labels: Array, index: int, rng: np.random.Gener
     return _Modes(rows, labels[rows])
 
 
-def _modes_at(coverage: Coverage, index: int, host: _Modes, rows: Array) -> Array:
+def _modes_at(coverage: PooledRuns, index: int, host: _Modes, rows: Array) -> Array:
     """The mode of one run that holds each of those rows, or -1."""
     z, log_draws = coverage.pull_back(coverage.mixture(index).coordinates)[0], coverage.log_draws
     by_mode = z[host.rows].reshape(-1, _DRAWS_PER_MODE, z.shape[1])
@@ -75,7 +75,7 @@ def _modes_at(coverage: Coverage, index: int, host: _Modes, rows: Array) -> Arra
     return found
 
 
-def fitted_mixture(coverage: Coverage, labels: Array, rng: np.random.Generator) -> Mixture:
+def fitted_mixture(coverage: PooledRuns, labels: Array, rng: np.random.Generator) -> Mixture:
     """Gaussians on each mode of the pooled sample, in the coordinates of one run's prior."""
     weights = coverage.weights
     candidates = [outermost(coverage.mixture(i).coordinates) for i in range(len(coverage.runs))]

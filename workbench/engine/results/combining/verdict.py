@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.results.combining.checks import fingerprint_of
-from workbench.engine.results.combining.coverage import Coverage
+from workbench.engine.results.combining.coverage import PooledRuns
 from workbench.engine.results.combining.overlap import Overlap
 from workbench.engine.results.moments import searched_for_modes
 from workbench.engine.results.result import Result
@@ -15,7 +15,7 @@ _NOTABLE_MASS, _SIGNIFICANT_SCORE = 0.005, 3.0
 _NOTABLE_OVERLAP = 0.05
 
 
-def missed_masses(coverage: Coverage) -> Array:
+def missed_masses(coverage: PooledRuns) -> Array:
     """The share of the pooled mass that each run failed to reach, or 0 if that could be noise."""
     missed = np.zeros(len(coverage.runs))
     for index, reached in enumerate(coverage.reached):
@@ -28,7 +28,7 @@ def missed_masses(coverage: Coverage) -> Array:
 
 
 def messages(
-    coverage: Coverage, missed: Array, overlaps: Sequence[Overlap]
+    coverage: PooledRuns, missed: Array, overlaps: Sequence[Overlap]
 ) -> tuple[list[str], list[str]]:
     """The faults and the notes."""
     runs = coverage.runs
@@ -50,7 +50,7 @@ def _was_stopped(run: Result) -> bool:
     return not run.finished and "resumable" in run.details
 
 
-def _unreliable_messages(coverage: Coverage) -> tuple[list[str], list[str]]:
+def _unreliable_messages(coverage: PooledRuns) -> tuple[list[str], list[str]]:
     runs = coverage.runs
     reliable = np.array([run.finished and not run.weighting.faults for run in runs])
     trusted = np.flatnonzero(reliable).tolist()
@@ -100,7 +100,7 @@ def _pair_faults(runs: Sequence[Result], overlaps: Sequence[Overlap]) -> list[st
     return dependent[:1] + inconsistent[:1]
 
 
-def _search_faults(coverage: Coverage, missed: Array) -> list[str]:
+def _search_faults(coverage: PooledRuns, missed: Array) -> list[str]:
     """Faults for mass that only one run found, which suggests more that none did (Good-Turing)."""
     searches = [
         index for index, run in enumerate(coverage.runs) if searched_for_modes(run) and run.finished
@@ -117,7 +117,7 @@ def _search_faults(coverage: Coverage, missed: Array) -> list[str]:
     ]
 
 
-def _unconfirmed_faults(coverage: Coverage, overlaps: Sequence[Overlap]) -> list[str]:
+def _unconfirmed_faults(coverage: PooledRuns, overlaps: Sequence[Overlap]) -> list[str]:
     """A chain of overlaps and shared fingerprints must join all the runs that count."""
     prints = [fingerprint_of(run).keys() for run in coverage.runs]
     groups = np.arange(len(prints))

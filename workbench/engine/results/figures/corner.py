@@ -19,9 +19,9 @@ from workbench.engine.results.figures.discrete import (
     violins,
 )
 from workbench.engine.results.figures.figure import FONT_SIZE, ReportFigure, fit_labels, tidy
-from workbench.engine.results.figures.layers import Layer
+from workbench.engine.results.figures.layers import PlottedSample
 from workbench.engine.results.figures.regions import histogram, regions
-from workbench.engine.results.figures.views import View
+from workbench.engine.results.figures.views import ParameterAxis
 
 _TRUTH: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": (0, (4, 2))}
 _LABEL_ROOM, _EDGE_ROOM, _LETTER_ROOM = 1.05, 0.15, 0.07  # inches
@@ -29,7 +29,10 @@ _SMALLEST_OUTLINE = 0.02  # of the panel
 
 
 def corner(
-    layers: Sequence[Layer], views: Sequence[View], masses: Sequence[float], notes: list[str]
+    layers: Sequence[PlottedSample],
+    views: Sequence[ParameterAxis],
+    masses: Sequence[float],
+    notes: list[str],
 ) -> ReportFigure:
     """`figure.axes` holds the lower triangle, row by row."""
     count = len(views)
@@ -81,7 +84,7 @@ def corner(
     return figure
 
 
-def marginals(layers: Sequence[Layer], views: Sequence[View]) -> ReportFigure:
+def marginals(layers: Sequence[PlottedSample], views: Sequence[ParameterAxis]) -> ReportFigure:
     columns = min(len(views), max(4, int(np.ceil(np.sqrt(len(views))))))
     rows, handles = -(-len(views) // columns), _handles(layers, views)
     width, height = (4.8, 3.2) if len(views) == 1 else (2.0 * columns, 1.6 * rows)
@@ -104,7 +107,7 @@ def marginals(layers: Sequence[Layer], views: Sequence[View]) -> ReportFigure:
     return figure
 
 
-def _handles(layers: Sequence[Layer], views: Sequence[View]) -> list[Line2D]:
+def _handles(layers: Sequence[PlottedSample], views: Sequence[ParameterAxis]) -> list[Line2D]:
     handles = [
         Line2D([], [], color=layer.colour, label=layer.name) for layer in layers if layer.name
     ]
@@ -113,7 +116,7 @@ def _handles(layers: Sequence[Layer], views: Sequence[View]) -> list[Line2D]:
     return handles
 
 
-def _holding(layers: Sequence[Layer], *views: View) -> list[Layer]:
+def _holding(layers: Sequence[PlottedSample], *views: ParameterAxis) -> list[PlottedSample]:
     return [
         layer
         for layer in layers
@@ -121,7 +124,7 @@ def _holding(layers: Sequence[Layer], *views: View) -> list[Layer]:
     ]
 
 
-def _marginal(axes: Axes, layers: Sequence[Layer], view: View) -> None:
+def _marginal(axes: Axes, layers: Sequence[PlottedSample], view: ParameterAxis) -> None:
     holding = _holding(layers, view)
     if view.separate:
         bars(axes, holding, view)
@@ -137,7 +140,13 @@ def _marginal(axes: Axes, layers: Sequence[Layer], view: View) -> None:
     axes.set_yticks([])
 
 
-def _pair(axes: Axes, layers: Sequence[Layer], x: View, y: View, masses: Sequence[float]) -> None:
+def _pair(
+    axes: Axes,
+    layers: Sequence[PlottedSample],
+    x: ParameterAxis,
+    y: ParameterAxis,
+    masses: Sequence[float],
+) -> None:
     holding = _holding(layers, x, y)
     if x.separate and y.separate:
         squares(axes, holding, x, y)
@@ -152,7 +161,12 @@ def _pair(axes: Axes, layers: Sequence[Layer], x: View, y: View, masses: Sequenc
 
 
 def _contours(
-    axes: Axes, layers: Sequence[Layer], x: View, y: View, masses: Sequence[float], crowded: bool
+    axes: Axes,
+    layers: Sequence[PlottedSample],
+    x: ParameterAxis,
+    y: ParameterAxis,
+    masses: Sequence[float],
+    crowded: bool,
 ) -> None:
     for layer in layers:
         points = np.column_stack([view.values(layer) for view in (x, y)])

@@ -9,9 +9,9 @@ from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
 from workbench._typing import Array
-from workbench.engine.results.figures.layers import Layer
+from workbench.engine.results.figures.layers import PlottedSample
 from workbench.engine.results.figures.regions import histogram
-from workbench.engine.results.figures.views import View
+from workbench.engine.results.figures.views import ParameterAxis
 
 _WIDEST = 0.84  # of the step between two values
 _MOST_BINS = 60
@@ -19,7 +19,7 @@ _LETTERS_ACROSS = 20
 _OUTLINED = 0.995  # of a violin's mass, so that stray points do not draw it out
 
 
-def bars(axes: Axes, layers: Sequence[Layer], view: View) -> None:
+def bars(axes: Axes, layers: Sequence[PlottedSample], view: ParameterAxis) -> None:
     """A bar chart of the probabilities, with several results side by side."""
     for index, layer in enumerate(layers):
         places, codes = np.unique(view.values(layer), return_inverse=True)
@@ -39,7 +39,9 @@ def integer_histogram(
     return np.histogram(values, edges, weights=weights)[0] / np.diff(edges), edges
 
 
-def squares(axes: Axes, layers: Sequence[Layer], x: View, y: View) -> None:
+def squares(
+    axes: Axes, layers: Sequence[PlottedSample], x: ParameterAxis, y: ParameterAxis
+) -> None:
     """A Hinton diagram of the joint probabilities."""
     tables = []
     for layer in layers:
@@ -52,7 +54,9 @@ def squares(axes: Axes, layers: Sequence[Layer], x: View, y: View) -> None:
             axes.add_patch(Rectangle(cell - side / 2, side, side, **_style(layer)))
 
 
-def violins(axes: Axes, layers: Sequence[Layer], x: View, y: View) -> None:
+def violins(
+    axes: Axes, layers: Sequence[PlottedSample], x: ParameterAxis, y: ParameterAxis
+) -> None:
     """For each value of the discrete one, a width that follows the joint density."""
     apart, along = (x, y) if x.separate else (y, x)
     binned = integer_histogram if along.whole else histogram
@@ -81,7 +85,7 @@ def _without_strays(density: Array) -> Array:
     return np.where(density >= least, density, 0.0)
 
 
-def slant_options(axes: Axes, view: View, always: bool) -> None:
+def slant_options(axes: Axes, view: ParameterAxis, always: bool) -> None:
     """Turn the options' labels where they would run into each other."""
     if view.options and (
         always or len(view.options) * max(map(len, view.tick_lines)) > _LETTERS_ACROSS
@@ -90,6 +94,6 @@ def slant_options(axes: Axes, view: View, always: bool) -> None:
             label.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")
 
 
-def _style(layer: Layer) -> dict[str, Any]:
+def _style(layer: PlottedSample) -> dict[str, Any]:
     shade = to_rgba(layer.colour, 0.3 * layer.filled)
     return {"facecolor": shade, "edgecolor": layer.colour, "linewidth": 0.8}

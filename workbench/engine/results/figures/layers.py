@@ -21,7 +21,7 @@ _ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
-class Layer:
+class PlottedSample:
     """One sample, by column.
 
     Attributes
@@ -55,7 +55,9 @@ class Layer:
         return tuple(name for name in self.names if name not in self.free)
 
 
-def result_layer(result: Result, name: str, index: int, asked: Collection[str] = ()) -> Layer:
+def result_layer(
+    result: Result, name: str, index: int, asked: Collection[str] = ()
+) -> PlottedSample:
     """Thinned by resampling, which bounds the work and drops points of negligible weight."""
     picked = stratified(result.weights, _MOST_POINTS, np.random.default_rng(0))
     rows, counts = np.unique(picked, return_counts=True)
@@ -65,7 +67,7 @@ def result_layer(result: Result, name: str, index: int, asked: Collection[str] =
     has_modes = result.mode_labels is not None or (
         result.mixture is not None and result.log_likelihood is not None
     )
-    return Layer(
+    return PlottedSample(
         name=captioned(name, result.reliable),
         colour=PALETTE[index % len(PALETTE)],
         columns=columns,
@@ -87,7 +89,7 @@ def _varies(values: Array) -> bool:
     return len(finite) > 0 and bool(np.ptp(finite) > _ROUNDING * np.abs(finite).max())
 
 
-def mixture_layers(result: Result, asked: Collection[str] = ()) -> list[Layer]:
+def mixture_layers(result: Result, asked: Collection[str] = ()) -> list[PlottedSample]:
     """The target as the weighted points show it, and over it draws from the mixture."""
     if result.mixture is None or result.log_likelihood is None:
         raise ValueError(

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from workbench._typing import Array
 from workbench.engine.results.figures.labels import text_label
-from workbench.engine.results.figures.layers import Layer
+from workbench.engine.results.figures.layers import PlottedSample
 from workbench.engine.results.moments import quantiles
 from workbench.engine.results.quantities import (
     columns_named,
@@ -32,7 +32,7 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @dataclass(frozen=True)
-class View:
+class ParameterAxis:
     """One parameter's axis.
 
     Attributes
@@ -66,7 +66,7 @@ class View:
     def tick_lines(self) -> list[str]:
         return [line for option in self.options or () for line in _option_text(option).split("\n")]
 
-    def values(self, layer: Layer) -> Array:
+    def values(self, layer: PlottedSample) -> Array:
         """Where the layer's points lie on this axis."""
         values = layer.columns[self.name]
         if self.options is None:
@@ -81,7 +81,7 @@ class View:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.log10(values) if self.log else values
 
-    def support(self, layer: Layer) -> Array:
+    def support(self, layer: PlottedSample) -> Array:
         """The part of the range shown in which the layer can have points."""
         if self.circle is not None:
             return np.clip(np.cumsum(self.circle), self.low, self.high)
@@ -149,8 +149,8 @@ def _option_text(label: str) -> str:
 
 
 def choose_views(
-    layers: Sequence[Layer], room: int, parameters: Any, truths: Any, labels: Any, log: Any
-) -> list[View]:
+    layers: Sequence[PlottedSample], room: int, parameters: Any, truths: Any, labels: Any, log: Any
+) -> list[ParameterAxis]:
     variables = {name: owner for layer in layers for name, owner in layer.variables.items()}
     usual = _usual(layers, room)
     names = usual if parameters is None else _shown("parameters", parameters, layers, variables)
@@ -168,7 +168,7 @@ def choose_views(
     labels = labels_by_column(_by_name("labels", labels, orders, names), variables)
     return [
         _view(
-            View(name, text_label(labels.get(name, name))),
+            ParameterAxis(name, text_label(labels.get(name, name))),
             [layer for layer in layers if name in layer.columns],
             truths.get(name),
             None if logged is None else name in logged,
@@ -177,7 +177,7 @@ def choose_views(
     ]
 
 
-def _usual(layers: Sequence[Layer], room: int) -> list[str]:
+def _usual(layers: Sequence[PlottedSample], room: int) -> list[str]:
     """The free parameters and derived quantities, and the extras if all of them fit as well."""
     names = dict.fromkeys(name for layer in layers for name in layer.free)
     names |= dict.fromkeys(name for layer in layers for name in layer.derived)
@@ -186,7 +186,7 @@ def _usual(layers: Sequence[Layer], room: int) -> list[str]:
 
 
 def _shown(
-    option: str, given: Any, layers: Sequence[Layer], variables: Mapping[str, Variable]
+    option: str, given: Any, layers: Sequence[PlottedSample], variables: Mapping[str, Variable]
 ) -> list[str]:
     shown = []
     for name in [given] if isinstance(given, str) else given:
@@ -225,7 +225,9 @@ def _truths_by_column(
     return found
 
 
-def _view(view: View, layers: Sequence[Layer], truth: Any, log: bool | None) -> View:
+def _view(
+    view: ParameterAxis, layers: Sequence[PlottedSample], truth: Any, log: bool | None
+) -> ParameterAxis:
     name, variables = view.name, [layer.variables[view.name] for layer in layers]
     if any(variable.options is not None for variable in variables):
         return _category_view(view, variables, truth, log)
@@ -259,7 +261,9 @@ def _view(view: View, layers: Sequence[Layer], truth: Any, log: bool | None) -> 
     return replace(view, low=max(low - margin, ends[0]), high=min(high + margin, ends[1]))
 
 
-def _category_view(view: View, variables: Sequence[Variable], truth: Any, log: bool | None) -> View:
+def _category_view(
+    view: ParameterAxis, variables: Sequence[Variable], truth: Any, log: bool | None
+) -> ParameterAxis:
     if log:
         raise ValueError(f"log names {view.name!r}, which is a category.")
     if any(variable.options is None for variable in variables):
@@ -282,7 +286,9 @@ def _label_of(truth: Any, name: str, variables: Sequence[Variable]) -> str:
     raise ValueError(f"truths gives {name!r} the value {truth!r}. Its options are {list(labels)}.")
 
 
-def _integer_view(view: View, layers: Sequence[Layer], truth: Any) -> View:
+def _integer_view(
+    view: ParameterAxis, layers: Sequence[PlottedSample], truth: Any
+) -> ParameterAxis:
     ends = [end for layer in layers for span in _spans(view.values(layer), layer) for end in span]
     for layer in layers:  # a rare value beside a dominant one is no heavy tail
         ends += list(
@@ -303,7 +309,7 @@ def _spans_decades(values: Array, weights: Array) -> bool:
     return bool(values.min() > 0 and high > 20 * middle and middle > 10 * low)
 
 
-def _spans(values: Array, layer: Layer) -> list[tuple[float, float]]:
+def _spans(values: Array, layer: PlottedSample) -> list[tuple[float, float]]:
     """Each mode's range, with a heavy tail cut short so that the bulk stays visible."""
     spans, masses = [], np.bincount(layer.modes, layer.weights)
     for mode in np.flatnonzero(masses >= min(_LIGHTEST_MODE, masses.max())):

@@ -9,7 +9,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.coordinates.bounds import strictly_inside
 from workbench.engine.coordinates.description import MissingPriorError
-from workbench.engine.mixture.survey import UNEXPLAINED, Survey, split
+from workbench.engine.mixture.survey import UNEXPLAINED, ThinnedEvaluations, split
 from workbench.engine.results.reweighting.priors import REMEDY, Aligned
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def unmapped_faults(change: Change) -> list[str]:
 
 
 @np.errstate(all="ignore")
-def _known_faults(change: Change, survey: Survey | None) -> list[str]:
+def _known_faults(change: Change, survey: ThinnedEvaluations | None) -> list[str]:
     """Surveyed points that the mixture does not explain stand for modes as wide as the main one."""
     mixture = change.result.mixture
     if survey is None or mixture is None:
@@ -132,7 +132,7 @@ def _tail_faults(change: Change) -> list[str]:
     ]
 
 
-def _unknown_faults(change: Change, survey: Survey | None) -> list[str]:
+def _unknown_faults(change: Change, survey: ThinnedEvaluations | None) -> list[str]:
     """A mode that was too light to leave a record matters once it is amplified enough."""
     # In many dimensions a prior that suits the data still has draws that it favours far more.
     allowance = np.sqrt(change.new.prior.dimension)
@@ -152,7 +152,7 @@ def _unknown_faults(change: Change, survey: Survey | None) -> list[str]:
     ]
 
 
-def _is_quadratic(survey: Survey) -> bool:
+def _is_quadratic(survey: ThinnedEvaluations) -> bool:
     """Whether one parabola gives the log-likelihood everywhere, so that no other mode stood out."""
     survey = survey.take(np.isfinite(survey.log_likelihood))
     depths = survey.log_likelihood.max() - survey.log_likelihood

@@ -61,7 +61,7 @@ class _Columns:
 
 
 @dataclass(frozen=True)
-class Balance:
+class BalanceHeuristic:
     """All rounds in one frame, and the points of the recent ones.
 
     Attributes
@@ -79,7 +79,7 @@ class Balance:
     retired: tuple[tuple[float, float], ...] = ()
 
     @classmethod
-    def empty(cls, frame: Frame) -> "Balance":
+    def empty(cls, frame: Frame) -> "BalanceHeuristic":
         none = np.empty(0)
         columns = _Columns(np.empty((0, frame.dimension)), none, none, none, none.astype(int))
         return cls(frame, (), columns, np.empty((0, 0)))
@@ -96,7 +96,9 @@ class Balance:
     def has_density(self) -> bool:
         return bool((self.log_target > -np.inf).any())
 
-    def plus(self, proposal: Proposal, draws: Evaluated, of_the_fit: bool = True) -> "Balance":
+    def plus(
+        self, proposal: Proposal, draws: Evaluated, of_the_fit: bool = True
+    ) -> "BalanceHeuristic":
         if self._is_full:
             return self._without_oldest().plus(proposal, draws, of_the_fit)
         # A warp can throw a draw to infinity, where no target has mass.
@@ -116,7 +118,7 @@ class Balance:
             self, rounds=(*self.rounds, latest), columns=self.columns.plus(new), log_proposals=table
         )
 
-    def plus_states(self, v: Array, log_target: Array, weights: Array) -> "Balance":
+    def plus_states(self, v: Array, log_target: Array, weights: Array) -> "BalanceHeuristic":
         """A copy that includes the weighted states of Markov chains on the target."""
         log_prior, n = self.frame.log_prior_density(v), len(v)
         new = _Columns(v, log_target, log_prior, np.log(n * weights), np.full(n, _STATE))
@@ -209,11 +211,11 @@ class Balance:
         rows = [each.proposal.log_density(new.v, new.log_prior, pulled) for each in self._recent]
         return np.hstack([self.log_proposals, np.reshape(rows, (len(rows), len(new.v)))])
 
-    def _only(self, kept: Array) -> "Balance":
+    def _only(self, kept: Array) -> "BalanceHeuristic":
         table = self.log_proposals[:, kept]
         return replace(self, columns=self.columns.take(kept), log_proposals=table)
 
-    def _without_oldest(self) -> "Balance":
+    def _without_oldest(self) -> "BalanceHeuristic":
         oldest = len(self.retired)
         verdict = float(self.efficiencies[oldest]), self.log_evidence
         rest = self._only(self.columns.origins != oldest)

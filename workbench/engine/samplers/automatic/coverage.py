@@ -10,7 +10,7 @@ from workbench._typing import Array
 from workbench.engine.kernels.resampling import stratified
 from workbench.engine.kernels.threads import slices
 from workbench.engine.results.diagnostics import clip_largest
-from workbench.engine.samplers.automatic.balance import Balance
+from workbench.engine.samplers.automatic.balance import BalanceHeuristic
 from workbench.engine.samplers.automatic.fitting.fit import Fit
 from workbench.engine.samplers.automatic.frame import Frame
 from workbench.engine.samplers.automatic.ledger import Points
@@ -22,7 +22,7 @@ _SPREADS, _SLACK = 5.0, 0.2
 
 
 @dataclass(frozen=True)
-class Coverage:
+class MeasuredFit:
     """A fit, with the draws that have measured the evidence.
 
     Attributes
@@ -33,7 +33,7 @@ class Coverage:
         The symmetries under which the fit is invariant, without the identity.
     """
 
-    balance: Balance
+    balance: BalanceHeuristic
     fit: Fit
     largest_excess: float
     group: Sequence[Symmetry] = ()

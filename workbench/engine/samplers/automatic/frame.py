@@ -13,7 +13,7 @@ from scipy.special import ndtr
 
 from workbench._typing import Array
 from workbench.engine.coordinates import Chain
-from workbench.engine.coordinates.probing import Profile, evenly_spread
+from workbench.engine.coordinates.probing import MarginalMaps, evenly_spread
 from workbench.engine.coordinates.straightening import PERIOD, UNCHANGED, Straightening
 from workbench.engine.kernels.moments import invert_triangular, triangular_root
 from workbench.engine.mixture import Full
@@ -115,8 +115,8 @@ class Frame(Surface):
         return evaluated
 
     @cached_property
-    def profile(self) -> Profile:
-        return Profile.of(self.prior)
+    def profile(self) -> MarginalMaps:
+        return MarginalMaps.of(self.prior)
 
     @cached_property
     def periodic(self) -> Array:

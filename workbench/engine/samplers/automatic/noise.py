@@ -7,7 +7,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.coordinates.circular import off_its_circle
 from workbench.engine.kernels.spread import representative_rows
-from workbench.engine.samplers.automatic.balance import Balance
+from workbench.engine.samplers.automatic.balance import BalanceHeuristic
 from workbench.engine.samplers.plan import Batch, Plan
 from workbench.engine.samplers.search.slopes import Noise
 from workbench.engine.samplers.surface import Evaluated, Surface
@@ -26,7 +26,7 @@ def measure_noise(evaluated: Evaluated) -> Plan[Noise]:
     return replace(noise, absolute=float(np.sqrt((gaps**2).mean() / 2)))
 
 
-def largest_noise(balance: Balance, noise: Noise) -> Plan[float]:
+def largest_noise(balance: BalanceHeuristic, noise: Noise) -> Plan[float]:
     """The scatter of repeated calls over the posterior, at the points where there is any."""
     rounds = [each for each in balance.rounds if each.of_the_fit][-_ROUNDS_REPEATED:]
     draws = Evaluated.join([each.draws for each in rounds])

@@ -9,13 +9,13 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.kernels.logspace import log_sum
 from workbench.engine.results.diagnostics import Importance, pareto_k
-from workbench.engine.samplers.automatic.balance import Balance, Round
+from workbench.engine.samplers.automatic.balance import BalanceHeuristic, Round
 from workbench.engine.samplers.surface import Evaluated
 
 _LEAST_RELATIVE_EFFICIENCY = 0.15
 
 
-def pooling_factors(balance: Balance) -> Array:
+def pooling_factors(balance: BalanceHeuristic) -> Array:
     """Each round's pooling factor: its efficiency, which minimises the variance.
 
     Rounds of far lower efficiency get zero.
@@ -44,7 +44,7 @@ class Pool:
         self.log_evidence = float(log_sum(self.log_weights))
 
     @classmethod
-    def of(cls, balance: Balance) -> "Pool":
+    def of(cls, balance: BalanceHeuristic) -> "Pool":
         return cls(balance.rounds, pooling_factors(balance))
 
     @cached_property

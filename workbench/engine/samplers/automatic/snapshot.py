@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.mixture import Mixture
-from workbench.engine.mixture.survey import Survey
+from workbench.engine.mixture.survey import ThinnedEvaluations
 from workbench.engine.results import Result
 from workbench.engine.results.basins import mode_labels
 from workbench.engine.samplers.assembly import evaluated_result, unevaluated_result, weighting
@@ -135,10 +135,10 @@ class Snapshot:
             result = extension.merged(self.earlier, result, self.seed)
         return with_error_of_prior(self.frame.target, result) if self.finished else result
 
-    def _survey(self, pool: Pool, mixture: Mixture) -> Survey:
+    def _survey(self, pool: Pool, mixture: Mixture) -> ThinnedEvaluations:
         survey = survey_of(self.frame, pool, mixture, self.peaks, np.random.default_rng(self.seed))
         extended = self.earlier and self.earlier.mixture and self.earlier.mixture.survey
-        return Survey.join([survey, extended]) if extended else survey
+        return ThinnedEvaluations.join([survey, extended]) if extended else survey
 
     def _labels(self, result: Result, v: Array) -> Array:
         assert result.log_likelihood is not None

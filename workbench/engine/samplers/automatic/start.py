@@ -10,7 +10,7 @@ from workbench.engine.mixture import Mixture
 from workbench.engine.results import Result
 from workbench.engine.samplers.assembly import spare_seed
 from workbench.engine.samplers.automatic import extension, limits, warm_start
-from workbench.engine.samplers.automatic.balance import Balance
+from workbench.engine.samplers.automatic.balance import BalanceHeuristic
 from workbench.engine.samplers.automatic.explore.climbers import LOG_WORTH_KEEPING
 from workbench.engine.samplers.automatic.explore.first_climbs import few_scouts
 from workbench.engine.samplers.automatic.explore.schedule import Schedule
@@ -164,7 +164,7 @@ def _start_cold(run: Run, guesses: Array) -> Plan[Peak]:
     else:
         scouts = yield from scout(plain, count, run.rng, divisible=True, with_x0=False)
         # The prior draws are a first, crude importance sample.
-        fair = Balance.empty(plain).plus(Proposal(plain, None), scouts.take(slice(count)))
+        fair = BalanceHeuristic.empty(plain).plus(Proposal(plain, None), scouts.take(slice(count)))
         run.update(frame=plain, fit=Fit.of(prior_gaussian(plain)), pool=Pool.of(fair))
         yield run.step("scouting")
         yield from _prepare_search(run, scouts)

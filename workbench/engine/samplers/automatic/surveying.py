@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.mixture import Mixture
-from workbench.engine.mixture.survey import UNEXPLAINED, Survey, split
+from workbench.engine.mixture.survey import UNEXPLAINED, ThinnedEvaluations, split
 from workbench.engine.samplers.automatic.frame import Frame
 from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.automatic.pooling import Pool
@@ -22,7 +22,7 @@ _BANDS, _BEST_PER_BAND, _OTHERS_PER_BAND = 24, 8, 40
 
 def survey_of(
     frame: Frame, pool: Pool, mixture: Mixture, peaks: Sequence[Peak], rng: np.random.Generator
-) -> Survey:
+) -> ThinnedEvaluations:
     """The best points of far regions, the light peaks, the tails and a sample of the draws."""
     inner = split(mixture.coordinates)[0]
 
@@ -42,7 +42,7 @@ def survey_of(
     own = frame.to_z(drawn.z, drawn.log_density)
     log_prior = np.where(met.heights > -np.inf, frame.prior.log_density_unconstrained(met.z), 0.0)
     both = Points.join([met, own])
-    survey = Survey.of(
+    survey = ThinnedEvaluations.of(
         np.concatenate([frame.target.coordinates.to_user(met.z), drawn.x]),
         both.z,
         np.append(met.heights - log_prior, drawn.log_likelihood),

@@ -10,8 +10,8 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.logspace import log_sum
-from workbench.engine.samplers.automatic.balance import Balance
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.balance import BalanceHeuristic
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.fitting.fit import Fit
 from workbench.engine.samplers.automatic.proposal import PRIOR_SHARE, Proposal
 from workbench.engine.samplers.plan import Plan
@@ -23,7 +23,7 @@ class Finder(Protocol):
 
     name: str
 
-    def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
+    def search(self, known: MeasuredFit, effort: float) -> Plan[list[Peak]]:
         """Gaussians in z that may hold mass which `known` lacks, for about `effort` evaluations."""
         ...
 
@@ -37,12 +37,12 @@ class Admission:
     log_gain
         The log ratio of the candidates' mass to the evidence known before.
     balance
-        The earlier `Balance`, plus the draws that measured the candidates.
+        The earlier `BalanceHeuristic`, plus the draws that measured the candidates.
     """
 
     peaks: list[Peak]
     log_gain: float
-    balance: Balance
+    balance: BalanceHeuristic
 
     @property
     def share(self) -> float:
@@ -50,7 +50,7 @@ class Admission:
 
 
 def admit(
-    candidates: list[Peak], known: Coverage, least_share: float, rng: np.random.Generator
+    candidates: list[Peak], known: MeasuredFit, least_share: float, rng: np.random.Generator
 ) -> Plan[Admission]:
     """Measure by importance sampling the uncovered mass under each candidate.
 

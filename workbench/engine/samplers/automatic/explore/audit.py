@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.mixture import Full
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.explore.moves import Moves
 from workbench.engine.samplers.automatic.frame import Frame
 from workbench.engine.samplers.automatic.ledger import Points
@@ -22,7 +22,7 @@ _STEPS_BETWEEN_STATES = 5
 _MOST_CANDIDATES = 40
 
 
-class Chains:
+class AuditChains:
     """The audit's chains. They detect missed mass but cannot measure it, so act as a finder too.
 
     Attributes
@@ -40,7 +40,7 @@ class Chains:
     ) -> None:
         self._frame, self._rng, self._report = frame, rng, report
 
-    def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
+    def search(self, known: MeasuredFit, effort: float) -> Plan[list[Peak]]:
         steps = int(np.clip(np.sqrt(effort) / 4, *_STEPS))
         starts, weights = known.fringe(max(int(effort / steps), _LEAST_CHAINS), self._rng)
         states = starts
@@ -57,13 +57,13 @@ class Chains:
         rows = np.argsort(-excess)[: min((excess > known.tolerance).sum(), _MOST_CANDIDATES)]
         return _shaped_as_at(starts.z[rows], states.take(rows), known) if len(rows) else []
 
-    def escaped_share(self, known: Coverage, ratio: float) -> float:
+    def escaped_share(self, known: MeasuredFit, ratio: float) -> float:
         """The share of the states whose weight would be over `ratio` times the effective mean."""
         efficiency = max(known.balance.efficiency, 1e-9)
         return float(self.weights @ (known.excess(self.states) > np.log(ratio / efficiency)))
 
 
-def _shaped_as_at(starts: Array, ends: Points, known: Coverage) -> list[Peak]:
+def _shaped_as_at(starts: Array, ends: Points, known: MeasuredFit) -> list[Peak]:
     """A Gaussian at each chain's end, shaped as the component where it started."""
     frame, components = known.frame, known.fit.linearised()
     assert isinstance(components.form, Full)

@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.sobol import sobol_normals
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.explore.mixed_climbers import MixedClimbers
 from workbench.engine.samplers.automatic.frame import Frame, SearchFrame
 from workbench.engine.samplers.plan import Plan
@@ -38,7 +38,7 @@ class Categories:
         cost = _LEAST_SCOUTS + (_FIRST_CLIMBS + 1) * (self._cells.continuous.sum() + 4) ** 2
         self._most = max(int(_AFFORDABLE // cost), 32)
 
-    def search(self, known: Coverage | None, effort: float) -> Plan[list[Peak]]:
+    def search(self, known: MeasuredFit | None, effort: float) -> Plan[list[Peak]]:
         waiting = [each for each in self._listed() if each.tobytes() not in self._searched]
         self._searched.update(each.tobytes() for each in waiting)
         scouts = int(np.clip(_SCOUTS_IN_ALL / max(len(waiting), 1), _LEAST_SCOUTS, FIRST_SCOUTS))

@@ -16,7 +16,7 @@ _FEW_VALUES, _FEW_IF_SEPARATE, _LIKELY = 12, 256, np.array([-3.0, 3.0])
 _ONE_SD = 0.5 + np.array([-1, 1]) / np.sqrt(12)  # in a uniform cell
 
 
-class Cells:
+class DiscreteCells:
     """The discrete coordinates of a frame. Their values are handled as ranks, from 0 upwards.
 
     Attributes

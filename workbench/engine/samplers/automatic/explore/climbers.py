@@ -9,7 +9,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.kernels.logspace import log_sum
 from workbench.engine.kernels.moments import triangular_root
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.explore.paths import Paths
 from workbench.engine.samplers.automatic.frame import SearchFrame
 from workbench.engine.samplers.automatic.ledger import Points
@@ -53,7 +53,7 @@ class Climbers:
         self._frame, self._report = frame, report
         self._slopes = slopes_for(frame, noise)
         self.peaks = Peaks(frame.dimension)
-        self._known: Coverage | None = None
+        self._known: MeasuredFit | None = None
         self.count = self.cost = self.lonely_ends = self._earlier_lonely_ends = self._first_new = 0
         self._abandoned_at: list[float] = []
         self._log_masses: list[float] = []
@@ -135,7 +135,7 @@ class Climbers:
         """The peaks whose mass would show in the answer."""
         return np.flatnonzero(self._log_shares() > _LOG_NOTABLE).tolist()
 
-    def climb_from(self, v: Array, heights: Array, known: Coverage | None) -> Plan[list[Peak]]:
+    def climb_from(self, v: Array, heights: Array, known: MeasuredFit | None) -> Plan[list[Peak]]:
         """The new peaks that may hold mass, heaviest first, in z."""
         self._known, self._first_new = known, len(self.peaks)
         climbs = [

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.explore.cells import has_cells
 from workbench.engine.samplers.automatic.explore.climbers import Climbers
 from workbench.engine.samplers.automatic.explore.mixed_climbers import MixedClimbers
@@ -77,7 +77,7 @@ class Climbs:
         self._adopted = scouts.take(slice(-_MOST_ADOPTED, None))
         self._plain.ledger.costs[self.name] += credit
 
-    def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
+    def search(self, known: MeasuredFit, effort: float) -> Plan[list[Peak]]:
         warm = len(self.given) or not len(self.climbers.peaks)
         peaks = (yield from self._begin_warm(known)) if warm else []
         if not self.prior_draws:
@@ -102,12 +102,12 @@ class Climbs:
             peaks += yield from self.climbers.shapes_at(v, high.heights)
         return peaks
 
-    def follow_leads(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
+    def follow_leads(self, known: MeasuredFit, effort: float) -> Plan[list[Peak]]:
         """Climb from the points of outlying weight that any other part of the run has met."""
         outlying = self._leads(self._unseen(), known, remote=False)
         return (yield from self._climb_from(self._best(outlying, self._affordable(effort)), known))
 
-    def _begin_warm(self, known: Coverage) -> Plan[list[Peak]]:
+    def _begin_warm(self, known: MeasuredFit) -> Plan[list[Peak]]:
         """Find peaks for a fit that came from `start`, since ranking the scouts needs them."""
         draws = known.sample(500, self._rng)
         starts = [draws.take(self._promising(draws, draws.heights, 4))]
@@ -117,7 +117,7 @@ class Climbs:
             starts.append(given.take(known.excess(given) > known.largest_excess))
         return (yield from self._climb_from(Points.join(starts), None))
 
-    def _begin_afar(self, known: Coverage) -> Plan[list[Peak]]:
+    def _begin_afar(self, known: MeasuredFit) -> Plan[list[Peak]]:
         """Make the first prior draws and climbs of a cold start, which a warm start needs too."""
         frame, adopted = self._frame, [] if self._adopted is None else [self._adopted]
         n = max(FIRST_SCOUTS - sum(map(len, adopted)), _LEAST_FRESH_SCOUTS)
@@ -165,7 +165,7 @@ class Climbs:
         points = points.take(~predicted)
         return [(points, scores[~predicted]), (points, points.heights)]
 
-    def _redraw(self, known: Coverage, n: int) -> Plan[list[tuple[Points, Array]]]:
+    def _redraw(self, known: MeasuredFit, n: int) -> Plan[list[tuple[Points, Array]]]:
         """Scouts that redraw a few coordinates of a posterior draw.
 
         Unlike draws from the whole prior, these stay informative if one parameter dominates.
@@ -183,7 +183,7 @@ class Climbs:
         apart = known.remoteness(points.z) > 1
         return [(points.take(apart), gains[new.alive][apart]), *self._leads(points, known)]
 
-    def _cross(self, known: Coverage, n: int) -> Plan[list[tuple[Points, Array]]]:
+    def _cross(self, known: MeasuredFit, n: int) -> Plan[list[tuple[Points, Array]]]:
         """Scouts that join parts of two modes, as when each has one of two signals right."""
         if not n:
             return []
@@ -203,7 +203,7 @@ class Climbs:
         return points
 
     def _leads(
-        self, points: Points, known: Coverage, remote: bool = True
+        self, points: Points, known: MeasuredFit, remote: bool = True
     ) -> list[tuple[Points, Array]]:
         """Points of outlying weight, and if `remote` those far from the fit, each with a score."""
         points = points.take(np.argsort(-points.heights)[: _ENTRIES_SEEN // points.z.shape[1]])
@@ -234,7 +234,7 @@ class Climbs:
         cost = climbers.cost / climbers.count if climbers.cost else (self._frame.dimension + 4) ** 2
         return int(np.clip(effort / cost, 2, _MAX_CLIMBS_PER_WAVE))
 
-    def _climb_from(self, points: Points, known: Coverage | None) -> Plan[list[Peak]]:
+    def _climb_from(self, points: Points, known: MeasuredFit | None) -> Plan[list[Peak]]:
         v = self._frame.straightening.from_user(points.z)
         return (yield from self.climbers.climb_from(v, points.heights, known))
 
@@ -243,7 +243,7 @@ class Climbs:
         self.zero_draws += int((fair_heights == -np.inf).sum())
 
 
-class Leads:
+class ClimbsFromDraws:
     """Multi-start optimisation as a finder that starts only from points already evaluated."""
 
     name = Climbs.name

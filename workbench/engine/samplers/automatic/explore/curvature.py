@@ -12,7 +12,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.kernels.moments import triangular_root
 from workbench.engine.mixture import Full
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.plan import Plan, Step
 from workbench.engine.samplers.search.climb import Climb
@@ -34,7 +34,7 @@ class Curvature:
     ) -> None:
         self._noise, self._rng, self._report = noise, rng, report
 
-    def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
+    def search(self, known: MeasuredFit, effort: float) -> Plan[list[Peak]]:
         frame, balance = known.frame, known.balance
         v, log_target = balance.v[-_DRAWS_SEEN:], balance.log_target[-_DRAWS_SEEN:]
         v, log_target = v[log_target > -np.inf], log_target[log_target > -np.inf]
@@ -62,7 +62,7 @@ class Curvature:
         found = yield from in_lockstep(frame, probes, lambda: self._report(points.z[rows]))
         return [frame.peak_to_z(peak) for peak in found if peak is not None]
 
-    def _explore(self, climb: Climb, known: Coverage, floor: float) -> Probe[Peak | None]:
+    def _explore(self, climb: Climb, known: MeasuredFit, floor: float) -> Probe[Peak | None]:
         frame, slopes = known.frame, slopes_for(known.frame, self._noise)
 
         def where() -> Points:

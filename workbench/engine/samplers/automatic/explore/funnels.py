@@ -13,8 +13,8 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.kernels.moments import triangular_root
 from workbench.engine.mixture import Full
-from workbench.engine.samplers.automatic.coverage import Coverage
-from workbench.engine.samplers.automatic.explore.cells import Cells, has_cells
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
+from workbench.engine.samplers.automatic.explore.cells import DiscreteCells, has_cells
 from workbench.engine.samplers.automatic.frame import Frame
 from workbench.engine.samplers.plan import Plan, Step
 from workbench.engine.samplers.search.lockstep import in_lockstep
@@ -57,7 +57,7 @@ class Funnels:
     ) -> None:
         self._noise, self._rng, self._report = noise, rng, report
 
-    def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
+    def search(self, known: MeasuredFit, effort: float) -> Plan[list[Peak]]:
         frame, sample = known.frame, known.sample(1000, self._rng)
         if not 2 <= frame.dimension <= _LARGEST_DIMENSION:
             return []
@@ -69,7 +69,7 @@ class Funnels:
         sds = np.linalg.norm(root, axis=1)
         continuous, within_cell = np.ones(frame.dimension, bool), np.zeros(frame.dimension)
         if has_cells(frame):
-            cells = Cells(frame)
+            cells = DiscreteCells(frame)
             continuous, within_cell[cells.axes] = cells.continuous, cells.sds(v[start])
         if continuous.sum() < 2:
             return []

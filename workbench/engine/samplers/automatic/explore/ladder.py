@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.moments import triangular_root
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.search.peaks import Peak
 
@@ -20,7 +20,7 @@ _WIDEST = 0.7  # in the prior's sds
 class Ladder:
     name = "ladder"
 
-    def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
+    def search(self, known: MeasuredFit, effort: float) -> Plan[list[Peak]]:
         yield from ()
         centre = known.frame.peak_to_z(known.fit.components()[0])
         return rungs(centre, known.frame.prior.scale)

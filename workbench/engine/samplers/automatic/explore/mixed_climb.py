@@ -11,7 +11,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.moments import triangular_root
-from workbench.engine.samplers.automatic.explore.cells import Cells
+from workbench.engine.samplers.automatic.explore.cells import DiscreteCells
 from workbench.engine.samplers.search.climb import Climb
 from workbench.engine.samplers.search.slopes import Differences, Probe
 from workbench.engine.samplers.search.subspace import holding
@@ -44,7 +44,7 @@ class MixedClimb(Climb):
     """
 
     def __init__(
-        self, z: Array, height: float, root: Array, scale: Array, cells: Cells, held: Array
+        self, z: Array, height: float, root: Array, scale: Array, cells: DiscreteCells, held: Array
     ) -> None:
         super().__init__(z, height, root, scale)
         self._cells, self.held, self._free = cells, held, cells.continuous

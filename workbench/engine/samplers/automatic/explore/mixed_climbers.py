@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.samplers.automatic.coverage import Coverage
-from workbench.engine.samplers.automatic.explore.cells import Cells
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
+from workbench.engine.samplers.automatic.explore.cells import DiscreteCells
 from workbench.engine.samplers.automatic.explore.climbers import Climbers
 from workbench.engine.samplers.automatic.explore.mixed_climb import MixedClimb
 from workbench.engine.samplers.automatic.frame import SearchFrame
@@ -30,14 +30,14 @@ class MixedClimbers(Climbers):
 
     def __init__(self, frame: SearchFrame, noise: Noise, report: Callable[[Array], Step]) -> None:
         super().__init__(frame, noise, report)
-        self.cells, self._slopes = Cells(frame), Differences(noise)
+        self.cells, self._slopes = DiscreteCells(frame), Differences(noise)
         self.separate = np.zeros(len(self.cells.axes), bool)
         self._held: list[Array] = []
         self._unexpanded: list[MixedClimb] = []
         self._visited: set[bytes] = set()
 
     def climb_from(
-        self, v: Array, heights: Array, known: Coverage | None, held: Array | None = None
+        self, v: Array, heights: Array, known: MeasuredFit | None, held: Array | None = None
     ) -> Plan[list[Peak]]:
         """`held` has a row for each climb, which marks the discrete values that it must keep."""
         free = np.zeros((len(v), len(self.cells.axes)), bool)

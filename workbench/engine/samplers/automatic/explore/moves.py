@@ -6,7 +6,7 @@ from workbench._typing import Array
 from workbench.engine.kernels.logspace import log_sum
 from workbench.engine.mixture import Full
 from workbench.engine.mixture.gaussians import Gaussians
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.frame import Frame
 from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.plan import Plan
@@ -24,7 +24,7 @@ class Moves(BlindMoves):
         self,
         frame: Frame,
         rng: np.random.Generator,
-        known: Coverage | None = None,
+        known: MeasuredFit | None = None,
         focus: Array | None = None,
     ) -> None:
         super().__init__(frame, rng, frame.periodic, focus)

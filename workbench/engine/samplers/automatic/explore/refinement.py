@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.logspace import log
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.explore.admission import Admission
 from workbench.engine.samplers.automatic.fitting.adaptation import Adaptation
 from workbench.engine.samplers.automatic.fitting.fit import Fit
@@ -23,10 +23,10 @@ _ROUNDS, _DRAWS_PER_DIMENSION = (3, 10), 120
 _LOG_STILL_GROWING = 0.2
 
 
-class _Residual(Frame):
+class _UnexplainedDensity(Frame):
     """The target, less what the fit accounts for."""
 
-    def __init__(self, known: Coverage) -> None:
+    def __init__(self, known: MeasuredFit) -> None:
         super().__init__(known.frame.target, known.frame.straightening, known.frame.ledger)
         self.periods, self._known = known.frame.periods, known
 
@@ -38,10 +38,10 @@ class _Residual(Frame):
 
 
 def refined(
-    found: Admission, known: Coverage, tuning: Tuning, rng: np.random.Generator
+    found: Admission, known: MeasuredFit, tuning: Tuning, rng: np.random.Generator
 ) -> Plan[Admission]:
     """Draw and refit until the mass under the finds has stopped growing."""
-    frame = _Residual(known)
+    frame = _UnexplainedDensity(known)
     first = Fit.of(frame.gaussians_on(found.peaks))
     adaptation, masses = Adaptation(frame, first, tuning, rng, known.group), list[float]()
     adaptation.rugged = True

@@ -7,9 +7,9 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.samplers.automatic.explore.admission import Finder
-from workbench.engine.samplers.automatic.explore.audit import Chains
+from workbench.engine.samplers.automatic.explore.audit import AuditChains
 from workbench.engine.samplers.automatic.explore.categories import Categories
-from workbench.engine.samplers.automatic.explore.climbs import Climbs, Leads
+from workbench.engine.samplers.automatic.explore.climbs import Climbs, ClimbsFromDraws
 from workbench.engine.samplers.automatic.explore.curvature import Curvature
 from workbench.engine.samplers.automatic.explore.first_climbs import FirstClimbs
 from workbench.engine.samplers.automatic.explore.funnels import Funnels
@@ -17,7 +17,7 @@ from workbench.engine.samplers.automatic.explore.ladder import Ladder
 from workbench.engine.samplers.automatic.explore.mixed_climbers import MixedClimbers
 from workbench.engine.samplers.automatic.explore.symmetries import Symmetries
 from workbench.engine.samplers.automatic.explore.tempering import Tempering
-from workbench.engine.samplers.automatic.explore.variational import Variational
+from workbench.engine.samplers.automatic.explore.variational import VariationalFinder
 from workbench.engine.samplers.automatic.frame import Frame
 from workbench.engine.samplers.automatic.tuning import Tuning
 from workbench.engine.samplers.plan import Step
@@ -46,11 +46,11 @@ class Schedule:
         self.noise = noise
         self.climbs = Climbs(plain, noise, rng, report)
         self.climbs.crosses = tuning.uses("crossover")
-        self.leads, self.curvature = Leads(self.climbs), Curvature(noise, rng, report)
+        self.leads, self.curvature = ClimbsFromDraws(self.climbs), Curvature(noise, rng, report)
         self._funnels = Funnels(noise, rng, report)
-        self.chains = Chains(plain, rng, report)
+        self.chains = AuditChains(plain, rng, report)
         self._tempering = Tempering(plain, rng, report, self.climbs.climbers.focus)
-        self._variational = Variational(plain, noise, rng, report)
+        self._variational = VariationalFinder(plain, noise, rng, report)
         self._ladder, self.symmetries = Ladder(), Symmetries(plain, noise, rng)
         self.first = FirstClimbs(plain, self.climbs, self.symmetries, rng)
         self.by_category: list[tuple[Categories, float]] = []

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.frame import Frame
 from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.automatic.symmetry import (
@@ -33,7 +33,7 @@ class Symmetries:
         self._frame, self._noise, self._rng = plain.for_many_modes(), noise, rng
         self._found: list[Symmetry] = []
 
-    def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
+    def search(self, known: MeasuredFit, effort: float) -> Plan[list[Peak]]:
         frame, point = self._frame, self._sample(known, 1)
         untried = [each for each in self._plausible if each not in self._found]
         images = np.concatenate([point, *(each.apply(point) for each in untried)])[1:]
@@ -43,7 +43,7 @@ class Symmetries:
         self._found += yield from self._invariant(chosen, point, _NEARLY_SAME_HEIGHT)
         return self._uncovered_images(known)
 
-    def group(self, known: Coverage) -> Plan[list[Symmetry]]:
+    def group(self, known: MeasuredFit) -> Plan[list[Symmetry]]:
         """A small group of exact symmetries, without the identity."""
         maps = self._plausible[:_MOST_TESTED]
         spread = self._frame.draw_prior(_POINTS_FOR_PROOF, self._rng)
@@ -66,7 +66,7 @@ class Symmetries:
         alike = np.isclose(x[:, :, None], x[:, None], rtol=1e-9, atol=0, equal_nan=True).all(0)
         return list(plausible_symmetries(alike & (periodic[:, None] == periodic), periodic))
 
-    def _sample(self, known: Coverage, n: int) -> Array:
+    def _sample(self, known: MeasuredFit, n: int) -> Array:
         return self._frame.straightening.from_user(known.sample(n, self._rng).z)
 
     def _invariant(self, maps: list[Symmetry], point: Array, slack: float) -> Plan[list[Symmetry]]:
@@ -78,7 +78,7 @@ class Symmetries:
         same = np.isclose(others, own, rtol=0, atol=slack + min(100 * self._noise.at(own), 1e100))
         return [each for each, holds in zip(maps, same, strict=True) if holds]
 
-    def _uncovered_images(self, known: Coverage) -> list[Peak]:
+    def _uncovered_images(self, known: MeasuredFit) -> list[Peak]:
         frame, images = self._frame, dict[bytes, Peak]()
         heavy = [each for each in known.fit.components() if each.log_mass > np.log(_LEAST_SHARE)]
         for component, symmetry in product(heavy, self._found):

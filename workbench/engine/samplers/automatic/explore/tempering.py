@@ -14,7 +14,7 @@ from workbench.engine.kernels.resampling import stratified
 from workbench.engine.mixture import Full
 from workbench.engine.mixture.clustering import cluster_gaussians, k_means
 from workbench.engine.results.diagnostics import effective_size
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.explore.moves import Moves
 from workbench.engine.samplers.automatic.frame import Frame
 from workbench.engine.samplers.automatic.ledger import Points
@@ -39,7 +39,7 @@ class Tempering:
         self._frame, self._rng, self._report = frame, rng, report
         self._focus = focus
 
-    def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
+    def search(self, known: MeasuredFit, effort: float) -> Plan[list[Peak]]:
         dimension = self._frame.dimension
         steps = min(5 + dimension, 25)
         size = max(int(effort / steps / _USUAL_TEMPERATURES), 50 + 5 * dimension)

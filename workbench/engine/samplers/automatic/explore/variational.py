@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.logspace import LOG_2PI
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.frame import Frame
 from workbench.engine.samplers.plan import Plan, Step
 from workbench.engine.samplers.search.lockstep import in_lockstep
@@ -36,7 +36,7 @@ class _Cloud:
     slope: Array
 
 
-class Variational:
+class VariationalFinder:
     name = "variational"
 
     def __init__(
@@ -45,7 +45,7 @@ class Variational:
         self._frame, self._slopes, self._rng = frame, slopes_for(frame, noise), rng
         self._report = lambda: report(np.empty((0, frame.dimension)))
 
-    def search(self, known: Coverage, effort: float) -> Plan[list[Peak]]:
+    def search(self, known: MeasuredFit, effort: float) -> Plan[list[Peak]]:
         hurdle = known.log_evidence + _LOG_FAR_MORE
         cloud = yield from settle(self._frame, self._slopes, self._rng, self._report, hurdle)
         return [] if cloud is None else [cloud]

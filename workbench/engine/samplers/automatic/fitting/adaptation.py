@@ -8,11 +8,11 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.kernels.logspace import log, log_sum
 from workbench.engine.results.diagnostics import clip_largest, effective_size
-from workbench.engine.samplers.automatic.balance import Balance
-from workbench.engine.samplers.automatic.coverage import Coverage
+from workbench.engine.samplers.automatic.balance import BalanceHeuristic
+from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.fitting import refit
 from workbench.engine.samplers.automatic.fitting.fit import Fit
-from workbench.engine.samplers.automatic.fitting.rivals import Rivals
+from workbench.engine.samplers.automatic.fitting.rivals import AlternativeFits
 from workbench.engine.samplers.automatic.frame import Frame
 from workbench.engine.samplers.automatic.memos import round_memo
 from workbench.engine.samplers.automatic.proposal import Proposal
@@ -59,7 +59,7 @@ class Adaptation:
     ) -> None:
         self.frame, self.group, self._tuning, self._rng = frame, group, tuning, rng
         self._keep(fit)
-        self.balance = Balance.empty(frame)
+        self.balance = BalanceHeuristic.empty(frame)
         self.divergence, self.count = np.inf, 0
         self.troubled = self.rugged = False
         self._rival: Fit | None = None
@@ -91,10 +91,10 @@ class Adaptation:
         growth = _LEAST_GROWTH + (0.0 if wary else self.efficiency)
         return int(max(self.least_size, growth * self.drawn))
 
-    def coverage(self) -> Coverage:
+    def coverage(self) -> MeasuredFit:
         ratio = self._tuning.uncovered_ratio / max(self.efficiency, 1e-9)
         tolerance = min(np.log(ratio), _LARGEST_TOLERANCE)
-        return Coverage(self.balance, self.fit, tolerance, self.group)
+        return MeasuredFit(self.balance, self.fit, tolerance, self.group)
 
     def draw(self, n: int) -> Plan["OpenRound"]:
         """The points of the next round, not yet evaluated."""
@@ -168,7 +168,7 @@ class Adaptation:
         ess = effective_size(self.balance.log_target - self.balance.log_source)
         if rival and self._wants_a_rival(ess):
             self._rival_ess, self._rival_round = ess, self.count
-            rivals = Rivals(self.image, training, self.frame, self._tuning, self._rng)
+            rivals = AlternativeFits(self.image, training, self.frame, self._tuning, self._rng)
             self._rival = rivals.best(self.divergence, thorough=self.count > 3)
             self._rivals_beaten += 1
 

@@ -26,7 +26,7 @@ SMALLEST_WEIGHT = 1e-6
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingPoints:
     """Points with their normalised target weights, and the log of their density as a sample."""
 
     points: Array
@@ -37,16 +37,16 @@ class Training:
     def ess(self) -> float:
         return float(1 / (self.weights @ self.weights))
 
-    def part(self, shares: Array) -> "Training | None":
+    def part(self, shares: Array) -> "TrainingPoints | None":
         """The training set for `shares` of the target at each point, or None if too few remain."""
         rows = shares > 1e-4
         weights = self.weights[rows] * shares[rows]
         if (weights > 0).sum() < 3:
             return None
-        return Training(self.points[rows], weights / weights.sum(), self.log_source[rows])
+        return TrainingPoints(self.points[rows], weights / weights.sum(), self.log_source[rows])
 
 
-class Comparison:
+class TrainingScore:
     """A comparison of a mixture with the target, on the training points.
 
     Attributes
@@ -59,7 +59,7 @@ class Comparison:
         log p - log q at each point.
     """
 
-    def __init__(self, gaussians: Gaussians, training: Training) -> None:
+    def __init__(self, gaussians: Gaussians, training: TrainingPoints) -> None:
         self.gaussians, self.training = gaussians, training
         heights, points = log(gaussians.weights) + gaussians.log_peaks, training.points
         self.shares = np.empty((len(gaussians), len(points)), np.float32)
@@ -90,7 +90,7 @@ class Comparison:
         return float(gaps + self.own_weights.sum())
 
 
-def improved(comparison: Comparison) -> Gaussians:
+def improved(comparison: TrainingScore) -> Gaussians:
     """One EM step, shrunk by the estimated share of it that is noise."""
     gaussians, training = comparison.gaussians, comparison.training
     form, dimension = gaussians.form, gaussians.dimension
@@ -128,11 +128,11 @@ def improved(comparison: Comparison) -> Gaussians:
     return gaussians.rebuilt(means, Full.from_roots(roots), weights / weights.sum())
 
 
-def polished(gaussians: Gaussians, training: Training, steps: int) -> Comparison:
+def polished(gaussians: Gaussians, training: TrainingPoints, steps: int) -> TrainingScore:
     """Take EM steps until the divergence stops falling."""
-    best = Comparison(gaussians, training)
+    best = TrainingScore(gaussians, training)
     for _ in range(steps):
-        trial = Comparison(improved(best), training)
+        trial = TrainingScore(improved(best), training)
         gain = best.divergence - trial.divergence
         if gain > -0.1 * abs(best.divergence):
             best = trial

@@ -10,7 +10,7 @@ from workbench._typing import Array
 from workbench.engine.kernels.moments import triangular_root
 from workbench.engine.mixture import Full
 from workbench.engine.mixture.gaussians import Gaussians
-from workbench.engine.samplers.automatic.fitting.em import Comparison
+from workbench.engine.samplers.automatic.fitting.em import TrainingScore
 
 # Kurtosis less squared skewness is 3 for a Gaussian, 1.8 for a box and 1 for two points.
 _TWO_HUMPS = 1.6
@@ -19,7 +19,7 @@ _LEAST_TO_FLARE, _CLEAR_FLARE, _LEAST_FLARE = 0.1, 3.0, 0.1
 _LEAST_FLARING_DIMENSION = 4
 
 
-def split(comparison: Comparison) -> Gaussians | None:
+def split(comparison: TrainingScore) -> Gaussians | None:
     """Split in two the heavy components that span two peaks, or return None if none does.
 
     In many dimensions no single point indicates the direction of either peak, so `grown` cannot do
@@ -28,7 +28,7 @@ def split(comparison: Comparison) -> Gaussians | None:
     return _halved(comparison, _between_humps, heaviest=4)
 
 
-def flared(comparison: Comparison) -> Gaussians | None:
+def flared(comparison: TrainingScore) -> Gaussians | None:
     """Halve the heavy components along which the target widens, or None if there are none.
 
     Many posteriors widen like a cone, as when the noise or the size of the effects is unknown. The
@@ -50,7 +50,7 @@ class _Half(NamedTuple):
 
 
 def _halved(
-    comparison: Comparison, halves_of: Callable[[Comparison, int], list[_Half]], heaviest: int
+    comparison: TrainingScore, halves_of: Callable[[TrainingScore, int], list[_Half]], heaviest: int
 ) -> Gaussians | None:
     gaussians = comparison.gaussians
     assert isinstance(gaussians.form, Full)
@@ -72,7 +72,7 @@ def _halved(
     return gaussians.rebuilt(means, Full.from_roots(roots), weights)
 
 
-def _between_humps(comparison: Comparison, k: int) -> list[_Half]:
+def _between_humps(comparison: TrainingScore, k: int) -> list[_Half]:
     gaussians, training = comparison.gaussians, comparison.training
     assert isinstance(gaussians.form, Full)
     masses, root = comparison.shares[k] * training.weights, gaussians.form.roots[k]
@@ -95,7 +95,7 @@ def _between_humps(comparison: Comparison, k: int) -> list[_Half]:
     return [_half(directions[:, best], shadows[:, best], masses * side) for side in (below, ~below)]
 
 
-def _along_a_flare(comparison: Comparison, k: int) -> list[_Half]:
+def _along_a_flare(comparison: TrainingScore, k: int) -> list[_Half]:
     """Split along the mean of |y|² y under the target, less that under the mixture."""
     gaussians, shares = comparison.gaussians, comparison.shares[k]
     assert isinstance(gaussians.form, Full)
@@ -126,7 +126,7 @@ def _half(direction: Array, shadow: Array, masses: Array, width: float = 1.0) ->
     return _Half(direction, share, mean, sd, width)
 
 
-def grown(comparison: Comparison, count: int) -> Gaussians:
+def grown(comparison: TrainingScore, count: int) -> Gaussians:
     """Add up to `count` components where the target most exceeds the mixture."""
     gaussians, training = comparison.gaussians, comparison.training
     form, dimension = gaussians.form, gaussians.dimension
@@ -166,7 +166,7 @@ def grown(comparison: Comparison, count: int) -> Gaussians:
     )
 
 
-def _radial_gaps(comparison: Comparison, surplus: Array) -> list[tuple[int, float, Array]]:
+def _radial_gaps(comparison: TrainingScore, surplus: Array) -> list[tuple[int, float, Array]]:
     """Components that need a wider or narrower copy: (component, variance ratio, its points).
 
     A copy is needed where the missing mass lies in all directions, far out or close in.

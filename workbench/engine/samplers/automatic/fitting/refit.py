@@ -7,11 +7,11 @@ import numpy as np
 from workbench.engine.kernels.logspace import log_sum, normalise
 from workbench.engine.kernels.moments import responsibilities
 from workbench.engine.mixture.gaussians import Gaussians
-from workbench.engine.samplers.automatic.balance import Balance
+from workbench.engine.samplers.automatic.balance import BalanceHeuristic
 from workbench.engine.samplers.automatic.fitting.em import (
     SMALLEST_WEIGHT,
-    Comparison,
-    Training,
+    TrainingPoints,
+    TrainingScore,
     polished,
     pruned,
 )
@@ -29,7 +29,7 @@ def parameters_per_component(dimension: int) -> int:
     return (dimension + 1) * (dimension + 2) // 2
 
 
-def training_set(balance: Balance, fit: Fit, rng: np.random.Generator) -> Training:
+def training_set(balance: BalanceHeuristic, fit: Fit, rng: np.random.Generator) -> TrainingPoints:
     """The points that matter to the target or to the fit, thinned to what the fit can use."""
     dimension = balance.v.shape[1]
     log_target, log_source = balance.log_target, balance.log_source
@@ -48,20 +48,20 @@ def training_set(balance: Balance, fit: Fit, rng: np.random.Generator) -> Traini
     kept = np.flatnonzero(rng.random(len(chances)) < chances)
     weights = weights[kept] / chances[kept]
     log_source = log_source[kept] + np.log(chances[kept])
-    return Training(balance.v[kept], weights / weights.sum(), log_source)
+    return TrainingPoints(balance.v[kept], weights / weights.sum(), log_source)
 
 
-def folded(training: Training, image: Fit, group: Sequence[Symmetry]) -> Training:
+def folded(training: TrainingPoints, image: Fit, group: Sequence[Symmetry]) -> TrainingPoints:
     """The part of a symmetric target that one image of the fit is responsible for."""
     points = np.concatenate([training.points, *(each.apply(training.points) for each in group)])
     count = 1 + len(group)
     shares = responsibilities(log_sum(image.log_pieces(points)).reshape(count, -1).T)[0]
     log_source = np.tile(training.log_source, count) + np.log(count)
-    whole = Training(points, np.tile(training.weights, count) / count, log_source)
+    whole = TrainingPoints(points, np.tile(training.weights, count) / count, log_source)
     return whole.part(shares.T.ravel()) or whole
 
 
-def refitted(fit: Fit, training: Training, growths: int = 1) -> tuple[Fit, float]:
+def refitted(fit: Fit, training: TrainingPoints, growths: int = 1) -> tuple[Fit, float]:
     """The fit after EM, with more components if they help; and its divergence from the target."""
     if len(fit.pieces) == 1:
         piece, divergence = _refitted(fit.pieces[0], training, growths)
@@ -82,12 +82,12 @@ def refitted(fit: Fit, training: Training, growths: int = 1) -> tuple[Fit, float
     return assembled(pieces, shares[kept]), divergence
 
 
-def _refitted(piece: Piece, training: Training, growths: int) -> tuple[Piece, float]:
+def _refitted(piece: Piece, training: TrainingPoints, growths: int) -> tuple[Piece, float]:
     if piece.warp is not None:
         weighty = training.points[carries_weight(training.weights)]
         piece = Piece(piece.gaussians, piece.warp.reaching(weighty))
     u, log_jacobian = piece.pull_back(training.points)
-    training = Training(u, training.weights, training.log_source + log_jacobian)
+    training = TrainingPoints(u, training.weights, training.log_source + log_jacobian)
     steps = 5 if len(piece.gaussians) < _COSTLY_COMPONENTS else 2
     best = polished(_with_room(piece.gaussians), training, steps)
     per_component = parameters_per_component(piece.gaussians.dimension)
@@ -116,6 +116,6 @@ def _with_room(gaussians: Gaussians) -> Gaussians:
     return gaussians.take(order[np.clip(len(order) - int(0.85 * _MAX_COMPONENTS), 0, light) :])
 
 
-def _uncovered_share(comparison: Comparison) -> float:
+def _uncovered_share(comparison: TrainingScore) -> float:
     usual = comparison.divergence + 3 * np.sqrt(2 * max(comparison.divergence, 0.0))
     return float(comparison.training.weights[comparison.log_excess > usual + np.log(10)].sum())

@@ -13,7 +13,7 @@ _MAX_TERMS = 16
 _COLLINEAR = 1e-13
 
 
-class Regression:
+class SparseRegression:
     """Regressions on all rows of `always` and a few of `features`, which share one weighting."""
 
     def __init__(self, always: Array, features: Array, weights: Array) -> None:

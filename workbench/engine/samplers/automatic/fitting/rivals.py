@@ -14,7 +14,7 @@ from workbench.engine.mixture.clustering import cluster_gaussians
 from workbench.engine.mixture.em import safe_roots
 from workbench.engine.mixture.gaussians import Gaussians
 from workbench.engine.results.basins import mode_labels
-from workbench.engine.samplers.automatic.fitting.em import Training
+from workbench.engine.samplers.automatic.fitting.em import TrainingPoints
 from workbench.engine.samplers.automatic.fitting.fit import Fit, Piece, assembled
 from workbench.engine.samplers.automatic.fitting.marginals import normalising_splines
 from workbench.engine.samplers.automatic.fitting.refit import refitted
@@ -28,11 +28,16 @@ _MAX_MODES_WARPED = 8
 _PATCHED = 16
 
 
-class Rivals:
+class AlternativeFits:
     """Candidates of a few kinds, each starting from one component per mode."""
 
     def __init__(
-        self, fit: Fit, training: Training, frame: Frame, tuning: Tuning, rng: np.random.Generator
+        self,
+        fit: Fit,
+        training: TrainingPoints,
+        frame: Frame,
+        tuning: Tuning,
+        rng: np.random.Generator,
     ) -> None:
         self._tuning = tuning
         self._fit, self._training, self._frame, self._rng = fit, training, frame, rng

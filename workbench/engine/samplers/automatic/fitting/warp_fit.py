@@ -26,7 +26,10 @@ from workbench.engine.coordinates.warp import (
 )
 from workbench.engine.kernels.moments import invert_triangular, triangular_root
 from workbench.engine.samplers.automatic.fitting.axes import causes_first, turned_axes
-from workbench.engine.samplers.automatic.fitting.regression import EVIDENCE_PER_TERM, Regression
+from workbench.engine.samplers.automatic.fitting.regression import (
+    EVIDENCE_PER_TERM,
+    SparseRegression,
+)
 
 _LEAST_GAIN = 1e-3
 _PAIRED_WITH_ALL, _HUBS = 10, 3
@@ -73,7 +76,7 @@ def fit_warp(
     believed = np.eye(len(y)) - np.diag(root)[:, None] * invert_triangular(root[None])[0]
     y, signals = y[order], np.empty((SIGNALS * len(y), len(weights)))
     linear, evened = np.vstack([np.ones(len(weights)), y]), _evened(weights)
-    table = _Table(signals)
+    table = _TermValues(signals)
     typical = carries_weight(weights)
     steps: list[dict[str, Any]] = []
     for k, column in enumerate(order):
@@ -97,7 +100,7 @@ def carries_weight(weights: Array) -> Array:
     return weights > 1e-3 * (weights @ weights)
 
 
-class _Table:
+class _TermValues:
     """The values of the candidate terms, most of which carry over from one step to the next."""
 
     def __init__(self, signals: Array) -> None:
@@ -150,7 +153,7 @@ def _least_gain(weights: Array) -> float:
 
 
 def _fit_step(
-    y: Array, linear: Array, believed: Array, table: _Table, weights: Array, evened: Array
+    y: Array, linear: Array, believed: Array, table: _TermValues, weights: Array, evened: Array
 ) -> tuple[dict[str, Any], Array]:
     """Alternate between the shift and the scale, then unskew what is left."""
     terms, features = table.terms, table.values
@@ -215,7 +218,7 @@ def _fit_shift(
     Returns the chosen features, the coefficients of `linear` and of those, and the residuals.
     """
     noise = len(believed) * (weights @ weights) / weights.sum() ** 2
-    on_few = Regression(linear[:1], features, weights)
+    on_few = SparseRegression(linear[:1], features, weights)
 
     def with_residuals(rows: list[int], found: Array) -> tuple[list[int], Array, Array]:
         return (
@@ -231,7 +234,7 @@ def _fit_shift(
     few = sparse(np.zeros(len(believed)))
     if not len(believed):
         return few
-    on_all = Regression(linear, features, weights)
+    on_all = SparseRegression(linear, features, weights)
     if on_all.explained_share(few[2]) < 2 * noise + 10 * noise / len(believed):
         return few
     options = [few, sparse(believed), with_residuals(*on_all.select(y, least_gain))]
@@ -244,7 +247,7 @@ def _fit_scale(
 ) -> tuple[list[int], Array]:
     """Regress the log size of the residuals, which heavy tails do not upset."""
     sizes = np.abs(residuals) + 1e-300
-    regression = Regression(np.ones((1, len(sizes))), features, weights)
+    regression = SparseRegression(np.ones((1, len(sizes))), features, weights)
     log_scale = np.full(len(sizes), weights @ np.log(sizes))
     for softening in (0.01, 0.5):
         targets = np.log(sizes**2 + softening**2 * np.exp(2 * log_scale) + 1e-300) / 2

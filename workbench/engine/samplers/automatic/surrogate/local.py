@@ -8,7 +8,7 @@ from workbench._typing import Array
 from workbench.engine.kernels.threads import slices
 from workbench.engine.samplers.automatic.surrogate.process import (
     Kernel,
-    Regression,
+    ProcessMean,
     squared_distances,
 )
 from workbench.engine.samplers.automatic.surrogate.walls import Wall
@@ -75,7 +75,7 @@ class LocalModel:
     """A Gaussian process, held within a trust region around the points that really were high."""
 
     whitening: Whitening
-    regression: Regression
+    regression: ProcessMean
     level: float
     anchors: Array
     anchor_heights: Array
@@ -101,7 +101,7 @@ class LocalModel:
             if len(some) < _LEAST_FOR_TUNING * dimension:
                 some = np.append(some, np.setdiff1d(rows, apart)[:_MOST_FOR_TUNING])
             kernel = kernel.tuned(features[some], values[some], sds[some], iterations)
-        regression = Regression.of(kernel, features[rows], values[rows], sds[rows])
+        regression = ProcessMean.of(kernel, features[rows], values[rows], sds[rows])
         model = cls(whitening, regression, level, w[rows], data.heights[rows], None)
 
         bounds = data.heights.max() - tail_depth(dimension) - _FURTHER_DEPTH - data.log_jacobian
@@ -113,7 +113,7 @@ class LocalModel:
             values[deep], sds[deep] = (bounds - gaussian)[deep] - beyond, _BOUND_SD + beyond / 4
             both = np.concatenate([rows, deep])
             model = replace(
-                model, regression=Regression.of(kernel, features[both], values[both], sds[both])
+                model, regression=ProcessMean.of(kernel, features[both], values[both], sds[both])
             )
 
         dead = np.flatnonzero(depths == np.inf)[-2 * _MOST_POINTS :]

@@ -142,7 +142,7 @@ def _matern(r: Array, decay: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Regression:
+class ProcessMean:
     """The process's mean, given values at `points` whose own noise has the given sds."""
 
     kernel: Kernel
@@ -150,7 +150,7 @@ class Regression:
     weights: Array
 
     @classmethod
-    def of(cls, kernel: Kernel, points: Array, values: Array, sds: Array) -> "Regression":
+    def of(cls, kernel: Kernel, points: Array, values: Array, sds: Array) -> "ProcessMean":
         from scipy.linalg import cho_factor, cho_solve
 
         total = kernel.covariance(points, points)
