@@ -67,10 +67,10 @@ class Contest:
         -------
         pandas.DataFrame
             Each score's mean, and its sd over the seeds as `<score>_sd`; the mean `n_draws`,
-            `n_evaluations`, `seconds` and `compile_seconds`; the share of runs called `reliable`;
-            the number of `seeds`; and, if any, of runs that `failed`. With a `Reference`, the row
-            "exact draws" is the noise floor of the smallest sample. "more exact draws" is that of
-            the largest, if it is much larger.
+            `n_evaluations`, `seconds`, `processor_seconds` and `compile_seconds`; the share of
+            runs called `reliable`; the number of `seeds`; and, if any, of runs that `failed`. With
+            a `Reference`, the row "exact draws" is the noise floor of the smallest sample. "more
+            exact draws" is that of the largest, if it is much larger.
         """
         return self._summary.copy()
 

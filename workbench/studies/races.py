@@ -1,9 +1,10 @@
 """Error against cost: what a sampler would have given, had it been stopped along the way."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from workbench._checks import check_count
@@ -14,6 +15,7 @@ from workbench.engine.samplers.plan import Step
 from workbench.engine.target import Target
 from workbench.metrics import BinnedReference
 from workbench.studies.compile_time import compile_time
+from workbench.studies.processor_time import processor_time
 from workbench.studies.warm_up import warm_up
 
 SCORED_DRAWS = 4000
@@ -31,13 +33,16 @@ class Lap:
     n_evaluations
         The cost so far. An evaluation that came with its gradient counts as one.
     seconds
-        The sampler's own time, without compilation or scoring. Only the last lap includes the
+        The sampler's own wall time, without compilation or scoring. Only the last lap includes the
         making of its result and verdict.
     draws
         Those that were scored.
     distance, noise_floor
         Their binned total variation from the reference, and that of as many independent, exact
         draws. None without a reference.
+    processor_seconds
+        As `seconds`, in the processor time of all threads of this process. Workers count only in
+        the last lap.
     """
 
     n_evaluations: int
@@ -45,6 +50,7 @@ class Lap:
     draws: Array
     distance: float | None
     noise_floor: float | None
+    processor_seconds: float = math.nan
 
 
 @dataclass(eq=False)
@@ -106,15 +112,17 @@ def follow(
         for each, view in ((track, result), (corrected, result.corrected())):
             if each is not None:
                 rows = view.draws[:count, shown].copy()
-                each.laps.append(_lap(view.n_evaluations, seconds - compiling, rows, reference))
+                lap = _lap(view.n_evaluations, seconds - compiling, rows, reference)
+                each.laps.append(replace(lap, processor_seconds=processing))
                 each.compile_seconds, each.result = compiling, view if final else None
 
     warm_up(target)
-    busy, in_numba, stop = 0.0, 0.0, False
+    busy, processing, in_numba, stop = 0.0, 0.0, 0.0, False
     due_evaluations = due_seconds = compiled = 0.0
     with closing(sampler.steps(target, progress=False, **options)) as steps:
         while True:
             started, numba_before = time.perf_counter(), compile_time()
+            processor_before = processor_time()
             try:
                 # The driver answers an interruption with its best result so far.
                 step = steps.throw(KeyboardInterrupt()) if stop else next(steps)
@@ -123,6 +131,7 @@ def follow(
             else:
                 result = None
             busy += time.perf_counter() - started
+            processing += processor_time() - processor_before
             in_numba += compile_time() - numba_before
             if result is not None:
                 record(result, busy, final=True)

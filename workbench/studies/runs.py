@@ -13,6 +13,7 @@ from workbench.engine.samplers.progress import run_counter
 from workbench.engine.target import Target
 from workbench.errors import warn
 from workbench.metrics import Reference
+from workbench.studies.processor_time import Stopwatch
 from workbench.studies.warm_up import warm_up
 
 if TYPE_CHECKING:
@@ -108,7 +109,9 @@ def tabulate(outcomes: Sequence[Outcome]) -> "pd.DataFrame":
 def _outcomes(run: Run, target: Target, score: Score) -> Iterator[Outcome]:
     rows = [Outcome(labels) for labels in (run.labels, run.corrected_labels) if labels is not None]
     try:
-        result = _sampler_of(run).run(target, progress=False, **run.options)
+        sampler = _sampler_of(run)
+        with Stopwatch() as watch:
+            result = sampler.run(target, progress=False, **run.options)
     except Exception as error:
         for row in rows:
             row.error = _in_words(error)
@@ -117,7 +120,8 @@ def _outcomes(run: Run, target: Target, score: Score) -> Iterator[Outcome]:
     # The driver answers Ctrl-C with an unfinished result, but the whole study must stop.
     interrupted = any(_INTERRUPTED in fault for fault in result.run_faults)
     for row, view in zip(rows, (result, result.corrected()), strict=False):
-        row.measures, row.result = _measures(view), view if run.keep_result else None
+        row.measures = _measures(view, watch.seconds if _all_time_is_seen(run) else np.nan)
+        row.result = view if run.keep_result else None
         row.error = _INTERRUPTED
         yield row  # first, so that Ctrl-C while it is scored does not lose the run
         if not interrupted:
@@ -133,7 +137,13 @@ def _sampler_of(run: Run) -> Any:
     return sampler
 
 
-def _measures(result: Result | None) -> dict[str, Any]:
+def _all_time_is_seen(run: Run) -> bool:
+    """An executor's processes outlive the run, and Windows does not report a worker's time."""
+    in_workers = run.options.get("workers") not in (None, 1)
+    return run.options.get("executor") is None and not (in_workers and os.name == "nt")
+
+
+def _measures(result: Result | None, processor_seconds: float = np.nan) -> dict[str, Any]:
     def number(name: str) -> float:
         value = getattr(result, name, None)
         return np.nan if value is None else value
@@ -141,6 +151,7 @@ def _measures(result: Result | None) -> dict[str, Any]:
     return {
         "n_evaluations": number("n_evaluations"),
         "seconds": number("seconds"),
+        "processor_seconds": processor_seconds,
         "compile_seconds": getattr(result, "details", {}).get("compile_seconds", np.nan),
         "n_draws": np.nan if result is None else len(result.draws),
         "reliable": result is not None and bool(result.reliable),

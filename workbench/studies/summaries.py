@@ -11,9 +11,10 @@ if TYPE_CHECKING:
 
 FLOOR_LABELS = ("exact draws", "more exact draws")
 
-_COSTS = ("n_draws", "n_evaluations", "seconds", "compile_seconds")
+_TIMES = ("seconds", "processor_seconds", "compile_seconds")
+_COSTS = ("n_draws", "n_evaluations", *_TIMES)
 _MUCH_LARGER = 1.5
-_FORMATS = {"seconds": "{:.2f}", "compile_seconds": "{:.2f}", "reliable": "{:.0%}"}
+_FORMATS = dict.fromkeys(_TIMES, "{:.2f}") | {"reliable": "{:.0%}"}
 
 
 def by_method(runs: "pd.DataFrame", reference: Reference | None) -> "pd.DataFrame":

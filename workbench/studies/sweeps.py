@@ -54,9 +54,11 @@ def sweep(
     Returns
     -------
     pandas.DataFrame
-        The settings, `seed`, `n_evaluations`, `seconds`, `compile_seconds` if a run has them,
-        `n_draws`, `reliable`, `finished`, `log_evidence`, `log_evidence_error`, `ess`, the scores
-        and `error`. Settings keep their names: with `ess=` given, the ESS reached is `result_ess`.
+        The settings, `seed`, `n_evaluations`, `seconds`, `processor_seconds`, `compile_seconds` if
+        a run has them, `n_draws`, `reliable`, `finished`, `log_evidence`, `log_evidence_error`,
+        `ess`, the scores and `error`. Settings keep their names: with `ess=` given, the ESS reached
+        is `result_ess`. `seconds` is wall time. `processor_seconds` is summed over threads and
+        workers, without compilation, and is NaN with an `executor`.
 
     Examples
     --------
