@@ -9,13 +9,13 @@ from workbench.engine.calling.calls import Values
 from workbench.engine.coordinates.straightening import PERIOD
 from workbench.engine.mixture.gaussians import Gaussians
 from workbench.engine.mixture.wrapped import WrappedGaussians
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.balance import BalanceHeuristic
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.explore.admission import admit
 from workbench.engine.samplers.automatic.fitting.fit import Fit
 from workbench.engine.samplers.automatic.fitting.warp_fit import fit_warp
 from workbench.engine.samplers.automatic.frame import Frame
-from workbench.engine.samplers.automatic.ledger import Points
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.automatic.proposal import Proposal
 from workbench.engine.samplers.plan import Batch
 from workbench.engine.samplers.search.peaks import Peak

@@ -15,7 +15,7 @@ MEAN = np.array([1.0, -2.0])
 COVARIANCE = np.array([[4.0, 0.6], [0.6, 0.25]])
 PRECISION = np.linalg.inv(COVARIANCE)
 LOG_EVIDENCE = np.linalg.slogdet(2 * np.pi * COVARIANCE)[1] / 2
-SCOUTS = 1024
+TRIALS = 1024
 
 CORRELATED = wb.Target(lambda x: -(x - MEAN) @ PRECISION @ (x - MEAN) / 2, x0=[0.0, 0.0])
 
@@ -180,7 +180,7 @@ def test_every_call_is_counted(sampler):
         return -x
 
     result = sampler.run(wb.Target(function, x0=[0.5, 0.5], gradient=gradient), seed=0)
-    assert result.n_evaluations == len(calls) > SCOUTS + 50
+    assert result.n_evaluations == len(calls) > TRIALS + 50
     assert result.details["gradient_evaluations"] == len(gradients) > 0
 
 

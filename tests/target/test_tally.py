@@ -3,6 +3,7 @@ import pytest
 
 from workbench.engine.calling.calls import Values
 from workbench.engine.target.tally import Tally, stands_for_zero
+from workbench.engine.variables import Variable
 
 STAND_INS = [
     *(-1e9, -9.99e99, -1e100, -1e300, np.finfo(float).min),
@@ -14,7 +15,7 @@ ORDINARY = [-1e8, -1000.0, 0.0, 1e100]
 
 def checked(value):
     values = Values(np.array([value], float))
-    return Tally(["a"]).check(np.zeros((1, 1)), values).log_likelihood[0]
+    return Tally([Variable("a")]).check(np.zeros((1, 1)), values).log_likelihood[0]
 
 
 @pytest.mark.parametrize("value", STAND_INS)
@@ -35,7 +36,10 @@ def test_stand_ins_are_told_from_computed_values_in_one_batch():
 
 @pytest.mark.parametrize("floor", [-999_999.0, -(2.0**63), -1.797e308, -3 * np.pi * 1e30])
 def test_any_constant_that_is_lowest_by_far_at_unrelated_points_counts_as_zero(floor):
-    points, tally = np.random.default_rng(0).normal(size=(20, 2)), Tally(["a", "b"])
+    points, tally = (
+        np.random.default_rng(0).normal(size=(20, 2)),
+        Tally([Variable("a"), Variable("b")]),
+    )
     numbers = np.where(points[:, 0] > 0, floor, -(points[:, 1] ** 2))
     seen = tally.check(points, Values(numbers)).log_likelihood
     np.testing.assert_array_equal(seen, np.where(numbers == floor, -np.inf, numbers))
@@ -45,5 +49,5 @@ def test_any_constant_that_is_lowest_by_far_at_unrelated_points_counts_as_zero(f
 def test_a_very_low_value_that_ignores_a_parameter_is_no_floor():
     points = np.array([[1.0, 0], [1, 1], [1, 2], [0, 3]])
     numbers = -np.pi * 1e12 * points[:, 0]
-    seen = Tally(["a", "b"]).check(points, Values(numbers)).log_likelihood
+    seen = Tally([Variable("a"), Variable("b")]).check(points, Values(numbers)).log_likelihood
     np.testing.assert_array_equal(seen, numbers)

@@ -119,9 +119,9 @@ class BVI(Variational):
     ) -> Plan[tuple[Array, Array]]:
         """A peak of the residual, and a Cholesky factor of the inverse curvature there."""
         residual = _residual(q, sample, room)
-        z = np.vstack([sample.z, run.scouts.z])
+        z = np.vstack([sample.z, run.trial_points.z])
         heights = residual.between(
-            np.append(sample.log_p, run.scouts.log_density), q.log_density(z), np
+            np.append(sample.log_p, run.trial_points.log_density), q.log_density(z), np
         )
         # Chosen in proportion to the residual, so that a fruitless climb is not simply repeated.
         chosen = z[np.argmax(heights + run.rng.gumbel(size=len(z)))]

@@ -36,7 +36,7 @@ class Host:
     """
 
     def __init__(self, target: Target) -> None:
-        self._target, self.tally = target, Tally(target.names)
+        self._target, self.tally = target, Tally(target.prior.variables)
         self._error: BaseException | None = None
         self._first_call = True
         self.log_likelihood = self.wrap(self._values, self._gradients)

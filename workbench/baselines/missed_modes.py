@@ -10,7 +10,7 @@ from workbench.baselines import transitions
 from workbench.baselines.engine import Engine
 from workbench.baselines.starts import starting_points
 from workbench.baselines.transitions import Findings, Trace
-from workbench.engine.calling.calls import describe_point
+from workbench.engine.variables import describe_point
 from workbench.errors import EvaluationError
 
 _BATCH, _MOST_BATCHES, _SHARE_OF_THE_COST = 64, 16, 0.05
@@ -32,16 +32,18 @@ def look_for_missed_mode(
         engine.charge(len(z), 0)
         return np.concatenate([evaluate(rows)[0] for rows in np.split(z, len(z) // _BATCH)])
 
-    scouts = starting_points(density, None, batches * _BATCH, rng)
-    scouts += (_WIDENING - 1) * (scouts - np.median(scouts, axis=0))
+    trial_points = starting_points(density, None, batches * _BATCH, rng)
+    trial_points += (_WIDENING - 1) * (trial_points - np.median(trial_points, axis=0))
     try:
-        found = _beyond_a_valley(scouts, heights_at, kept)
+        found = _beyond_a_valley(trial_points, heights_at, kept)
     except EvaluationError as error:
         cause = str(error).partition("\n")[0]
         return [], [f"The search for modes that the chains missed was given up. {cause}"]
     if found is None:
         return [], []
-    where = describe_point(density.target.names, density.coordinates.to_user(found[None])[0])
+    where = describe_point(
+        density.target.prior.variables, density.coordinates.to_user(found[None])[0]
+    )
     return [
         f"The chains missed a mode: the density at {where} is as high as at their draws, and a "
         "valley lies between. Use wb.sample, which weighs separate modes."
@@ -49,11 +51,11 @@ def look_for_missed_mode(
 
 
 def _beyond_a_valley(
-    scouts: Array, heights_at: Callable[[Array], Array], kept: Trace
+    trial_points: Array, heights_at: Callable[[Array], Array], kept: Trace
 ) -> Array | None:
-    draws, levels = kept.z.reshape(-1, scouts.shape[1]), kept.log_density.ravel()
+    draws, levels = kept.z.reshape(-1, trial_points.shape[1]), kept.log_density.ravel()
     typical = np.quantile(levels, _TYPICAL_QUANTILE)
-    high = scouts[heights_at(scouts) > typical]
+    high = trial_points[heights_at(trial_points) > typical]
     sds = draws.std(0)
     if not len(high) or not np.all(np.isfinite(sds) & (sds > 0)):
         return None

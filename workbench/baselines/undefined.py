@@ -31,7 +31,7 @@ def cut_faults(engine: Engine, posterior: Result, rng: np.random.Generator) -> l
         picked = posterior.draws[rng.integers(len(posterior.draws), size=3 * _PROBES)]
         start, one, other = np.split(density.coordinates.from_user(picked), 3)
         z = start + _STRIDE * (one - other)
-        tally = Tally(density.target.names)
+        tally = Tally(density.target.prior.variables)
         tally.check(density.coordinates.to_user(z), Values(_heights(engine, z), None))
     plan = undefined_faults(density.target, posterior, tally, rng)
     try:

@@ -29,8 +29,8 @@ from workbench.engine.samplers.plan import Plan, Step
 from workbench.engine.samplers.starts import carried_over
 from workbench.engine.samplers.surface import Evaluated, Surface
 
-_SCOUTS = 1024
-_SCOUT_WIDENING = 1.5
+_TRIALS = 1024
+_TRIAL_WIDENING = 1.5
 _OUT_OF_REACH = 1000.0
 _NEGLIGIBLE_MASS = 0.05
 _FIRST_WIDTH = 0.1
@@ -58,7 +58,7 @@ class VariationalDensity:
 
 
 @dataclass(frozen=True)
-class Scouts:
+class TrialPoints:
     """Draws from a Gaussian somewhat wider than the prior, with the target's log density there."""
 
     source: Gaussians
@@ -94,8 +94,10 @@ class Variational(Optimising):
 
     def _iterate(self, density: Density, engine: Engine, rng: np.random.Generator) -> Plan[None]:
         run = VariationalRun(density, engine, self.start, rng)
-        yield run.show(VariationalDensity(diagonal(run.centre, run.spread)), {}, "scouting")
-        yield from run.scout()
+        yield run.show(
+            VariationalDensity(diagonal(run.centre, run.spread)), {}, "sampling the prior"
+        )
+        yield from run.evaluate_trial_points()
         yield from self._train(run)
         yield from run.conclude(self.draws, self._remedy)
 
@@ -109,7 +111,7 @@ class VariationalRun:
         The extent of the start in z.
     """
 
-    scouts: Scouts
+    trial_points: TrialPoints
 
     def __init__(
         self, density: Density, engine: Engine, start: Any, rng: np.random.Generator
@@ -118,19 +120,19 @@ class VariationalRun:
         self.centre, self.spread = start_extent(density, start, rng)
         self._seed = spare_seed(rng)
 
-    def scout(self) -> Plan[None]:
+    def evaluate_trial_points(self) -> Plan[None]:
         centre, spread = prior_extent(self.density, self.rng)
-        source = diagonal(centre, _SCOUT_WIDENING * spread)
-        z = source.draw(_SCOUTS, self.rng)
-        self.scouts = Scouts(source, z, (yield from log_densities(self.engine, z)))
+        source = diagonal(centre, _TRIAL_WIDENING * spread)
+        z = source.draw(_TRIALS, self.rng)
+        self.trial_points = TrialPoints(source, z, (yield from log_densities(self.engine, z)))
 
     def first_gaussian(self) -> Plan[tuple[Array, Array]]:
         """A mean and sds: those of the start, or narrow ones at the best point that is known."""
         if self._start is not None:
             return self.centre, self.spread
         at_centre = yield from log_densities(self.engine, self.centre[None])
-        best = np.argmax(np.append(at_centre, self.scouts.log_density))
-        return np.vstack([self.centre, self.scouts.z])[best], _FIRST_WIDTH * self.spread
+        best = np.argmax(np.append(at_centre, self.trial_points.log_density))
+        return np.vstack([self.centre, self.trial_points.z])[best], _FIRST_WIDTH * self.spread
 
     def first_mixture(self) -> Gaussians | None:
         """The start's own components in z, if it has any."""
@@ -185,7 +187,7 @@ class VariationalRun:
         fit, surface = self._fit, self._fit.surface(self.density)
         result = mixture_result(surface, fit.gaussians, draws, self._seed, remedy)
         assert result.log_evidence is not None
-        log_missed = self.scouts.log_missed_mass(fit, result.log_evidence)
+        log_missed = self.trial_points.log_missed_mass(fit, result.log_evidence)
         share = np.exp(log_missed - np.logaddexp(log_missed, result.log_evidence))
         fault = (
             f"The fit misses part of the target: points scattered over the prior put roughly "

@@ -9,6 +9,9 @@ import numpy as np
 
 from workbench._typing import Array
 
+# An integer with at most this many likely values is treated as a category.
+FEW_VALUES = 12
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -49,6 +52,15 @@ class Variable:
         if self.options is None:
             return values[()]
         return self.options[values] if values.ndim == 0 else _as_array(self.options)[values]
+
+
+def describe_point(variables: Sequence[Variable], point: Array) -> str:
+    """The point as text for a message, with each category as its option."""
+    columns = [(name, dict(enumerate(each.labels))) for each in variables for name in each.columns]
+    return ", ".join(
+        f"{name}={labels.get(value, format(value, '.8g'))}"
+        for (name, labels), value in zip(columns, point, strict=True)
+    )
 
 
 def _as_array(options: tuple[Any, ...]) -> Array:

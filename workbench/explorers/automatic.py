@@ -55,7 +55,7 @@ class AutomaticExplorer(Explorer):
 
     title = "Automatic"
     introduction = (
-        "<b>wb.sample</b> puts the pieces together with nothing to tune: it scouts the prior, "
+        "<b>wb.sample</b> puts the pieces together with nothing to tune: it samples the prior, "
         "climbs to modes, fits a mixture, and draws until the importance weights are sound. Notice "
         "how many evaluations go on searching for <b>modes it may have missed</b>, and how the "
         "evidence settles. The corner plot, the modes and the verdict come at the end."

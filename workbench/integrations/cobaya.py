@@ -17,10 +17,10 @@ from cobaya.sampler import Sampler
 from cobaya.yaml import yaml_dump_file
 
 from workbench._typing import Array
-from workbench.engine.calling.calls import describe_point
 from workbench.engine.results import Result
 from workbench.engine.samplers.automatic.sampler import DEFAULT_ESS, Automatic, sample
 from workbench.engine.target import Target
+from workbench.engine.variables import Variable, describe_point
 from workbench.errors import CheckpointError, EvaluationError
 from workbench.integrations.ranks import Ranks
 
@@ -206,7 +206,8 @@ class _CobayaLikelihood:
         try:
             found = self._model.logposterior(point)
         except Exception as error:
-            error.add_note(f"At {describe_point(self._model.prior.params, point)}.")
+            variables = [Variable(name) for name in self._model.prior.params]
+            error.add_note(f"At {describe_point(variables, point)}.")
             raise
         value = float(sum(found.logpriors[1:]) + found.loglike)
         if found.logpost == -math.inf or not math.isfinite(value):

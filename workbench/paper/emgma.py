@@ -158,7 +158,7 @@ class EMGMA(Sampler):
         surface, gaussians = adopt(target, self.start)
         rules, seed = self._rules(gaussians, self.draws_per_sweep), spare_seed(rng)
         start = partial(unevaluated_result, surface, gaussians, seed)
-        yield Step("drawing the bank", surface.mixture(gaussians), start)
+        yield Step("drawing from the components", surface.mixture(gaussians), start)
         records: list[dict[str, float]] = []
         assessed: list[Importance] = []
         seen: list[Evaluated] = []

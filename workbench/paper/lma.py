@@ -21,20 +21,20 @@ from workbench.engine.samplers.search.climb import Climb
 from workbench.engine.samplers.search.curvature import measure_shape
 from workbench.engine.samplers.search.lockstep import in_lockstep
 from workbench.engine.samplers.search.peaks import Peak, Peaks, as_gaussians
-from workbench.engine.samplers.search.scouting import (
+from workbench.engine.samplers.search.slopes import Differences, Noise, Probe, slopes_for
+from workbench.engine.samplers.search.trial_points import (
+    evaluate_trial_points,
     guessed_points,
     prior_gaussian,
     promising,
-    scout,
 )
-from workbench.engine.samplers.search.slopes import Differences, Noise, Probe, slopes_for
 from workbench.engine.samplers.starts import in_target_order, unconstrained
 from workbench.engine.samplers.surface import Evaluated, Surface
 from workbench.engine.target import Target
 from workbench.paper.audit.plan import AuditInput, audited
 from workbench.paper.flat_peaks import FlatPeaks
 
-_SCOUTS_PER_START = 16
+_TRIALS_PER_START = 16
 _HESSIAN_STEP = 0.02
 _REMEDY = "Refine it with EMGMA, raise the inflation, or use more starts."
 _REACH_REMEDY = (
@@ -121,7 +121,7 @@ class LMA(Sampler):
         )
         surface, seed = Surface(target), spare_seed(rng)
         nothing = partial(unevaluated_result, surface, prior_gaussian(surface), seed)
-        yield Step("scouting", None, nothing)
+        yield Step("sampling the prior", None, nothing)
         starts, noise = yield from self._starting_points(surface, rng)
         slopes = slopes_for(surface, noise)
         scale, peaks = surface.prior.scale, Peaks(surface.dimension)
@@ -136,10 +136,10 @@ class LMA(Sampler):
             records.append({"objective": -best, "modes": len(peaks)})
             positions = surface.coordinates.to_user(np.array([climb.z for climb in climbs]))
             if not len(peaks):
-                return Step("climbing", None, nothing, records[-1], positions)
+                return Step("optimising", None, nothing, records[-1], positions)
             found = as_gaussians(list(peaks))
             result = partial(unevaluated_result, surface, found, seed)
-            return Step("climbing", surface.mixture(found), result, records[-1], positions)
+            return Step("optimising", surface.mixture(found), result, records[-1], positions)
 
         pending, review = climbs, FlatPeaks(surface, noise, self.merge_within, self.min_weight, rng)
         while pending:
@@ -171,11 +171,15 @@ class LMA(Sampler):
     ) -> Plan[tuple[Evaluated, Noise]]:
         target = surface.target
         if isinstance(self.starts, int):
-            scouts = yield from scout(surface, _SCOUTS_PER_START * self.starts, rng)
-            rows = promising(scouts.z, scouts.log_density, self.starts, surface.prior.scale)
-            if len(guessed_points(surface)) and scouts.alive[0] and 0 not in rows:
+            trial_points = yield from evaluate_trial_points(
+                surface, _TRIALS_PER_START * self.starts, rng
+            )
+            rows = promising(
+                trial_points.z, trial_points.log_density, self.starts, surface.prior.scale
+            )
+            if len(guessed_points(surface)) and trial_points.alive[0] and 0 not in rows:
                 rows[-1] = 0
-            return scouts.take(rows), Noise.judged_from(scouts.log_likelihood)
+            return trial_points.take(rows), Noise.judged_from(trial_points.log_likelihood)
         mixture = self.starts if isinstance(self.starts, Mixture) else None
         x = np.asarray(self.starts) if mixture is None else mixture.centres
         names = mixture.names if mixture else None

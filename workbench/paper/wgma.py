@@ -210,7 +210,7 @@ class WGMA(Sampler):
             for iteration in range(2, self.iterations):
                 self._scheduled(iteration)
         start = partial(unevaluated_result, surface, gaussians, seed)
-        yield Step("drawing the bank", surface.mixture(gaussians), start)
+        yield Step("drawing from the components", surface.mixture(gaussians), start)
         bank = yield from draw_bank(
             surface, gaussians, self.draws_per_component, self.cutoff, self.precompute, rng
         )

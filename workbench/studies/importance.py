@@ -9,7 +9,7 @@ from workbench.engine.kernels.sobol import sobol_normals
 from workbench.engine.samplers.assembly import mixture_result, spare_seed, unevaluated_result
 from workbench.engine.samplers.base import Sampler
 from workbench.engine.samplers.plan import Plan, Step
-from workbench.engine.samplers.search.scouting import prior_gaussian
+from workbench.engine.samplers.search.trial_points import prior_gaussian
 from workbench.engine.samplers.surface import Surface
 from workbench.engine.target import Target
 
@@ -21,7 +21,7 @@ class ImportanceSampling(Sampler):
     """One batch from a fixed proposal, weighted by the target over that proposal.
 
     The proposal is the prior if its parameters are independent, and uniform within finite bounds.
-    Otherwise it is a Gaussian over the region that `LMA` would scout.
+    Otherwise it is a Gaussian over the region that `LMA` would search.
 
     Parameters
     ----------

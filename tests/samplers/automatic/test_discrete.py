@@ -207,6 +207,7 @@ def test_an_option_that_gives_nan_is_not_taken_for_ruled_out():
         best = wb.maximise(with_a_dead_option(np.nan), TWO_LAWS, vectorized=True, start=found)
     for answer in (found, best):
         assert not answer.reliable and "100% of the points with law = power" in answer.warnings[0]
+        assert "such as law=power, a=" in answer.warnings[-1]
 
 
 def test_an_impossible_option_is_ruled_out_cheaply():

@@ -74,7 +74,7 @@ def test_steps_lead_to_the_result_of_a_plain_run():
     steps = list(automatic.steps(target, seed=0))
     stages = list(dict.fromkeys(step.stage for step in steps))
     assert stages == [
-        "scouting",
+        "sampling the prior",
         "searching for modes",
         "fitting a surrogate",
         "fitting",

@@ -86,7 +86,7 @@ def test_another_processor_takes_it_over(tmp_path, monkeypatch, result, short_by
     assert "surrogate_error" in resumed.details and function.count < short_by + 100
 
 
-def test_a_start_is_climbed_from_before_any_scout():
+def test_a_start_is_climbed_from_before_any_trial():
     seen = []
     frugal(lambda x: seen.append(x) or bent(x), start=[0.5, 0.5, 0.5])
     np.testing.assert_allclose(seen[0], [[0.5, 0.5, 0.5]])

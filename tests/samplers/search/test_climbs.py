@@ -6,13 +6,13 @@ from scipy import optimize
 import workbench as wb
 from workbench.engine.samplers.search.climb import Climb
 from workbench.engine.samplers.search.curvature import measure_shape
-from workbench.engine.samplers.search.scouting import promising
 from workbench.engine.samplers.search.slopes import (
     Differences,
     GradientRequest,
     Noise,
     UserGradient,
 )
+from workbench.engine.samplers.search.trial_points import promising
 from workbench.engine.samplers.surface import Surface
 
 ROOT = np.array([[2.0, 0, 0], [1.9, 0.01, 0], [-30, 5, 40]])

@@ -18,7 +18,7 @@ from workbench.engine.calling.signatures import (
     takes_one_dict,
 )
 from workbench.engine.calling.spool import kept
-from workbench.engine.variables import Variable, by_name
+from workbench.engine.variables import Variable, by_name, describe_point
 from workbench.errors import EvaluationError, OutOfMemoryError
 
 PROBE_CALLS = 2
@@ -110,10 +110,6 @@ def join_extras(parts: Sequence[Array | None], sizes: Sequence[int]) -> Array | 
     return np.concatenate([np.empty(size, object) if p is None else p for p, size in pairs])
 
 
-def describe_point(names: Sequence[str], point: Array) -> str:
-    return ", ".join(f"{name}={value:.8g}" for name, value in zip(names, point, strict=True))
-
-
 class Caller:
     """The function with its calling convention.
 
@@ -156,14 +152,6 @@ class Caller:
         if self.vectorized:
             outcome.slowest = outcome.seconds
         return outcome
-
-    def described(self, point: Array) -> str:
-        """With each category as its option."""
-        columns = [(column, v.labels) for v in self.variables for column in v.columns]
-        return ", ".join(
-            f"{name}={labels[int(value)] if labels else format(value, '.8g')}"
-            for (name, labels), value in zip(columns, point, strict=True)
-        )
 
     def invoke(self, argument: Array) -> Any:
         """The function gets a copy, which it may overwrite."""
@@ -255,7 +243,7 @@ class Caller:
     def _refuse_if_vectorized(self, point: Array, error: Exception, outcome: CallOutcome) -> None:
         if self._shape_returned(point[None], outcome) in ((1,), (1, 1)):
             raise EvaluationError(
-                f"The function raised {error!r} at {self.described(point)}, but "
+                f"The function raised {error!r} at {describe_point(self.variables, point)}, but "
                 f"accepts that point as an array of shape {point[None].shape}. If it takes many "
                 "points at once, set vectorized=True.",
                 point,
@@ -287,7 +275,7 @@ class Caller:
         hopeless = refused_its_arguments(self.function, keywords, error)
         if self.tolerate_errors and not hopeless:
             return repr(error)
-        parts = [f"The function raised {error!r} at {self.described(point)}."]
+        parts = [f"The function raised {error!r} at {describe_point(self.variables, point)}."]
         if may_be_miscalled(error):
             given = self._keywords if self._by_name else self.names
             parts.append(calling_advice(given, self._by_name, self._as_dict))
@@ -297,7 +285,7 @@ class Caller:
 
     def _infinite(self, point: Array) -> EvaluationError:
         return EvaluationError(
-            f"The function returned +inf at {self.described(point)}. A log density "
+            f"The function returned +inf at {describe_point(self.variables, point)}. A log density "
             "must be finite or -inf: fix the overflow, or keep the prior away from that point.",
             point,
         )
@@ -308,7 +296,7 @@ class Caller:
         except Exception as error:
             raise EvaluationError(
                 f"The function must return a real number, but returned {value!r:.80} at "
-                f"{self.described(point)}: {str(error).rstrip('.')}.",
+                f"{describe_point(self.variables, point)}: {str(error).rstrip('.')}.",
                 point,
             ) from None
 
@@ -336,7 +324,7 @@ class GradientCaller(Caller):
             # A copy, because a function may reuse its buffers.
             slopes = np.asarray(detached(returned), float).flatten()
         except Exception as error:
-            where = self.described(point)
+            where = describe_point(self.variables, point)
             raise EvaluationError(f"The gradient raised {error!r} at {where}.", point) from error
         if slopes.shape != point.shape:
             raise EvaluationError(

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from workbench._typing import Array
-from workbench.engine.calling.calls import Caller, CallOutcome, describe_point
+from workbench.engine.calling.calls import Caller, CallOutcome
+from workbench.engine.variables import describe_point
 from workbench.errors import EvaluationError
 
 # A piece that turns out slower than expected comes back early, and others share the rest.
@@ -118,7 +119,7 @@ def _attempt(caller: Caller, task: Task) -> CallOutcome:
         # SystemExit and its like would end the worker, and some pools then wait for ever.
         error = EvaluationError(
             f"The function raised {cause!r} in a worker. Points under way: {len(task.points):,}, "
-            f"beginning with {describe_point(caller.names, task.points[0])}.",
+            f"beginning with {describe_point(caller.variables, task.points[0])}.",
             task.points[0] if len(task.points) == 1 else None,
         )
         error.__cause__ = cause

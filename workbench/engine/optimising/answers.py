@@ -9,11 +9,10 @@ import numpy as np
 
 from workbench._checks import check_range
 from workbench._typing import Array
-from workbench.engine.calling.calls import describe_point
 from workbench.engine.optimising.curve import Curve
 from workbench.engine.optimising.grid import LEVELS
 from workbench.engine.results.optional import require
-from workbench.engine.variables import Variable, by_name
+from workbench.engine.variables import Variable, by_name, describe_point
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,7 +47,7 @@ class _Answer:
         undefined = {point.tobytes() for point in nan_points}
         return [
             f"The function returned NaN just beside the maximum, at "
-            f"{describe_point(self.names, point)}, so the true one may lie beyond. Fix the "
+            f"{describe_point(self.variables, point)}, so the true one may lie beyond. Fix the "
             "function, or return -inf at points that are really impossible."
             for point in self.walls
             if point.tobytes() in undefined

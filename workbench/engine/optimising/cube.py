@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from workbench._typing import Array
 from workbench.engine.coordinates.unit_cube import UnitCube
-from workbench.engine.optimising.pieces import BoxCoordinates, limit_names
+from workbench.engine.optimising.box_coordinates import BoxCoordinates, limit_names
 
 BEYOND_THE_CUBE = "is as far into its prior's tail as the transform resolves"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.optimising.chart import LocalCoordinates
+from workbench.engine.optimising.local_coordinates import LocalCoordinates
 from workbench.engine.optimising.objective import Objective, together
 from workbench.engine.samplers.search.slopes import Differences, GradientRequest, Noise, Probe
 

@@ -5,8 +5,8 @@ from itertools import combinations, product
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.optimising.chart import LocalCoordinates
 from workbench.engine.optimising.local import LEVEL_STEP, STALL, Climber
+from workbench.engine.optimising.local_coordinates import LocalCoordinates
 from workbench.engine.optimising.objective import together
 from workbench.engine.optimising.peak import CandidateMaximum, highest_first
 from workbench.engine.optimising.space import Space

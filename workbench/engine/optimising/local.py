@@ -7,7 +7,6 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.moments import triangular_root
-from workbench.engine.optimising.chart import LocalCoordinates
 from workbench.engine.optimising.derivatives import (
     UserSlopes,
     fit_axes,
@@ -17,6 +16,7 @@ from workbench.engine.optimising.derivatives import (
     step_for,
 )
 from workbench.engine.optimising.evolution import evolve
+from workbench.engine.optimising.local_coordinates import LocalCoordinates
 from workbench.engine.optimising.objective import Objective
 from workbench.engine.optimising.peak import CandidateMaximum
 from workbench.engine.samplers.search.climb import Climb

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.optimising.chart import SigmaPoints
+from workbench.engine.optimising.local_coordinates import SigmaPoints
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.optimising.chart import LocalCoordinates
 from workbench.engine.optimising.discrete import ascend, move_on, options
 from workbench.engine.optimising.local import STALL, Climber
+from workbench.engine.optimising.local_coordinates import LocalCoordinates
 from workbench.engine.optimising.objective import Objective, together
 from workbench.engine.optimising.peak import CandidateMaximum, highest_first
 from workbench.engine.optimising.starts import Starts, starts_of
@@ -24,7 +24,7 @@ from workbench.engine.samplers.search.slopes import Probe
 from workbench.engine.target import Target
 from workbench.errors import ZeroDensityError
 
-_SCOUTS, _PER_CATEGORY, _DRAWS_PER_SCOUT, _MOST_DRAWS, _WAVES = 6, 4, 4, 20_000, 8
+_TRIALS, _PER_CATEGORY, _DRAWS_PER_TRIAL, _MOST_DRAWS, _WAVES = 6, 4, 4, 20_000, 8
 _STRETCHES = (1.0, 3.0, 1.0, 8.0)
 _BETWEEN = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9])
 _NEAREST, _LEAST_CHECKED, _MOST_CHECKED = 3, 2, 24
@@ -52,7 +52,7 @@ def joined(climber: Climber, end: CandidateMaximum, peaks: list[CandidateMaximum
     return False
 
 
-def scouts(
+def trial_points(
     climber: Climber, best: CandidateMaximum | None, count: int, hold: float | None
 ) -> Probe[list[CandidateMaximum]]:
     """Starting points from across the prior, in each category.
@@ -65,7 +65,7 @@ def scouts(
         values = {column: options(space, space.centre, column)[:, column] for column in categories}
         settings = [(c, v) for c in categories for v in values[c] for _ in range(_PER_CATEGORY)]
     stretches = np.resize((1.0,) if climber.objective.with_prior else _STRETCHES, len(settings))
-    each = _DRAWS_PER_SCOUT
+    each = _DRAWS_PER_TRIAL
     while True:
         rows = space.draw(len(settings) * each, rng, np.repeat(stretches, each)[:, None])
         groups = rows.reshape(len(settings), each, -1)
@@ -112,7 +112,7 @@ class Search:
         self, target: Target, objective: Objective, rng: np.random.Generator, depth: float
     ) -> None:
         self._target, self._objective, self._rng, self._depth = target, objective, rng, depth
-        self.climber, self.stage = Climber(objective, rng, None), "climbing"
+        self.climber, self.stage = Climber(objective, rng, None), "optimising"
         self.peaks: list[CandidateMaximum] = []
         self.doubt: str | None = None
         self.sample = Starts([], objective.space.draws[:0])
@@ -122,7 +122,7 @@ class Search:
         run, target = self._objective.plan, self._target
         yield from run(self._from(start), report)
         known = self._height()
-        yield from run(self._scout(), report)
+        yield from run(self._evaluate_trials(), report)
         if not self.peaks:
             raise ZeroDensityError(
                 "The target has zero density (-inf, NaN or outside its support) at every point "
@@ -145,7 +145,7 @@ class Search:
                     "checks. Give start= a reliable result of wb.sample for this target."
                 )
         if len(self.peaks) > 1 and self._height() > known + best.slack:
-            yield from run(self._scout_further(), report)
+            yield from run(self._sample_prior_further(), report)
         yield from run(self.catch_up(), report)
 
     def add(self, starts: list[CandidateMaximum]) -> Probe[None]:
@@ -189,7 +189,7 @@ class Search:
         return self.peaks[0].height if self.peaks else -np.inf
 
     def _from(self, start: Result | Array | None) -> Probe[None]:
-        self.stage = "climbing"
+        self.stage = "optimising"
         starts = self.sample = yield from starts_of(start, self._objective, self._rng)
         yield from self.add(starts.peaks)
         if len(starts.hints):
@@ -200,24 +200,24 @@ class Search:
             pairs = zip(hints, known, strict=True)
             yield from self.add([replace(hint, cloud=cloud) for hint, old in pairs if not old])
 
-    def _scout(self) -> Probe[None]:
-        self.stage = "scouting"
+    def _evaluate_trials(self) -> Probe[None]:
+        self.stage = "sampling the prior"
         if not self.peaks:
-            yield from self.add((yield from scouts(self.climber, None, 2, None))[:1])
+            yield from self.add((yield from trial_points(self.climber, None, 2, None))[:1])
         best = self.peaks[0] if self.peaks else None
         if best is None or not best.unbounded:
-            yield from self.add((yield from scouts(self.climber, best, _SCOUTS, None)))
+            yield from self.add((yield from trial_points(self.climber, best, _TRIALS, None)))
 
-    def _scout_further(self) -> Probe[None]:
+    def _sample_prior_further(self) -> Probe[None]:
         """Try more prior draws as starts, since the highest peak is not a mode of the posterior."""
-        self.stage, calm = "scouting", 0
+        self.stage, calm = "sampling the prior", 0
         for _ in range(_WAVES):
             best, count = self.peaks[0], len(self.peaks)
             if best.unbounded:
                 return
-            yield from self.add((yield from scouts(self.climber, best, 4 * _SCOUTS, None)))
+            yield from self.add((yield from trial_points(self.climber, best, 4 * _TRIALS, None)))
             improved = self._height() > best.height + best.slack
-            calm = 0 if improved or len(self.peaks) > count + _SCOUTS else calm + 1
+            calm = 0 if improved or len(self.peaks) > count + _TRIALS else calm + 1
             if calm == 2:
                 return
         self.doubt = (

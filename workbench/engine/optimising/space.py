@@ -18,8 +18,14 @@ from workbench.engine.coordinates.quantiles import Ascending, Quantile
 from workbench.engine.coordinates.simplex import Dirichlet
 from workbench.engine.coordinates.unit_cube import UnitCube
 from workbench.engine.kernels.logspace import log_standard_normal
+from workbench.engine.optimising.box_coordinates import (
+    BoxCoordinates,
+    Scales,
+    Separate,
+    Shares,
+    Sorted,
+)
 from workbench.engine.optimising.cube import Cube, CubePiece
-from workbench.engine.optimising.pieces import BoxCoordinates, Scales, Separate, Shares, Sorted
 
 _DRAWS, _SMALLEST_GAP = 128, 1e-300
 # In widths of the prior: where a climb has run away, and where no point is evaluated.

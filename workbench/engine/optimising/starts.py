@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.calling.calls import describe_point
 from workbench.engine.coordinates import Prior
 from workbench.engine.mixture import Mixture
 from workbench.engine.mixture.survey import split
-from workbench.engine.optimising.chart import SigmaPoints
+from workbench.engine.optimising.local_coordinates import SigmaPoints
 from workbench.engine.optimising.objective import Objective
 from workbench.engine.optimising.peak import CandidateMaximum
 from workbench.engine.results import Result
 from workbench.engine.results.modes import labels_of
 from workbench.engine.samplers.search.slopes import Probe
-from workbench.engine.variables import Variable, index_of, spans
+from workbench.engine.variables import Variable, describe_point, index_of, spans
 
 _MOST_MODES, _MOST_CELLS, _MOST_HINTS, _DRAWN_HINTS = 200, 16, 48, 6
 _DRAWS_PER_DIMENSION = 8
@@ -70,7 +69,8 @@ def checked_start(start: Any, prior: Prior) -> Result | Array | None:
     allowed = ((points >= prior.low) & (points <= prior.high) & whole) | prior.periodic
     if (wrong := np.isinf(points) | (~allowed & ~np.isnan(points) & prior.free)).any():
         row = wrong.any(1).argmax()
-        where = describe_point(np.array(prior.names)[wrong[row]], points[row, wrong[row]])
+        named = [Variable(prior.names[column]) for column in np.flatnonzero(wrong[row])]
+        where = describe_point(named, points[row, wrong[row]])
         raise ValueError(f"start has {where}, which the prior does not allow.")
     return points
 

@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.optimising.chart import LocalCoordinates
 from workbench.engine.optimising.curve import Curve
 from workbench.engine.optimising.discrete import ascend, move_on
 from workbench.engine.optimising.grid import LEVELS, ProfileGrid
 from workbench.engine.optimising.local import STALL, Climber
+from workbench.engine.optimising.local_coordinates import LocalCoordinates
 from workbench.engine.optimising.objective import together
 from workbench.engine.optimising.peak import CandidateMaximum, highest_first
-from workbench.engine.optimising.search import Search, joined, scouts
+from workbench.engine.optimising.search import Search, joined, trial_points
 from workbench.engine.samplers.search.slopes import Probe
 
-_ROUNDS, _MOST_VALUES, _SCOUTS, _MOST_BRANCHES = 200, 1000, 4, 6
+_ROUNDS, _MOST_VALUES, _TRIALS, _MOST_BRANCHES = 200, 1000, 4, 6
 _ABOVE_THE_CURVE, _FAR_BELOW = 0.05, 20
 
 
@@ -41,7 +41,7 @@ class Tracing:
         self.grid: ProfileGrid | None = None
         self.resolved = False
         self._tried: set[tuple[float, CandidateMaximum]] = set()
-        self._scouted: set[float] = set()
+        self._restarted: set[float] = set()
         self._suspected: set[int] = set()
 
     def curve(self) -> Curve:
@@ -68,7 +68,7 @@ class Tracing:
                 wanted.append(grid.around(value, peak.cloud.deviation(column) if peak.cloud else 0))
             jobs = self._from_neighbours(np.concatenate(wanted))
             jobs = jobs or self._from_neighbours(grid.refined(self.curve(), best.noise))
-            jobs = jobs or self._from_the_sample() or (yield from self._from_scouts())
+            jobs = jobs or self._from_the_sample() or (yield from self._from_trials())
             if not jobs:
                 self.resolved = True
                 return
@@ -140,7 +140,7 @@ class Tracing:
         row = self._space.rows_of(sample.points[[index]])[0]
         return {float(values[index]): [CandidateMaximum(row, sample.heights[index])]}
 
-    def _from_scouts(self) -> Probe[dict[float, list[CandidateMaximum]]]:
+    def _from_trials(self) -> Probe[dict[float, list[CandidateMaximum]]]:
         """Fresh starts where the intervals end, at the curve's ends, and in each category."""
         curve = self.curve()
         beyond = [
@@ -154,10 +154,10 @@ class Tracing:
         }
         if self._column in self._space.categories:
             values = set(self.nodes)
-        fresh = sorted(values - self._scouted)
-        self._scouted |= values
+        fresh = sorted(values - self._restarted)
+        self._restarted |= values
         starts = yield from together(
-            scouts(self._climber, self.nodes[value], _SCOUTS, self._wrapped(value))
+            trial_points(self._climber, self.nodes[value], _TRIALS, self._wrapped(value))
             for value in fresh
         )
         return {value: found for value, found in zip(fresh, starts, strict=True) if found}
@@ -166,7 +166,7 @@ class Tracing:
         climber, node = self._climber, self.nodes.get(value)
         ends = yield from together(self._climb_from(source, value) for source in sources)
         if node is None and not highest_first(ends):
-            ends += yield from scouts(climber, sources[0], _SCOUTS, self._wrapped(value))
+            ends += yield from trial_points(climber, sources[0], _TRIALS, self._wrapped(value))
         reported = value in self.wanted() or self._column in self._space.categories
         lowest = -np.inf if reported else self._search.peaks[0].height - _FAR_BELOW * self._depth
         for end in sorted(ends, key=lambda end: -end.height):

@@ -16,15 +16,7 @@ from workbench._typing import Array
 FORMAT, VERSION = "gma-workbench-result", 2
 HEADER = "header.json"
 
-_ZIP_START, _FIRST_NAME_AT = b"PK\x03\x04", 30
-_LOOKALIKES = {
-    b"\x80": "a pickle, which is never opened because it can run code",
-    b"gma-workbench checkpoint": "a checkpoint; repeat the run with checkpoint= to get its result",
-    b"\x93NUMPY": "a single NumPy array",
-    b"\x89HDF": "an HDF5 or netCDF file",
-    b"\x1f\x8b": "compressed with gzip; unpack it first",
-    b"version https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
-}
+_ZIP_START, _SHOWN_BYTES = b"PK\x03\x04", 24
 
 
 def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
@@ -53,17 +45,19 @@ def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Array]) ->
 def read(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header and the arrays, or a ValueError that says what kind of file this is instead."""
     with path.open("rb") as file:
-        start = file.read(_FIRST_NAME_AT + len(HEADER))
+        start = file.read(_SHOWN_BYTES)
         if not start:
             raise ValueError(f"{path} is empty: it was truncated, or never written. Copy it again.")
+        # zipfile raises the same error for a truncated archive as for any other kind of file.
         if not _ZIP_START.startswith(start[:4]):
-            known = (what for magic, what in _LOOKALIKES.items() if start.startswith(magic))
-            raise _foreign(path, next(known, "not an .npz archive"))
+            raise _foreign(
+                path,
+                f"not an .npz archive, and begins with {start!r}. Give the file that result.save "
+                "wrote, uncompressed. For a checkpoint's result, repeat the run with checkpoint=",
+            )
         try:
             archive = zipfile.ZipFile(file)
         except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
-            if not HEADER.encode().startswith(start[_FIRST_NAME_AT:]):
-                raise _foreign(path, "a broken archive of something else") from None
             raise ValueError(
                 f"{path} is truncated or damaged: the end of the archive is missing. Copy it again."
             ) from None

@@ -261,10 +261,10 @@ def _facts(result: "Result") -> dict[str, str]:
             f"{details['categories_searched']:,.0f} had a search of their own. Another may hide a "
             "peak unlike those of its neighbours"
         )
-    if "surrogate_error" in details and "prior_scouts" in details:
+    if "surrogate_error" in details and "prior_draws" in details:
         facts["Search"] = (
             f"only {details['climbs']:,.0f} local optimisations and "
-            f"{details['prior_scouts']:,.0f} prior draws; a run without surrogate=True searches "
+            f"{details['prior_draws']:,.0f} prior draws; a run without surrogate=True searches "
             "much longer"
         )
     facts["Cost"] = f"{result.n_evaluations:,} evaluations in {result.seconds:.3g} s"

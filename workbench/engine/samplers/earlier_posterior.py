@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.calling.calls import describe_point
 from workbench.engine.coordinates import Identity
 from workbench.engine.mixture import Mixture
 from workbench.engine.mixture.accuracy import REMEDY, accuracy_at, evidence_error, prior_faults
@@ -15,8 +14,9 @@ from workbench.engine.mixture.priors import Earlier, earlier_posteriors
 from workbench.engine.mixture.survey import UNEXPLAINED, ThinnedEvaluations, split
 from workbench.engine.results import Result
 from workbench.engine.samplers.plan import Batch, Plan
-from workbench.engine.samplers.search.scouting import promising
+from workbench.engine.samplers.search.trial_points import promising
 from workbench.engine.target import Target
+from workbench.engine.variables import describe_point
 
 _DRAWS, _BEST_PROBES, _RANDOM_PROBES, _BLIND_PROBES, _BLIND_WIDTH = 1000, 64, 64, 512, 10.0
 # What a run leaves out of its mixture is too light to matter unless the new data favour it so much.
@@ -92,13 +92,13 @@ def _faults(target: Target, result: Result, factor: Earlier) -> Plan[list[str]]:
         gains = values - usual.max()
         favoured = (gains > limits + u.shape[1] / 2) & (probes.excess != 0)
     if heavy.any():
-        where = describe_point(target.names, x[heavy][heights[heavy].argmax()])
+        where = describe_point(target.prior.variables, x[heavy][heights[heavy].argmax()])
         return [
             f"The two data sets together favour a region that these draws miss, around {where}. "
             f"The mixture given as the prior has too little mass there. {REMEDY}"
         ]
     if favoured.any():
-        where = describe_point(target.names, x[favoured][gains[favoured].argmax()])
+        where = describe_point(target.prior.variables, x[favoured][gains[favoured].argmax()])
         return [
             f"The log-likelihood is {gains[favoured].max():,.0f} higher at {where} than at any of "
             "these draws. The earlier run did not map that region, so the mixture given as the "

@@ -6,6 +6,7 @@ import time
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -80,7 +81,7 @@ class Reporter:
         self._state |= {"stage": step.stage, "draws_end_at": self._count + left}
         began = time.monotonic()
         if began >= self._due["draws"] and self._count > _GROWTH * self._drawn_at:
-            written, now = self._write(step.result), time.monotonic()
+            written, now = self._write(lambda: _still_running(step.result())), time.monotonic()
             # The first ones may include a compilation, which says nothing of the next.
             pause = min(_PAUSE_PER_COST * (now - began), now - self._began)
             self._due["draws"] = now + max(pause, _SHORTEST_PAUSE)
@@ -110,6 +111,11 @@ class Reporter:
         with suppress(Exception):
             self._evaluator.add_memo(REPORT, content)
         return bool(made)
+
+
+def _still_running(result: Result) -> Result:
+    fault = "The run is unfinished, so these draws may still miss a mode."
+    return replace(result, run_faults=(fault, *result.run_faults))
 
 
 def _thinned(result: Result) -> dict[str, Any]:
@@ -142,9 +148,6 @@ def reported_result(plain: Mapping[str, Any], finished: bool) -> Result:
     # The errors must allow both for the run's own noise and for the thinning.
     variance = 1 / (plain["ess"] or np.inf) + 1 / counts.sum()
     worth = min(1.0, float(counts @ counts / counts.sum() ** 2 / variance))
-    faults = tuple(plain["faults"])
-    if not finished and not any("unfinished" in fault for fault in faults):
-        faults = ("The run is unfinished, so these draws may still miss a mode.", *faults)
     return Result(
         names=names,
         variables=variables,
@@ -155,6 +158,6 @@ def reported_result(plain: Mapping[str, Any], finished: bool) -> Result:
         mode_labels=None if labels is None else labels.astype(int),
         details={"surrogate_ess_share": worth},
         finished=finished,
-        run_faults=faults,
+        run_faults=tuple(plain["faults"]),
         **{key: plain[key] for key in (*_NUMBERS, "notes", "n_evaluations", "seconds")},
     )

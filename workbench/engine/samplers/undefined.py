@@ -9,17 +9,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.calling.calls import describe_point
 from workbench.engine.results import Result
 from workbench.engine.samplers.plan import Batch, Plan
 from workbench.engine.target import Target
 from workbench.engine.target.tally import Tally
-from workbench.engine.variables import Variable
+from workbench.engine.variables import FEW_VALUES, Variable, describe_point
 
 _PROBES, _BISECTIONS, _MOST_POINTS = 20, 6, 2000
 _OUTERMOST_SHARE, _LARGEST_SHARE = 0.005, 0.005
 _NEAR = 2.0
-_FEW_VALUES, _MORE_OFTEN = 12, 0.25
+_MORE_OFTEN = 0.25
 
 
 def undefined_faults(
@@ -49,11 +48,11 @@ def undefined_faults(
     within = would_be + _log_prior(target, ends) > np.quantile(heights, _OUTERMOST_SHARE)
     if share_if_all_near * within.mean() <= _LARGEST_SHARE:
         return []
+    where = describe_point(target.prior.variables, ends[within.argmax()])
     return [
-        "The function returned NaN where the posterior would have mass, for example at "
-        f"{describe_point(target.names, ends[within.argmax()])}. Such points count as zero "
-        "density, which cuts that mass out. Fix the function, or return -inf at points that are "
-        "really impossible."
+        f"The function returned NaN where the posterior would have mass, for example at {where}. "
+        "Such points count as zero density, which cuts that mass out. Fix the function, or return "
+        "-inf at points that are really impossible."
     ]
 
 
@@ -68,7 +67,7 @@ def undefined_category_faults(
     columns = [(column, variable) for variable in variables for column in variable.columns]
     for index, (name, variable) in enumerate(columns):
         shares = tally.nan_shares(index)
-        if variable.options is None and len(shares) > _FEW_VALUES:
+        if variable.options is None and len(shares) > FEW_VALUES:
             continue
         present = set(kept[:, index].tolist())
         usual = max((share for value, share in shares.items() if value in present), default=0.0)

@@ -62,7 +62,7 @@ class Checkpoint:
     """
 
     def __init__(self, path: Path, prior: Prior, seed: int, seed_given: bool) -> None:
-        self.journal, self._names = Journal(path), prior.names
+        self.journal, self._prior = Journal(path), prior
         self.seed, self.grown, self._has_taken_over = seed, False, False
         self.replay: Replay | None = None
         self.gradient_replay: Replay | None = None
@@ -86,7 +86,8 @@ class Checkpoint:
     def resume(self, evaluate: Evaluate, gradient: Evaluate | None, most_calls: float) -> None:
         """Check the function against the stored values. Only then is the file changed."""
         assert self.replay is not None
-        self._refuse(identity.function_mismatch(self.replay, self._names, evaluate, most_calls))
+        variables = self._prior.variables
+        self._refuse(identity.function_mismatch(self.replay, variables, evaluate, most_calls))
         if gradient is not None and self.gradient_replay is not None:
             self._refuse(identity.gradient_mismatch(self.gradient_replay, gradient))
         self.journal.mend()
@@ -198,9 +199,9 @@ class Checkpoint:
             elif entry.ahead:
                 self.ahead.append(entry)
             rows += len(entry.points) * entry.in_sequence
-        self.replay = Replay([e for e in entries if e.in_sequence], len(self._names))
+        self.replay = Replay([e for e in entries if e.in_sequence], len(self._prior.names))
         gradients = [e for e in entries if e.of_gradient and len(e.points)]
-        self.gradient_replay = Replay(gradients, len(self._names)) if gradients else None
+        self.gradient_replay = Replay(gradients, len(self._prior.names)) if gradients else None
 
     def _forget_failures_ahead(self) -> None:
         self.ahead = [entry for entry in self.ahead if not _count_failures(entry.values)]

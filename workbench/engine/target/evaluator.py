@@ -76,7 +76,7 @@ class Evaluator:
         )
         self._shapes = Shapes(caller.function, target.max_batch) if caller.vectorized else None
         self.seed, self._seed_given = seed, seed_given
-        self.tally = Tally(target.names, np.flatnonzero(target.prior.discrete).tolist())
+        self.tally = Tally(target.prior.variables)
         self.count = self._position = 0
         self.gradient_count = self._gradient_position = 0
         self._called = self._answered = self._out_of_budget = False
@@ -136,7 +136,7 @@ class Evaluator:
     def take_over(self) -> Stored:
         """Abandon the replay. The stored evaluations are returned, and count as spent."""
         assert self._checkpoint is not None
-        self.tally, self._diverged = Tally(self._target.names), False
+        self.tally, self._diverged = Tally(self._target.prior.variables), False
         stored = self._checkpoint.take_over(self.tally)
         self.count, self._position = len(stored.replay.current), stored.replay.end
         self.gradient_count = self._gradient_position = 0

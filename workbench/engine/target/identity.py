@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.calling.calls import Values, describe_point
+from workbench.engine.calling.calls import Values
 from workbench.engine.coordinates import Chain, Coordinates, Prior, SideBySide
 from workbench.engine.coordinates.circular import family_name, off_its_circle
 from workbench.engine.kernels.spread import representative_rows
 from workbench.engine.mixture.priors import earlier_posteriors
 from workbench.engine.target.changed_extras import changed_extras, drop_extras_absent_from
 from workbench.engine.target.replay import Replay
+from workbench.engine.variables import Variable, describe_point
 
 _PRIOR_PROBES = 4
 _NOISE_FACTOR = 8.0
@@ -98,7 +99,10 @@ def _seed_difference(stored: dict[str, Any], seed: int) -> str | None:
 
 
 def function_mismatch(
-    replay: Replay, names: Sequence[str], evaluate: Callable[[Array], Values], most_calls: float
+    replay: Replay,
+    variables: Sequence[Variable],
+    evaluate: Callable[[Array], Values],
+    most_calls: float,
 ) -> str | None:
     """Call the function again at some stored points, and twice if noise might explain a gap."""
     rows = _telling_rows(replay, check_count(replay))[: int(min(most_calls, len(replay)))]
@@ -121,8 +125,8 @@ def function_mismatch(
     if gaps.any() and not (scatter.any() and _size(gaps) <= _NOISE_FACTOR * _size(scatter)):
         worst = int(gaps.argmax())
         return (
-            f"another function or other data: at {describe_point(names, points[worst])} it holds "
-            f"{then.log_likelihood[worst]:.12g}, and the function now gives "
+            f"another function or other data: at {describe_point(variables, points[worst])} "
+            f"it holds {then.log_likelihood[worst]:.12g}, and the function now gives "
             f"{now.log_likelihood[worst]:.12g}"
         )
     if changed:

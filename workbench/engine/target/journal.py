@@ -4,11 +4,12 @@ import codecs
 import contextlib
 import os
 import re
-import sys
 import time
 import weakref
 from pathlib import Path
 from typing import Any
+
+from filelock import lock_descriptor
 
 from workbench.engine.target import records
 from workbench.engine.target.records import Entry
@@ -180,20 +181,10 @@ class Journal:
 def _lock(descriptor: int, path: Path) -> bool:
     """The system drops the lock when the file is closed or its process dies."""
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            os.lseek(descriptor, 0, os.SEEK_SET)
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
+        return lock_descriptor(descriptor, blocking=False)
     except OSError:
         warn(f"The file system cannot lock {path}. Make sure that no other run uses it.")
-    return True
+        return True
 
 
 def _let_go_in_child() -> None:

@@ -13,11 +13,12 @@ from typing import Any
 
 from workbench._typing import Array
 from workbench.engine.calling import worker
-from workbench.engine.calling.calls import Caller, CallOutcome, describe_point
+from workbench.engine.calling.calls import Caller, CallOutcome
 from workbench.engine.target.clock import Clock
 from workbench.engine.target.job import BatchDispatch, Chunk
 from workbench.engine.target.lookahead import Lookahead
 from workbench.engine.target.pools import WorkerPool
+from workbench.engine.variables import describe_point
 from workbench.errors import EvaluationError
 
 # Shorter chunks are mostly overhead. Longer ones delay the checkpoint and leave workers idle.
@@ -207,7 +208,9 @@ class Parallel:
         chunks = sorted(self._out.values(), key=lambda chunk: chunk.start)
         others = [*(chunk.points for chunk in chunks), *self._ahead.values()]
         points = [*own, *itertools.chain(*others)]
-        named = "; ".join(describe_point(self._caller.names, p) for p in points[:_SUSPECTS_NAMED])
+        named = "; ".join(
+            describe_point(self._caller.variables, p) for p in points[:_SUSPECTS_NAMED]
+        )
         held = f" Points under way: {len(points):,}, beginning with {named}." if points else ""
         error = EvaluationError(
             f"A worker died, or the executor failed ({type(cause).__name__}: {cause!s:.200}).{held}"

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.calling.calls import Values, describe_point
+from workbench.engine.calling.calls import Values
+from workbench.engine.variables import Variable, describe_point
 
 _ENOUGH_TO_TELL = 100
 _MANY_ZEROS = 0.05
@@ -36,13 +37,14 @@ def stands_for_zero(log_likelihood: Array) -> Array:
 class Tally:
     """Counts NaNs and tolerated exceptions over one run, and turns them into warnings."""
 
-    def __init__(self, names: Sequence[str], discrete: Sequence[int] = ()) -> None:
-        self._names = names
-        self._visits = {column: Counter[float]() for column in discrete}
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self._variables = variables
+        discrete = [each.discrete for each in variables for _ in each.columns]
+        self._visits = {column: Counter[float]() for column in np.flatnonzero(discrete).tolist()}
         self.seen = self._nans = self._failures = self._zeros = self._negatives = 0
         self._first_nan = self._first_failure = ""
         self._varied = False
-        self._nan_points = [np.empty((0, len(names)))]
+        self._nan_points = [np.empty((0, len(discrete)))]
         self._lowest, self._highest, self._floor = np.inf, -np.inf, np.nan
 
     def check(self, points: Array, values: Values) -> Values:
@@ -52,12 +54,12 @@ class Tally:
             visits.update(points[:, column].tolist())
         nans = np.isnan(numbers)
         if nans.any() and not self._nans:
-            self._first_nan = describe_point(self._names, points[nans.argmax()])
+            self._first_nan = describe_point(self._variables, points[nans.argmax()])
         if nans.any():
             self._nan_points.append(points[nans])
         if values.failures and not self._failures:
             row = min(values.failures)
-            where = describe_point(self._names, points[row])
+            where = describe_point(self._variables, points[row])
             self._first_failure = f"{values.failures[row]} at {where}"
         positive = numbers[numbers > 0]
         self._varied |= len(positive) > 1 and bool(np.ptp(positive))

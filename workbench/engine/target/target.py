@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from workbench._checks import check_choice, check_count
 from workbench._typing import Array
-from workbench.engine.calling.calls import Caller, GradientCaller, describe_point
+from workbench.engine.calling.calls import Caller, GradientCaller
 from workbench.engine.coordinates import Coordinates, build_prior
 from workbench.engine.target.evaluator import Evaluator
-from workbench.engine.variables import by_column
+from workbench.engine.variables import by_column, describe_point
 
 
 class Target:
@@ -145,9 +145,8 @@ class Target:
             raise ValueError(f"x0 has {len(given)} values, but the parameters are {self.names}.")
         point[prior.free] = given[prior.free] if len(given) == len(point) else given
         if not (np.isfinite(point) & (point >= prior.low) & (point <= prior.high)).all():
-            raise ValueError(
-                f"x0 ({describe_point(self.names, point)}) must be finite and within the limits."
-            )
+            where = describe_point(self.prior.variables, point)
+            raise ValueError(f"x0 ({where}) must be finite and within the limits.")
         if (point != np.round(point))[prior.discrete].any():
             whole = ", ".join(np.array(self.names)[prior.discrete])
             raise ValueError(f"x0 must have whole numbers for {whole}.")

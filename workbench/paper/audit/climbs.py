@@ -18,7 +18,7 @@ from workbench.engine.samplers.starts import MAX_DIMENSION_MADE_FULL
 from workbench.engine.samplers.surface import Surface
 from workbench.engine.target import Target
 from workbench.paper.audit.reach import Reach
-from workbench.paper.audit.scouts import StartingPoints
+from workbench.paper.audit.trial_points import StartingPoints
 
 _MARGIN = 0.02
 _TOLERANCE, _ITERATIONS = 0.02, 40
@@ -67,7 +67,7 @@ class AuditClimbs:
         self._reach, self._waiting, self._exhausted = reach, waiting, exhausted
         self._straight = Straightening(np.where(evenly_spread(target.prior), _MARGIN, UNCHANGED))
         v = self._straight.from_user(z)
-        self._leads = StartingPoints(
+        self._candidates = StartingPoints(
             v, heights + self._straight.log_slopes(v, z).sum(1), target.prior.scale
         )
         self._surface = _Fenced(target, Chain(self._straight, target.coordinates), v)
@@ -80,7 +80,7 @@ class AuditClimbs:
 
     def climb(self, count: int) -> Plan[None]:
         scale = _FIRST_STEP * self._surface.prior.scale
-        starts = zip(*self._leads.take(count, self.peaks), strict=True)
+        starts = zip(*self._candidates.take(count, self.peaks), strict=True)
         probes = [self._explore(Climb(*start, np.diag(scale), scale)) for start in starts]
         yield from in_lockstep(self._surface, probes, lambda: self._waiting)
 

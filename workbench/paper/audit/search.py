@@ -14,12 +14,12 @@ from workbench.engine.samplers.surface import Evaluated
 from workbench.paper.audit.chains import Escape, UmbrellaChains
 from workbench.paper.audit.climbs import AuditClimbs
 from workbench.paper.audit.reach import Reach
-from workbench.paper.audit.scouts import scouts
+from workbench.paper.audit.trial_points import trial_points
 from workbench.paper.audit.weighing import Missed, weigh
 
 _MOST_LEGS, _STANDARD_ERRORS = 4, 2.0
 _HOLE_COMPONENTS, _HOLE_STEPS = 6, 4
-_SCOUTS_PER_DIMENSION, _MOST_SCOUTS = 384, 4096
+_TRIALS_PER_DIMENSION, _MOST_TRIALS = 384, 4096
 _WAVE, _CLIMBS_PER_MODE = 6, 4
 _ALLOWANCE_PER_DIMENSION, _LARGEST_ALLOWANCE, _SLOPES_PER_CLIMB = 1000, 50_000, 30
 
@@ -43,7 +43,9 @@ def search(
         if escape.share + escape.error < MAX_MISSED_SHARE:
             break
     dimension = reach.surface.dimension
-    fresh = yield from scouts(reach, min(_SCOUTS_PER_DIMENSION * dimension, _MOST_SCOUTS), rng)
+    fresh = yield from trial_points(
+        reach, min(_TRIALS_PER_DIMENSION * dimension, _MOST_TRIALS), rng
+    )
     points = [reach.usual, fresh, *map(reach.adopted, seen)]
     z = np.concatenate([*(part.z for part in points), escape.z])
     heights = np.concatenate([*(part.log_density for part in points), escape.heights])

@@ -4,13 +4,13 @@ from right_answers import box
 from sampler_parts import Case, blobs, no_report, round_fit
 from scipy.special import ndtr
 
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.explore.climbs import Climbs
 from workbench.engine.samplers.automatic.explore.first_climbs import FirstClimbs
 from workbench.engine.samplers.automatic.explore.symmetries import Symmetries
 from workbench.engine.samplers.automatic.fitting.fit import Fit
-from workbench.engine.samplers.automatic.ledger import Points
-from workbench.engine.samplers.search.scouting import scout
 from workbench.engine.samplers.search.slopes import Noise
+from workbench.engine.samplers.search.trial_points import evaluate_trial_points
 
 MEANS, SDS = np.array([[0.3, 0.6, 0.4], [0.8, 0.2, 0.7]]), [0.02, 0.01]
 
@@ -19,10 +19,10 @@ def climbs_in(case):
     return Climbs(case.frame, Noise(), case.rng, no_report)
 
 
-def first_peaks(case, climbs, scouts):
+def first_peaks(case, climbs, trial_points):
     first = FirstClimbs(case.frame, climbs, Symmetries(case.frame, Noise(), case.rng), case.rng)
-    first.add(Points(scouts.z, scouts.log_density))
-    case.run(first.climb_from(first.take_scouts(6)))
+    first.add(Points(trial_points.z, trial_points.log_density))
+    case.run(first.climb_from(first.take_trials(6)))
     return climbs.climbers.heavy_peaks()
 
 
@@ -40,7 +40,9 @@ def started_on_the_first_mode(masses):
 
 def test_the_first_climbs_find_each_mode_once_with_its_mass():
     case = Case(blobs(MEANS, SDS, [2, 5]), box(3))
-    heavy, light = first_peaks(case, climbs_in(case), case.run(scout(case.frame, 256, case.rng)))
+    heavy, light = first_peaks(
+        case, climbs_in(case), case.run(evaluate_trial_points(case.frame, 256, case.rng))
+    )
     assert_is_mode(heavy, 1, 5)
     assert_is_mode(light, 0, 2)
 
@@ -60,15 +62,15 @@ def test_a_wave_finds_nothing_beside_a_single_gaussian():
 @pytest.mark.parametrize("purpose", ["draws", "chains", "funnels", "curvature"])
 def test_a_heavy_point_that_another_part_met_is_followed_once(purpose):
     case, climbs, known = started_on_the_first_mode([2, 0.5])
-    with case.frame.ledger.spending_on(purpose):
+    with case.frame.archive.spending_on(purpose):
         case.points(case.frame.coordinates.from_user(MEANS[1:] + SDS[1]))
-    peaks = case.run(climbs.follow_leads(known, 500))
+    peaks = case.run(climbs.climb_from_outliers(known, 500))
     assert peaks
     assert_is_mode(peaks[0], 1, 0.5)
-    assert case.run(climbs.follow_leads(known, 500)) == []
+    assert case.run(climbs.climb_from_outliers(known, 500)) == []
 
 
-def test_the_scouts_measure_the_share_of_the_prior_that_has_zero_density():
+def test_the_trials_measure_the_share_of_the_prior_that_has_zero_density():
     log_blob = blobs(MEANS[:1], SDS[:1], [1])
     case = Case(lambda x: np.where(x[:, 0] < 0.7, log_blob(x), -np.inf), box(3))
     climbs, mean = climbs_in(case), case.frame.coordinates.from_user(MEANS[:1])

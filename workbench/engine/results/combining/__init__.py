@@ -14,8 +14,8 @@ from workbench.engine.mixture import Mixture
 from workbench.engine.mixture.survey import ThinnedEvaluations, split
 from workbench.engine.results.combining import shape, verdict
 from workbench.engine.results.combining.checks import checked_runs, fingerprint_of
-from workbench.engine.results.combining.coverage import PooledRuns
 from workbench.engine.results.combining.overlap import checked_overlap
+from workbench.engine.results.combining.pooled_runs import PooledRuns
 from workbench.engine.results.diagnostics import Importance, pareto_k
 from workbench.engine.results.export import named_extras
 from workbench.engine.results.moments import error_after_reweighting

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.coordinates.description import UserCode, user_code
-from workbench.engine.results.combining.coverage import prior_transform
+from workbench.engine.results.combining.pooled_runs import prior_transform
 from workbench.engine.results.result import Result
 from workbench.engine.results.reweighting.priors import known_prior
 from workbench.engine.variables import spans

@@ -12,7 +12,7 @@ from workbench._typing import Array
 from workbench.engine.kernels.resampling import stratified
 from workbench.engine.mixture.clustering import k_means
 from workbench.engine.results.combining.checks import different_targets
-from workbench.engine.results.combining.coverage import PooledRuns
+from workbench.engine.results.combining.pooled_runs import PooledRuns
 
 _REFUSAL_SCORE, _FAULT_SCORE = 6.0, 5.0
 _LEAST_COMMON_DRAWS = 30

@@ -12,7 +12,7 @@ from workbench.engine.kernels.resampling import stratified
 from workbench.engine.mixture import Mixture
 from workbench.engine.mixture.clustering import cluster_gaussians, k_means
 from workbench.engine.mixture.em import Regularisation, em_step
-from workbench.engine.results.combining.coverage import PooledRuns, outermost
+from workbench.engine.results.combining.pooled_runs import PooledRuns, outermost
 from workbench.engine.results.modes import labels_of
 
 _DRAWS_PER_MODE, _EDGE_QUANTILE, _LEAST_MATCH = 100, 0.02, 0.2

@@ -6,8 +6,8 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.results.combining.checks import fingerprint_of
-from workbench.engine.results.combining.coverage import PooledRuns
 from workbench.engine.results.combining.overlap import Overlap
+from workbench.engine.results.combining.pooled_runs import PooledRuns
 from workbench.engine.results.moments import searched_for_modes
 from workbench.engine.results.result import Result
 

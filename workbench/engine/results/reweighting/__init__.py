@@ -106,8 +106,15 @@ def reweighted(result: "Result", prior: Any, old_prior: Any) -> "Result":
         details={"points_dropped": dropped, AMPLIFICATION: change.log_total_amplification}
         | {name: value for name, value in result.details.items() if name in _STILL_TRUE},
         run_faults=(*result.run_faults, *result.weighting.faults, *faults),
-        notes=(*(note for note in result.notes if "prior's edge" not in note), *notes),
+        notes=(*_carried_notes(result), *notes),
     )
+
+
+def _carried_notes(result: "Result") -> tuple[str, ...]:
+    """The run's notes, marked as such, since those on its posterior may not hold for this one."""
+    if AMPLIFICATION in result.details:  # an earlier reweighting has marked them
+        return result.notes
+    return tuple(f"Before reweighting: {note}" for note in result.notes)
 
 
 def _mixture_faults(new: Aligned, draws: Array) -> list[str]:

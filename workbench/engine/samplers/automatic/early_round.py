@@ -49,7 +49,7 @@ class EarlyRound(OpenRound):
         if goes_on:
             return self
         self.before = adaptation.balance
-        with run.ledger.spending_on("draws"):
+        with run.archive.spending_on("draws"):
             yield from self.evaluate(self._leading)
         return None
 

@@ -19,8 +19,8 @@ from workbench.engine.kernels.moments import invert_triangular, triangular_root
 from workbench.engine.mixture import Full
 from workbench.engine.mixture.gaussians import Gaussians
 from workbench.engine.mixture.wrapped import WrappedGaussians, wrap
+from workbench.engine.samplers.automatic.archive import EvaluationArchive, Points
 from workbench.engine.samplers.automatic.fitting.fit import Fit
-from workbench.engine.samplers.automatic.ledger import Ledger, Points
 from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.search.peaks import Peak, as_gaussians
 from workbench.engine.samplers.surface import Evaluated, Surface
@@ -34,24 +34,24 @@ _WIDEST_MARGIN = 0.25
 class Frame(Surface):
     """The target's unconstrained coordinates z, straightened to v.
 
-    All frames of a run share one ledger, in which they record what they evaluate.
+    All frames of a run share one archive, in which they record what they evaluate.
     """
 
     def __init__(
-        self, target: Target, straightening: Straightening, ledger: Ledger | None = None
+        self, target: Target, straightening: Straightening, archive: EvaluationArchive | None = None
     ) -> None:
         plain = (straightening.margins == UNCHANGED).all() and not straightening.seams.any()
         super().__init__(target, None if plain else Chain(straightening, target.coordinates))
         self.straightening = straightening
         self.periods = np.zeros(self.dimension)
-        self.ledger = Ledger(target.prior) if ledger is None else ledger
+        self.archive = EvaluationArchive(target.prior) if archive is None else archive
 
     @classmethod
     def plain(cls, target: Target) -> "Frame":
         return cls(target, Straightening(np.full(target.dimension, UNCHANGED)))
 
     def straightened(self, straightening: Straightening) -> "Frame":
-        return Frame(self.target, straightening, self.ledger)
+        return Frame(self.target, straightening, self.archive)
 
     def suited_to(self, peaks: list[Peak]) -> "Frame":
         """A frame for peaks in z: straightened where they are thin, with cuts far from them."""
@@ -111,7 +111,7 @@ class Frame(Surface):
         self, z: Array, x: Array, log_prior: Array, divisible: bool = False
     ) -> Plan[Evaluated]:
         evaluated = yield from super().evaluate_located(z, x, log_prior, divisible)
-        self.ledger.add(self.straightening, evaluated.z, evaluated.log_likelihood)
+        self.archive.add(self.straightening, evaluated.z, evaluated.log_likelihood)
         return evaluated
 
     @cached_property
@@ -167,9 +167,9 @@ class SearchFrame(Frame):
     The height is still the density in z, so the prior gives every peak a finite width.
     """
 
-    def __init__(self, target: Target, ledger: Ledger) -> None:
+    def __init__(self, target: Target, archive: EvaluationArchive) -> None:
         margins = np.where(evenly_spread(target.prior), _SEARCH_MARGIN, UNCHANGED)
-        super().__init__(target, Straightening(margins), ledger)
+        super().__init__(target, Straightening(margins), archive)
         self._unbent = Surface(target)
 
     def locate(self, z: Array) -> tuple[Array, Array]:

@@ -48,7 +48,7 @@ def plan(run: Run, start: Any, stored: Stored | None = None) -> Plan[None]:
 
 def _begin(run: Run, start: Any, stored: Stored | None) -> Plan[bool]:
     """Find a first peak, and a first answer. Returns False if the run ends there."""
-    yield run.step("scouting" if start is None else "fitting")
+    yield run.step("sampling the prior" if start is None else "fitting")
     stage = Stage(run)
     if stored is None or not (yield from takeover.restore_stage(run, stage, start, stored)):
         if stored is None:
@@ -60,7 +60,7 @@ def _begin(run: Run, start: Any, stored: Stored | None) -> Plan[bool]:
             run.update(faults=faults, finished=True)
             yield run.step("stopping")
             return False
-        yield from run.announce(run.schedule.climbs.prior_scouts.requests)
+        yield from run.announce(run.schedule.climbs.prior_trials.requests)
     if run.started_cold:
         if (yield from stage.passes()) and run.surrogate:
             yield Memo(CLOSING)
@@ -74,8 +74,8 @@ def _begin(run: Run, start: Any, stored: Stored | None) -> Plan[bool]:
 def _search(run: Run) -> Plan[bool]:
     """Run the next finder, if the schedule has one."""
     schedule = run.schedule
-    if run.adaptation.has_rival:
-        yield from run.small_round(rival=False)
+    if run.adaptation.has_alternative:
+        yield from run.small_round(alternative=False)
     if not run.adaptation.balance.has_density:
         # The finders start from the draws, so there must be more of those first.
         run.update(search_settled=None)
@@ -125,7 +125,7 @@ def _prepare_for_many_modes(run: Run) -> Plan[None]:
     run.many_modes = run.hard = True
     known, symmetries, group = run.adaptation.coverage(), run.schedule.symmetries, []
     if run.tuning.uses(symmetries.name) and known.balance.has_density:
-        with run.ledger.spending_on(symmetries.name):
+        with run.archive.spending_on(symmetries.name):
             group = yield from symmetries.group(known)
     frame = run.plain.for_many_modes()
     run.start_fit(frame, frame.carried_over(known.fit, known.frame, run.rng), group)
@@ -151,7 +151,7 @@ def _inspect(run: Run) -> Plan[tuple[bool, OpenRound | None]]:
         adaptation.troubled or run.many_modes or adaptation.efficiency < tuning.low_efficiency
     )
     effort = tuning.audit_effort(run.target.dimension, adaptation.next_size(), doubtful)
-    found = yield from run.find(schedule.leads, effort / 4)
+    found = yield from run.find(schedule.from_draws, effort / 4)
     found += yield from run.find(schedule.curvature, effort / 2)
     if found and not run.many_modes:
         return True, None
@@ -180,7 +180,7 @@ def _audit(run: Run, effort: float) -> Plan[None]:
     if escaped or run.many_modes or adaptation.efficiency < tuning.poor_efficiency:
         states = adaptation.frame.from_z(chains.states)
         adaptation.balance = adaptation.balance.plus_states(*states, chains.weights)
-        adaptation.refit(rival=False)
+        adaptation.refit(alternative=False)
 
 
 def _draw(run: Run, current: OpenRound | None) -> Plan[bool]:
@@ -196,7 +196,7 @@ def _draw(run: Run, current: OpenRound | None) -> Plan[bool]:
     factors = pooling_factors(current.before)
     factors = np.append(factors, max(factors.max(initial=0.0), 1e-300))
     pool = Pool(current.before.rounds, factors[:-1]) if factors[:-1].any() else None
-    with run.ledger.spending_on("draws"):
+    with run.archive.spending_on("draws"):
         while current.waiting or taken_over:
             if not taken_over:
                 needed = max(run.still_needed(pool), adaptation.least_size // 4) if pool else None
@@ -206,7 +206,7 @@ def _draw(run: Run, current: OpenRound | None) -> Plan[bool]:
             if final and not run.still_needed(pool):
                 yield Memo(CLOSING)
                 if not verdict.weight_faults(pool):
-                    found = yield from run.find(run.schedule.leads, 0.0)
+                    found = yield from run.find(run.schedule.from_draws, 0.0)
                     return not found and run.state.pool is pool
                 # Never test the same round twice: the fit must pass another audit first.
                 adaptation.troubled, final = True, False

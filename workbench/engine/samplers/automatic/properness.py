@@ -12,7 +12,7 @@ from workbench.engine.samplers.search.peaks import Peak
 # far out, where it might overflow.
 _DISTANCES = 4.0 ** np.array([1, 2, 3, 4, 5, 7, 10, 15, 25, 40, 70, 120, 200, 450])
 _HORIZON = 1e100
-_LOG_NEGLIGIBLE, _LOG_RIVALLING = -40.0, -5.0
+_LOG_NEGLIGIBLE, _LOG_COMPARABLE = -40.0, -5.0
 _THINNEST_RIDGE = 1e-13
 
 
@@ -46,7 +46,7 @@ def _walk_out(frame: Frame, peak: Peak, axes: Array, widths: Array, horizons: Ar
         z[np.arange(len(axes)), axes] += signs * offsets
         heights = (yield from frame.evaluate(z)).log_density
         log_masses = heights - peak.height + np.log(offsets / widths[axes])
-        endless[axes[(offsets == room) & (log_masses > _LOG_RIVALLING)]] = True
+        endless[axes[(offsets == room) & (log_masses > _LOG_COMPARABLE)]] = True
         going = (offsets < room) & (log_masses > _LOG_NEGLIGIBLE)
         axes, signs = axes[going], signs[going]
         if not len(axes):

@@ -21,7 +21,7 @@ PRIOR_SHARE = 0.01
 _PATCHED, _UNWARPED_SHARE, _UNWARPED_TAIL_SHARES = 8, 0.08, np.array([0.5, 0.4, 0.1])
 _EVEN_SHARE, _RELEASED_SHARE = 0.08, 0.12
 _EXPLORING = 0.3, np.array([0.6, 0.33, 0.07])
-_FEELER_SHARE, _FEELER_STRETCH, _MAX_HUBS = 0.05, 2.2, 12
+_STRETCHED_SHARE, _HUB_STRETCH, _MAX_HUBS = 0.05, 2.2, 12
 _ROUND_TRIP_ERROR, _WORST_CONDITION = 0.1, 1e7
 _CHUNK_ENTRIES = 100_000
 
@@ -133,7 +133,7 @@ def _defended(piece: Piece, exploring: bool) -> list[tuple[float, _Widened]]:
     even_share, tail_shares = _EXPLORING if exploring else (_EVEN_SHARE, _TAIL_SHARES)
     main = gaussians.reweighted((1 - even_share) * gaussians.weights + even_share * evened)
     hubs = [] if warp is None else warp.hubs()[:_MAX_HUBS]
-    stretched = _with_feelers(main, hubs) if hubs else main
+    stretched = _with_stretched_copies(main, hubs) if hubs else main
     widened = _Widened(replace(piece, gaussians=stretched), tail_shares)
     if not hubs or len(gaussians) < _PATCHED:
         return [(1.0, widened)]
@@ -173,7 +173,7 @@ def _released(fit: Fit, frame: Frame) -> Gaussians | None:
     return own.rebuilt(means, Full.from_roots(np.array(roots)), weights)
 
 
-def _with_feelers(gaussians: Gaussians, hubs: list[int]) -> Gaussians:
+def _with_stretched_copies(gaussians: Gaussians, hubs: list[int]) -> Gaussians:
     """Add one standard normal for each hub, stretched along it.
 
     A *hub* is a coordinate on which the warp's shifts or scales of others depend. Widening in all
@@ -183,10 +183,10 @@ def _with_feelers(gaussians: Gaussians, hubs: list[int]) -> Gaussians:
     assert isinstance(gaussians.form, Full)
     count, dimension = len(hubs), gaussians.dimension
     roots = np.tile(np.eye(dimension), (count, 1, 1))
-    roots[np.arange(count), hubs, hubs] = _FEELER_STRETCH
-    shares = np.full(count, _FEELER_SHARE / count)
+    roots[np.arange(count), hubs, hubs] = _HUB_STRETCH
+    shares = np.full(count, _STRETCHED_SHARE / count)
     return Gaussians(
         np.concatenate([gaussians.means, np.zeros((count, dimension))]),
         Full.from_roots(np.concatenate([gaussians.form.roots, roots])),
-        np.concatenate([(1 - _FEELER_SHARE) * gaussians.weights, shares]),
+        np.concatenate([(1 - _STRETCHED_SHARE) * gaussians.weights, shares]),
     )

@@ -23,7 +23,7 @@ from workbench.engine.samplers.automatic.symmetry import Symmetry
 from workbench.engine.samplers.automatic.tuning import Tuning
 from workbench.engine.samplers.plan import Announcement, Memo, Plan, Step
 from workbench.engine.samplers.search.peaks import Peak
-from workbench.engine.samplers.search.scouting import prior_gaussian
+from workbench.engine.samplers.search.trial_points import prior_gaussian
 from workbench.engine.target import Target
 
 _ESS_TO_COMPARE, _CLEARLY_HIGHER = 100, 3.0
@@ -65,7 +65,7 @@ class Run:
     ) -> None:
         self.target, self.ess, self.tuning, self.rng = target, ess, tuning, rng
         self.plain = Frame.plain(target)
-        self.ledger = self.plain.ledger
+        self.archive = self.plain.archive
         self.state = Snapshot(self.plain, Fit.of(prior_gaussian(self.plain)), spare_seed(rng))
         self.many_modes = self.hard = self.first_fit_made = self.noise_checked = False
         self.surrogate, self.started_cold, self.start_checksum = surrogate, False, 0
@@ -128,11 +128,11 @@ class Run:
                 return
             yield from self.small_round()
 
-    def small_round(self, rival: bool = True) -> Plan[None]:
-        with self.ledger.spending_on("draws"):
+    def small_round(self, alternative: bool = True) -> Plan[None]:
+        with self.archive.spending_on("draws"):
             yield from self.adaptation.play(self.least_round())
         yield self.record("fitting", Pool.of(self.adaptation.balance))
-        self.adaptation.refit(rival)
+        self.adaptation.refit(alternative)
         if hasattr(self, "schedule"):
             yield self.memo()
 
@@ -150,7 +150,7 @@ class Run:
         if not (tuning.uses(finder.name) and adaptation.balance.has_density):
             return 0.0
         known = adaptation.coverage()
-        with self.ledger.spending_on(finder.name):
+        with self.archive.spending_on(finder.name):
             if not (candidates := (yield from finder.search(known, effort))):
                 return 0.0
             found = yield from admit(candidates, known, tuning.admitted_share, self.rng)
@@ -230,7 +230,7 @@ class Run:
 
     def _best_point(self) -> list[Peak]:
         """A Gaussian on the best point of positive density, with the spread of the next best."""
-        points = self.ledger.since(0, self.ledger.costs)
+        points = self.archive.since(0, self.archive.costs)
         best = points.take(np.argsort(-points.heights)[: self.target.dimension + 3])
         if not len(best):
             return []

@@ -1,4 +1,4 @@
-"""The first fit of an automatic run: from the user's start, or from scouts and climbs."""
+"""The first fit of an automatic run: from the user's start, or from trial points and climbs."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,25 +10,25 @@ from workbench.engine.mixture import Mixture
 from workbench.engine.results import Result
 from workbench.engine.samplers.assembly import spare_seed
 from workbench.engine.samplers.automatic import extension, limits, warm_start
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.balance import BalanceHeuristic
 from workbench.engine.samplers.automatic.explore.climbers import LOG_WORTH_KEEPING
-from workbench.engine.samplers.automatic.explore.first_climbs import few_scouts
+from workbench.engine.samplers.automatic.explore.first_climbs import few_trials
 from workbench.engine.samplers.automatic.explore.schedule import Schedule
 from workbench.engine.samplers.automatic.fitting.adaptation import Adaptation
 from workbench.engine.samplers.automatic.fitting.fit import Fit
 from workbench.engine.samplers.automatic.frame import Frame
-from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.automatic.noise import fingerprint, measure_noise
 from workbench.engine.samplers.automatic.pooling import Pool
 from workbench.engine.samplers.automatic.proposal import Proposal
 from workbench.engine.samplers.automatic.run import Run
 from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.search.peaks import Peak
-from workbench.engine.samplers.search.scouting import (
-    FIRST_SCOUTS,
+from workbench.engine.samplers.search.trial_points import (
+    FIRST_TRIALS,
+    evaluate_trial_points,
     guessed_points,
     prior_gaussian,
-    scout,
 )
 from workbench.engine.samplers.surface import Evaluated
 
@@ -51,13 +51,15 @@ def complete_start(run: Run) -> Plan[None]:
     """Make the further prior draws and climbs that a run ending on its surrogate skips."""
     first, climbers = run.schedule.first, run.schedule.climbs.climbers
     modelled = climbers.notable()
-    with run.ledger.spending_on("start"):
-        yield from first.scout_up_to(FIRST_SCOUTS)
-    with run.ledger.spending_on(run.schedule.climbs.name):
-        scouts = first.take_scouts(run.tuning.first_climbs(run.target.dimension) - climbers.count)
-        yield from first.climb_from(scouts)
+    with run.archive.spending_on("start"):
+        yield from first.sample_prior_up_to(FIRST_TRIALS)
+    with run.archive.spending_on(run.schedule.climbs.name):
+        trial_points = first.take_trials(
+            run.tuning.first_climbs(run.target.dimension) - climbers.count
+        )
+        yield from first.climb_from(trial_points)
     for finder, effort in run.schedule.by_category * run.tuning.uses("categories"):
-        with run.ledger.spending_on(finder.name):
+        with run.archive.spending_on(finder.name):
             yield from finder.search(None, effort)
     run.use_peaks()
     approximation = run.state.approximation
@@ -144,35 +146,39 @@ def _start_from_fit(
 
 
 def _start_cold(run: Run, guesses: Array) -> Plan[Peak]:
-    """Climb from what the user gave and from the best scouts, and put Gaussians on the peaks."""
+    """Climb from the user's starts and the best trial points, and put Gaussians on the peaks."""
     plain, sampled = run.plain, warm_start.is_a_sample(guesses)
     z = np.concatenate(
-        [guessed_points(plain), guesses[: _DRAWS_TRIED if sampled else FIRST_SCOUTS]]
+        [guessed_points(plain), guesses[: _DRAWS_TRIED if sampled else FIRST_TRIALS]]
     )
     given = yield from plain.evaluate(z, divisible=True)
-    count = few_scouts(plain.dimension)
+    count = few_trials(plain.dimension)
     if given.alive.any():
-        yield run.step("scouting")
+        yield run.step("sampling the prior")
         yield from _prepare_search(run, given)
         first, points = run.schedule.first, Points(given.z, given.log_density)
-        with run.ledger.spending_on(run.schedule.climbs.name):
+        with run.archive.spending_on(run.schedule.climbs.name):
             yield from first.climb_from(
                 first.best(points, _FROM_A_SAMPLE if sampled else len(points))
             )
         run.schedule.climbs.given = guesses if sampled else guesses[:0]
-        yield from first.scout_up_to(count)
+        yield from first.sample_prior_up_to(count)
     else:
-        scouts = yield from scout(plain, count, run.rng, divisible=True, with_x0=False)
+        trial_points = yield from evaluate_trial_points(
+            plain, count, run.rng, divisible=True, with_x0=False
+        )
         # The prior draws are a first, crude importance sample.
-        fair = BalanceHeuristic.empty(plain).plus(Proposal(plain, None), scouts.take(slice(count)))
+        fair = BalanceHeuristic.empty(plain).plus(
+            Proposal(plain, None), trial_points.take(slice(count))
+        )
         run.update(frame=plain, fit=Fit.of(prior_gaussian(plain)), pool=Pool.of(fair))
-        yield run.step("scouting")
-        yield from _prepare_search(run, scouts)
+        yield run.step("sampling the prior")
+        yield from _prepare_search(run, trial_points)
         first = run.schedule.first
-        first.add(Points(scouts.z, scouts.log_density), fair=count)
-    with run.ledger.spending_on(run.schedule.climbs.name):
+        first.add(Points(trial_points.z, trial_points.log_density), fair=count)
+    with run.archive.spending_on(run.schedule.climbs.name):
         climbs = min(_FIRST_CLIMBS, run.tuning.first_climbs(plain.dimension))
-        yield from first.climb_from(first.take_scouts(climbs - bool(given.alive.any())))
+        yield from first.climb_from(first.take_trials(climbs - bool(given.alive.any())))
     run.started_cold = True
     return run.use_peaks()
 
@@ -187,8 +193,8 @@ def _prepare_search(run: Run, evaluated: Evaluated) -> Plan[None]:
     details = run.state.details | own
     run.update(faults=tuple(faults), notes=tuple(notes), details=details)
     run.schedule = Schedule(run.plain, noise, run.tuning, run.rng.spawn(1)[0], run.report)
-    scouts = run.schedule.climbs.prior_scouts
-    if run.tuning.uses("climbs") and not run.ledger.costs["stored"]:
-        scouts.draw_ahead(run.tuning.sure_scouts - min(len(evaluated), FIRST_SCOUTS))
+    trial_points = run.schedule.climbs.prior_trials
+    if run.tuning.uses("climbs") and not run.archive.costs["stored"]:
+        trial_points.draw_ahead(run.tuning.sure_trials - min(len(evaluated), FIRST_TRIALS))
     if run.target.prior.proper.all():  # otherwise the run may end at the test for properness
-        yield from run.announce(scouts.requests)
+        yield from run.announce(trial_points.requests)

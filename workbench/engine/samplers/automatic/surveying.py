@@ -1,4 +1,4 @@
-"""Thin a finished run's ledger to the survey that its mixture keeps."""
+"""Thin a finished run's archive to the survey that its mixture keeps."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,11 +8,11 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.mixture import Mixture
 from workbench.engine.mixture.survey import UNEXPLAINED, ThinnedEvaluations, split
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.frame import Frame
-from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.automatic.pooling import Pool
 from workbench.engine.samplers.search.peaks import Peak, Peaks
-from workbench.engine.samplers.search.scouting import promising
+from workbench.engine.samplers.search.trial_points import promising
 
 _CANDIDATES = 5000
 _DRAWS, _DRAWS_PER_DIMENSION, _MOST_DRAWS = 2500, 300, 5000
@@ -32,7 +32,7 @@ def survey_of(
         return np.where(np.isfinite(values), values, -np.inf) + pool.log_evidence
 
     light = _light_peaks(peaks, log_mixture(np.array([p.z for p in peaks]))) if peaks else []
-    met = frame.ledger.since(0, set(frame.ledger.costs) - {"draws"}, zeros=True)
+    met = frame.archive.since(0, set(frame.archive.costs) - {"draws"}, zeros=True)
     met = met.take(np.isfinite(met.z).all(1) & ~np.isnan(met.heights))
     met = met.take(_candidates(met.heights, rng))
     rows = np.concatenate([_by_depth(met, log_mixture(met.z), rng), _around(light, met, rng)])
@@ -65,7 +65,7 @@ def _light_peaks(peaks: Sequence[Peak], log_mixture: Array) -> list[Peak]:
 
 
 def _candidates(heights: Array, rng: np.random.Generator) -> Array:
-    """The rows of a long ledger to consider: a random subset, and the highest of each block.
+    """The rows of a long archive to consider: a random subset, and the highest of each block.
 
     A climb's evaluations are consecutive, so the highest of each block represents it.
     """

@@ -1,7 +1,7 @@
 """Go on from a checkpoint whose run cannot be repeated, as on another processor or version.
 
 The checkpoint's memos give back the fit, its rounds and the state of the search. Without usable
-memos, the stored points still shape the first fit and stand in for scouts.
+memos, the stored points still shape the first fit and stand in for trial points.
 """
 
 import logging
@@ -14,10 +14,10 @@ from workbench.engine.calling.calls import Values
 from workbench.engine.kernels.logspace import log_sum
 from workbench.engine.results import Result
 from workbench.engine.samplers.automatic import memos, warm_start
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.explore.schedule import Schedule
 from workbench.engine.samplers.automatic.fitting.adaptation import Adaptation, OpenRound
 from workbench.engine.samplers.automatic.frame import Frame
-from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.automatic.proposal import Proposal
 from workbench.engine.samplers.automatic.run import Run
 from workbench.engine.samplers.automatic.start import peak_from_sample
@@ -35,7 +35,7 @@ logger = logging.getLogger("workbench")
 _MOST_INVERTED, _BEST_POINTS, _SAMPLE_SIZE = 2000, 2, 4000
 _LEAST_DRAWS, _STARTS_ADDED = 20, 8
 _MUCH_MENDED = 0.005  # a share of the stored points
-# In prior sds per coordinate. Consecutive points of a climb lie closer, and scouts further apart.
+# In prior sds per coordinate. Consecutive points of a climb lie closer, and prior draws further.
 _LEAST_STRIDE = 0.3
 _LOG_CONCENTRATED = np.log(10)
 
@@ -67,7 +67,7 @@ def restore(run: Run, start: Any, stored: Stored) -> tuple[bool, OpenRound | Non
     later = stored.since(max(progress.rows, next_row))
     if stored.memos[-1].kind not in (CLOSING, FORKED) and len(later):
         searching = run.state.search_settled is None
-        run.schedule.climbs.adopt(_into_ledger(run, later), credit=len(later) * searching)
+        run.schedule.climbs.adopt(_into_archive(run, later), credit=len(later) * searching)
         return True, None
     return True, last_round if progress.content["drawing"] else None
 
@@ -79,9 +79,9 @@ def restore_stage(run: Run, stage: Stage, start: Any, stored: Stored) -> Plan[bo
         return False
     _restore_search(run, noted[-1].content)
     stage.restore(noted[-1].content)
-    scouts = _into_ledger(run, stored.since(0))
+    trial_points = _into_archive(run, stored.since(0))
     run.use_peaks()
-    run.schedule.first.scouts, run.started_cold = _scouts_among(scouts, run), True
+    run.schedule.first.trial_points, run.started_cold = _trials_among(trial_points, run), True
     yield run.step("fitting")
     if start is not None and noted[-1].content["start"] != run.start_checksum:
         z = warm_start.starting_points(run.target, start, run.rng)[:_STARTS_ADDED]
@@ -94,7 +94,7 @@ def restore_stage(run: Run, stage: Stage, start: Any, stored: Stored) -> Plan[bo
 
 def first_peak_from(run: Run, start: Any, stored: Stored) -> Plan[Peak]:
     """Set up the fit and the finders from the stored points alone."""
-    points = _into_ledger(run, stored.since(0))
+    points = _into_archive(run, stored.since(0))
     yield run.step("fitting")
     guesses = points.z[np.argsort(-points.heights)[:_BEST_POINTS]]
     given = np.empty((0, run.target.dimension))
@@ -102,8 +102,8 @@ def first_peak_from(run: Run, start: Any, stored: Stored) -> Plan[Peak]:
         given = warm_start.starting_points(run.target, start, run.rng)
     sample = points.take(slice(0)) if run.surrogate else _posterior_sample(points, run)
     peak = yield from peak_from_sample(run, sample, guesses, given)
-    scouts = _scouts_among(points, run)
-    run.schedule.climbs.adopt(scouts, credit=len(scouts))
+    trial_points = _trials_among(points, run)
+    run.schedule.climbs.adopt(trial_points, credit=len(trial_points))
     return peak
 
 
@@ -162,13 +162,13 @@ def _restore_search(run: Run, content: dict[str, Any]) -> None:
 def _search_again(run: Run, start: Any, stored: Stored, mended: bool) -> None:
     """For a new start, a longer search, or a function that now has values where it failed."""
     run.update(search_settled=None)
-    points, climbs = _into_ledger(run, stored.since(0)), run.schedule.climbs
-    climbs.adopt(_scouts_among(points, run) if mended else points.take(slice(0)), credit=0)
+    points, climbs = _into_archive(run, stored.since(0)), run.schedule.climbs
+    climbs.adopt(_trials_among(points, run) if mended else points.take(slice(0)), credit=0)
     if start is not None:
         climbs.given = warm_start.starting_points(run.target, start, run.rng)
 
 
-def _into_ledger(run: Run, values: Values) -> Points:
+def _into_archive(run: Run, values: Values) -> Points:
     """The points in z and in their order. The finders follow up any that the fit leaves out."""
     assert values.points is not None
     x, numbers, coordinates = values.points, values.log_likelihood, run.target.coordinates
@@ -181,8 +181,8 @@ def _into_ledger(run: Run, values: Values) -> Points:
     sound = np.flatnonzero(np.isfinite(z).all(1))
     sound = sound[np.isclose(coordinates.to_user(z[sound]), x[sound], 1e-6, 1e-12).all(1)]
     z, numbers = z[sound], numbers[sound]
-    with run.ledger.spending_on("stored"):
-        run.ledger.add(run.plain.straightening, z, numbers)
+    with run.archive.spending_on("stored"):
+        run.archive.add(run.plain.straightening, z, numbers)
     return Points(z, numbers + run.target.prior.log_density_unconstrained(z))
 
 
@@ -205,12 +205,12 @@ def _posterior_sample(points: Points, run: Run) -> Points:
     return high if len(high) >= _LEAST_DRAWS * (10 + dimension) else none
 
 
-def _scouts_among(points: Points, run: Run) -> Points:
+def _trials_among(points: Points, run: Run) -> Points:
     """The points that explored the prior: neither steps of a climb nor draws from a fit."""
     frame, prior = run.adaptation.frame, run.target.prior
-    scouts = points.take(_strides(points.z, prior.scale) > _LEAST_STRIDE)
-    if not len(scouts):
-        return scouts
-    v = frame.straightening.from_user(scouts.z)
+    trial_points = points.take(_strides(points.z, prior.scale) > _LEAST_STRIDE)
+    if not len(trial_points):
+        return trial_points
+    v = frame.straightening.from_user(trial_points.z)
     log_fit = log_sum(run.adaptation.fit.log_pieces(v), axis=1)
-    return scouts.take(log_fit < frame.log_prior_density(v) + _LOG_CONCENTRATED)
+    return trial_points.take(log_fit < frame.log_prior_density(v) + _LOG_CONCENTRATED)

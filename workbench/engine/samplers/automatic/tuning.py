@@ -30,7 +30,7 @@ class Tuning:
     search: float = 1.0
 
     # Nearly every search evaluates this many plain draws from the prior, so they are drawn early.
-    sure_scouts: int = 600
+    sure_trials: int = 600
 
     # A fit with this ESS is good enough for the search to start from.
     rough_ess: int = 250
@@ -88,7 +88,7 @@ class Tuning:
         return min(200 * dimension**2 + round_size, 80_000)
 
     def first_climbs(self, dimension: int) -> int:
-        """The number of climbs from the first scouts, before any round is drawn."""
+        """The number of climbs from the first trial points, before any round is drawn."""
         return 6 if dimension <= 12 else 2
 
     def least_effort(self, dimension: int) -> float:
@@ -96,7 +96,7 @@ class Tuning:
         return self.search * (1800 + 100 * dimension)
 
     def blind_effort(self, dimension: int) -> float:
-        """Extra effort where quadratics predict the scouts, as basins shrink with dimension."""
+        """Extra effort where quadratics predict the density, as basins shrink with dimension."""
         return self.search * min(1.5 * dimension**3 * max(dimension / 10, 1) ** 6, 40_000)
 
     def multimodal_effort(self, dimension: int) -> float:

@@ -40,11 +40,11 @@ class Noise:
     absolute: float = 0.0
 
     @classmethod
-    def judged_from(cls, log_likelihoods: Array, absolute: float = 0.0) -> "Noise":
+    def judged_from(cls, log_likelihoods: Array) -> "Noise":
         """Values that all fit in 32 bits were computed in 32 bits."""
         values = log_likelihoods[np.abs(log_likelihoods) < 1e38]
         single = bool((values.astype(np.float32) == values).all())
-        return cls(_SINGLE_PRECISION if single else _DOUBLE_PRECISION, absolute)
+        return cls(_SINGLE_PRECISION if single else _DOUBLE_PRECISION)
 
     def at(self, height: float) -> float:
         return self.absolute + self.relative * (abs(height) + 10)

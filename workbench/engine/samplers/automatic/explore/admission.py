@@ -11,15 +11,15 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.kernels.logspace import log_sum
 from workbench.engine.samplers.automatic.balance import BalanceHeuristic
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.fitting.fit import Fit
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.automatic.proposal import PRIOR_SHARE, Proposal
 from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.search.peaks import Peak
 
 
 class Finder(Protocol):
-    """A search method. `name` is its switch in `Tuning` and its purpose in the ledger."""
+    """A search method. `name` is its switch in `Tuning` and its purpose in the archive."""
 
     name: str
 

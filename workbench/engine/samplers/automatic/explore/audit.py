@@ -10,10 +10,10 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.mixture import Full
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.explore.moves import Moves
 from workbench.engine.samplers.automatic.frame import Frame
-from workbench.engine.samplers.automatic.ledger import Points
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.plan import Plan, Step
 from workbench.engine.samplers.search.peaks import Peak
 

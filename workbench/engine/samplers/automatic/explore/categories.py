@@ -11,18 +11,18 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.sobol import sobol_normals
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.explore.mixed_climbers import MixedClimbers
 from workbench.engine.samplers.automatic.frame import Frame, SearchFrame
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.search.peaks import Peak
-from workbench.engine.samplers.search.scouting import FIRST_SCOUTS, promising
+from workbench.engine.samplers.search.trial_points import FIRST_TRIALS, promising
 
 # The evaluations that may go into one search of every combination of values.
 _AFFORDABLE = 150_000
-_SCOUTS_TO_RULE_OUT = 1000
+_TRIALS_TO_RULE_OUT = 1000
 _LONELY_SHARE = 0.1
-_SCOUTS_IN_ALL, _LEAST_SCOUTS, _FIRST_CLIMBS, _MOST_CLIMBS = 4096, 32, 3, 48
+_TRIALS_IN_ALL, _LEAST_TRIALS, _FIRST_CLIMBS, _MOST_CLIMBS = 4096, 32, 3, 48
 
 
 class Categories:
@@ -31,25 +31,25 @@ class Categories:
     name = "categories"
 
     def __init__(self, plain: Frame, climbers: MixedClimbers, rng: np.random.Generator) -> None:
-        self._frame = SearchFrame(plain.target, plain.ledger)
+        self._frame = SearchFrame(plain.target, plain.archive)
         self._climbers, self._rng = climbers, rng
         self._cells = climbers.cells
         self._searched: set[bytes] = set()
-        cost = _LEAST_SCOUTS + (_FIRST_CLIMBS + 1) * (self._cells.continuous.sum() + 4) ** 2
+        cost = _LEAST_TRIALS + (_FIRST_CLIMBS + 1) * (self._cells.continuous.sum() + 4) ** 2
         self._most = max(int(_AFFORDABLE // cost), 32)
 
     def search(self, known: MeasuredFit | None, effort: float) -> Plan[list[Peak]]:
-        waiting = [each for each in self._listed() if each.tobytes() not in self._searched]
+        waiting = self._unsearched()
         self._searched.update(each.tobytes() for each in waiting)
-        scouts = int(np.clip(_SCOUTS_IN_ALL / max(len(waiting), 1), _LEAST_SCOUTS, FIRST_SCOUTS))
-        costs, climbs, peaks = self._frame.ledger.costs, _FIRST_CLIMBS, []
+        trials = int(np.clip(_TRIALS_IN_ALL / max(len(waiting), 1), _LEAST_TRIALS, FIRST_TRIALS))
+        costs, climbs, peaks = self._frame.archive.costs, _FIRST_CLIMBS, []
         limit, drawn = costs.total() + effort, 0
         while waiting and costs.total() < limit:
-            starts, heights, held = yield from self._starts(waiting, scouts, climbs)
+            starts, heights, held = yield from self._starts(waiting, trials, climbs)
             peaks += yield from self._climbers.climb_from(starts, heights, None, held)
-            drawn += scouts
+            drawn += trials
             waiting = [each for each in waiting if not self._is_settled(each, drawn)]
-            scouts, climbs = 2 * scouts, min(2 * climbs, _MOST_CLIMBS)
+            trials, climbs = 2 * trials, min(2 * climbs, _MOST_CLIMBS)
         return peaks
 
     @property
@@ -91,11 +91,14 @@ class Categories:
 
     @property
     def has_work(self) -> bool:
-        return any(each.tobytes() not in self._searched for each in self._listed())
+        return bool(self._unsearched())
 
     @property
     def _ranks(self) -> list[Array]:
         return self._cells.categories(self._climbers.separate)
+
+    def _unsearched(self) -> list[Array]:
+        return [each for each in self._listed() if each.tobytes() not in self._searched]
 
     def _listed(self) -> list[Array]:
         """Each category as ranks, with NaN for the parameters that it leaves free."""
@@ -129,14 +132,14 @@ class Categories:
         return np.reshape(list(found.values())[:room], (-1, singles.shape[1]))
 
     def _starts(
-        self, categories: list[Array], scouts: int, climbs: int
+        self, categories: list[Array], trials: int, climbs: int
     ) -> Plan[tuple[Array, Array, Array]]:
-        """In each category the best scouts, and the best peak so far with its values changed."""
+        """The best trial points of each category, and the best peak moved into it."""
         frame, cells, peaks = self._frame, self._cells, self._climbers.peaks
         best = peaks.positions[np.argsort(-peaks.heights)[:1]]
         groups = []
         for ranks in categories:
-            z = frame.prior.spread(sobol_normals(scouts, frame.dimension, self._rng), self._rng)
+            z = frame.prior.spread(sobol_normals(trials, frame.dimension, self._rng), self._rng)
             v = np.vstack([best, frame.straightening.from_user(z)])
             v = cells.placed(v, np.where(np.isnan(ranks), cells.ranks(v), ranks))
             groups.append(v)
@@ -154,11 +157,11 @@ class Categories:
             held += [np.isfinite(ranks)] * len(chosen)
         return v[rows], heights[rows], np.reshape(held, (len(rows), len(cells.axes)))
 
-    def _is_settled(self, ranks: Array, scouts: int) -> bool:
+    def _is_settled(self, ranks: Array, trials: int) -> bool:
         """Whether a category is done: few peaks were reached only once, or it has no density."""
         peaks = self._climbers.peaks
         own = ((self._cells.ranks(peaks.positions) == ranks) | np.isnan(ranks)).all(1)
         hits = np.array([peak.hits for peak in peaks], int)[own]
         if not len(hits):
-            return scouts >= _SCOUTS_TO_RULE_OUT
+            return trials >= _TRIALS_TO_RULE_OUT
         return bool((hits == 1).sum() <= _LONELY_SHARE * hits.sum())

@@ -9,10 +9,11 @@ from workbench._typing import Array
 from workbench.engine.coordinates import Coordinates, SideBySide
 from workbench.engine.coordinates.discrete import Discrete, SortedDiscrete
 from workbench.engine.samplers.automatic.frame import Frame
+from workbench.engine.variables import FEW_VALUES
 
 # An integer with so few likely values may well choose between models. One whose values are seen
 # to have separate peaks is searched value by value up to a higher limit.
-_FEW_VALUES, _FEW_IF_SEPARATE, _LIKELY = 12, 256, np.array([-3.0, 3.0])
+_FEW_IF_SEPARATE, _LIKELY = 256, np.array([-3.0, 3.0])
 _ONE_SD = 0.5 + np.array([-1, 1]) / np.sqrt(12)  # in a uniform cell
 
 
@@ -43,7 +44,7 @@ class DiscreteCells:
 
     def categories(self, separate: Array) -> list[Array]:
         """For each of `axes`, the ranks that need a search of their own."""
-        limits = np.where(separate, _FEW_IF_SEPARATE, _FEW_VALUES)
+        limits = np.where(separate, _FEW_IF_SEPARATE, FEW_VALUES)
         every = ~self.ordinal | (self.counts <= limits)
         firsts = np.where(every, 0, self._first_likely)
         counts = np.where(every, self.counts, self.spans * (self.spans <= limits))

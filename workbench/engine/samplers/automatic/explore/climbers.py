@@ -9,10 +9,10 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.kernels.logspace import log_sum
 from workbench.engine.kernels.moments import triangular_root
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.explore.paths import Paths
 from workbench.engine.samplers.automatic.frame import SearchFrame
-from workbench.engine.samplers.automatic.ledger import Points
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.plan import Plan, Step
 from workbench.engine.samplers.search.climb import Climb
 from workbench.engine.samplers.search.curvature import fit_axes, measure_shape, ridge_shape
@@ -137,11 +137,11 @@ class Climbers:
 
     def climb_from(self, v: Array, heights: Array, known: MeasuredFit | None) -> Plan[list[Peak]]:
         """The new peaks that may hold mass, heaviest first, in z."""
+        pairs = zip(v, heights, strict=True)
+        return self._run([self._climb(at, h, self._first_root(at)) for at, h in pairs], known)
+
+    def _run(self, climbs: list[Climb], known: MeasuredFit | None) -> Plan[list[Peak]]:
         self._known, self._first_new = known, len(self.peaks)
-        climbs = [
-            self._climb(point, height, self._first_root(point))
-            for point, height in zip(v, heights, strict=True)
-        ]
 
         def report() -> Step:
             self._stop_those_covered(climbs)

@@ -12,8 +12,8 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.kernels.moments import triangular_root
 from workbench.engine.mixture import Full
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
-from workbench.engine.samplers.automatic.ledger import Points
+from workbench.engine.samplers.automatic.archive import Points
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.plan import Plan, Step
 from workbench.engine.samplers.search.climb import Climb
 from workbench.engine.samplers.search.curvature import ridge_shape

@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.moments import triangular_root
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.search.peaks import Peak
 

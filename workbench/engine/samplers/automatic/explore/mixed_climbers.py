@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.explore.cells import DiscreteCells
 from workbench.engine.samplers.automatic.explore.climbers import Climbers
 from workbench.engine.samplers.automatic.explore.mixed_climb import MixedClimb
 from workbench.engine.samplers.automatic.frame import SearchFrame
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.plan import Plan, Step
 from workbench.engine.samplers.search.climb import Climb
 from workbench.engine.samplers.search.peaks import Peak
@@ -32,7 +32,6 @@ class MixedClimbers(Climbers):
         super().__init__(frame, noise, report)
         self.cells, self._slopes = DiscreteCells(frame), Differences(noise)
         self.separate = np.zeros(len(self.cells.axes), bool)
-        self._held: list[Array] = []
         self._unexpanded: list[MixedClimb] = []
         self._visited: set[bytes] = set()
 
@@ -41,16 +40,22 @@ class MixedClimbers(Climbers):
     ) -> Plan[list[Peak]]:
         """`held` has a row for each climb, which marks the discrete values that it must keep."""
         free = np.zeros((len(v), len(self.cells.axes)), bool)
-        self._held = list(free if held is None else held)
-        peaks = yield from super().climb_from(v, heights, known)
+        peaks = yield from self._run_holding(free if held is None else held, v, heights, known)
         while len(starts := self._neighbours()):
             first = len(self.peaks)
-            self._held = list(np.ones((len(starts), len(self.cells.axes)), bool))
+            every = np.ones((len(starts), len(self.cells.axes)), bool)
             heights = (yield from self._frame.evaluate(starts)).log_density
-            peaks += yield from super().climb_from(starts, heights, known)
+            peaks += yield from self._run_holding(every, starts, heights, known)
             for peak in list(self.peaks)[first:]:
                 peak.hits += 1  # It was sought, so it says nothing about unseen peaks.
         return sorted(peaks, key=lambda peak: -peak.log_mass)
+
+    def _run_holding(
+        self, held: Array, v: Array, heights: Array, known: MeasuredFit | None
+    ) -> Plan[list[Peak]]:
+        rows = zip(v, heights, held, strict=True)
+        climbs = [self._climb(at, height, self._first_root(at), mask) for at, height, mask in rows]
+        return self._run(climbs, known)
 
     def _neighbours(self) -> Array:
         cells, starts = self.cells, [np.empty((0, self._frame.dimension))]
@@ -69,8 +74,8 @@ class MixedClimbers(Climbers):
         joined = np.concatenate(starts)
         return joined[np.isfinite(joined).all(1)]
 
-    def _climb(self, point: Array, height: float, root: Array) -> Climb:
-        held = self._held.pop(0) if self._held else np.zeros(len(self.cells.axes), bool)
+    def _climb(self, point: Array, height: float, root: Array, held: Array | None = None) -> Climb:
+        held = np.zeros(len(self.cells.axes), bool) if held is None else held
         scale = self._frame.prior.scale
         if not self.rugged:
             # With the shape of another category's narrow peak, a gentle slope would seem level.

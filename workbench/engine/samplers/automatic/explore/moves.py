@@ -6,9 +6,9 @@ from workbench._typing import Array
 from workbench.engine.kernels.logspace import log_sum
 from workbench.engine.mixture import Full
 from workbench.engine.mixture.gaussians import Gaussians
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.frame import Frame
-from workbench.engine.samplers.automatic.ledger import Points
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.search.moves import BlindMoves, Proposed, Repertoire
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.logspace import log
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.explore.admission import Admission
 from workbench.engine.samplers.automatic.fitting.adaptation import Adaptation
 from workbench.engine.samplers.automatic.fitting.fit import Fit
 from workbench.engine.samplers.automatic.frame import Frame
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.automatic.tuning import Tuning
 from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.surface import Evaluated
@@ -27,7 +27,7 @@ class _UnexplainedDensity(Frame):
     """The target, less what the fit accounts for."""
 
     def __init__(self, known: MeasuredFit) -> None:
-        super().__init__(known.frame.target, known.frame.straightening, known.frame.ledger)
+        super().__init__(known.frame.target, known.frame.straightening, known.frame.archive)
         self.periods, self._known = known.frame.periods, known
 
     def evaluate(self, z: Array, divisible: bool = False) -> Plan[Evaluated]:
@@ -49,7 +49,7 @@ def refined(
         yield from adaptation.play(_DRAWS_PER_DIMENSION * frame.dimension)
         if not adaptation.balance.has_density:
             return found
-        adaptation.refit(rival=False)
+        adaptation.refit(alternative=False)
         masses.append(adaptation.balance.log_evidence)
         if len(masses) >= _ROUNDS[0] and masses[-1] < min(masses[-3:]) + _LOG_STILL_GROWING:
             break

@@ -46,7 +46,10 @@ class Schedule:
         self.noise = noise
         self.climbs = Climbs(plain, noise, rng, report)
         self.climbs.crosses = tuning.uses("crossover")
-        self.leads, self.curvature = ClimbsFromDraws(self.climbs), Curvature(noise, rng, report)
+        self.from_draws, self.curvature = (
+            ClimbsFromDraws(self.climbs),
+            Curvature(noise, rng, report),
+        )
         self._funnels = Funnels(noise, rng, report)
         self.chains = AuditChains(plain, rng, report)
         self._tempering = Tempering(plain, rng, report, self.climbs.climbers.focus)
@@ -64,7 +67,7 @@ class Schedule:
 
     @property
     def spent(self) -> int:
-        return sum(self._plain.ledger.costs[finder.name] for finder in self._counted)
+        return sum(self._plain.archive.costs[finder.name] for finder in self._counted)
 
     @property
     def settled(self) -> bool:
@@ -79,7 +82,7 @@ class Schedule:
         """For a checkpoint: what `restore` needs."""
         climbs = self.climbs
         return {
-            "costs": {each.name: self._plain.ledger.costs[each.name] for each in self._counted},
+            "costs": {each.name: self._plain.archive.costs[each.name] for each in self._counted},
             "finds": self._finds,
             "waiting": [finder.name for finder, _ in self._waiting],
             "signs": (self._multimodal, self.rugged, climbs.parabolic),
@@ -97,7 +100,7 @@ class Schedule:
         climbs.climbers.restore(progress["climbers"])
         for (finder, _), own in zip(self.by_category, progress.get("categories", ()), strict=True):
             finder.restore(own)
-        self._plain.ledger.costs.update(progress["costs"])
+        self._plain.archive.costs.update(progress["costs"])
 
     def rescues(self) -> list[Task]:
         """For a first fit that failed: the finders that follow the mass and not the height."""
@@ -126,13 +129,13 @@ class Schedule:
         for task in self.by_category:
             if task[0].has_work and tuning.uses(task[0].name):
                 return task
-        if self._waiting and (self._has_scouted or not climbers.lonely_ends):
+        if self._waiting and (self._has_sampled_prior or not climbers.lonely_ends):
             return self._waiting.pop(0)
         wanted = min(self._wanted(), self._budget)
-        done = wanted < 1.1 * spent and self._has_scouted and not self.climbs.has_leads
+        done = wanted < 1.1 * spent and self._has_sampled_prior and not self.climbs.has_candidates
         if done or not tuning.uses(self.climbs.name):
             return None
-        tempered = self._plain.ledger.costs[self._tempering.name]
+        tempered = self._plain.archive.costs[self._tempering.name]
         due = tempered < _TEMPERING_SHARE / 2 * spent
         if self.rugged and tuning.uses(self._tempering.name) and due:
             return self._tempering, self._tempering_effort
@@ -145,7 +148,7 @@ class Schedule:
         details = {"search_evaluations": float(self.spent), "climbs": float(climbs.climbers.count)}
         for finder, _ in self.by_category:
             details |= finder.details()
-        details["prior_scouts"] = float(climbs.prior_draws)
+        details["prior_draws"] = float(climbs.prior_draws)
         if climbs.prior_draws and self._plain.prior.proper.all():
             details["zero_density_share"] = climbs.zero_draws / climbs.prior_draws
             # The share of the prior that n draws all miss with probability 0.05.
@@ -158,7 +161,7 @@ class Schedule:
         return self.climbs, self._tempering
 
     @property
-    def _has_scouted(self) -> bool:
+    def _has_sampled_prior(self) -> bool:
         return self.climbs.waves > 0
 
     @property
@@ -183,7 +186,7 @@ class Schedule:
         ]
         for finder, _ in self.by_category:
             each = finder.count * tuning.least_effort(dimension)
-            own = self._plain.ledger.costs[finder.name]
+            own = self._plain.archive.costs[finder.name]
             efforts.append(min(each, tuning.multimodal_effort(dimension)) - own)
         living = 1 - climbs.zero_draws / max(climbs.prior_draws, 1)
         if living < _SPARSE_SHARE:

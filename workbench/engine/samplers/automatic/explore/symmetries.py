@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 
 from workbench._typing import Array
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.frame import Frame
-from workbench.engine.samplers.automatic.ledger import Points
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.automatic.symmetry import (
     Symmetry,
     generated_group,

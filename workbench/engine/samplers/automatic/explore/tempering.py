@@ -14,10 +14,10 @@ from workbench.engine.kernels.resampling import stratified
 from workbench.engine.mixture import Full
 from workbench.engine.mixture.clustering import cluster_gaussians, k_means
 from workbench.engine.results.diagnostics import effective_size
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.explore.moves import Moves
 from workbench.engine.samplers.automatic.frame import Frame
-from workbench.engine.samplers.automatic.ledger import Points
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.plan import Plan, Step
 from workbench.engine.samplers.search.peaks import Peak
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.logspace import LOG_2PI
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.frame import Frame
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.plan import Plan, Step
 from workbench.engine.samplers.search.lockstep import in_lockstep
 from workbench.engine.samplers.search.peaks import Peak

@@ -1,1 +1,1 @@
-"""Fit a warped Gaussian mixture to the draws in the ledger."""
+"""Fit a warped Gaussian mixture to the draws in the archive."""

@@ -9,11 +9,11 @@ from workbench._typing import Array
 from workbench.engine.kernels.logspace import log, log_sum
 from workbench.engine.results.diagnostics import clip_largest, effective_size
 from workbench.engine.samplers.automatic.balance import BalanceHeuristic
-from workbench.engine.samplers.automatic.coverage import MeasuredFit
 from workbench.engine.samplers.automatic.fitting import refit
+from workbench.engine.samplers.automatic.fitting.alternative_fits import AlternativeFits
 from workbench.engine.samplers.automatic.fitting.fit import Fit
-from workbench.engine.samplers.automatic.fitting.rivals import AlternativeFits
 from workbench.engine.samplers.automatic.frame import Frame
+from workbench.engine.samplers.automatic.measured_fit import MeasuredFit
 from workbench.engine.samplers.automatic.memos import round_memo
 from workbench.engine.samplers.automatic.proposal import Proposal
 from workbench.engine.samplers.automatic.symmetry import Symmetry
@@ -22,7 +22,7 @@ from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.search.peaks import Peak
 from workbench.engine.samplers.surface import Evaluated
 
-_WORTH_A_RIVAL = 0.06
+_WORTH_AN_ALTERNATIVE = 0.06
 _FAIR_EFFICIENCY, _LITTLE_TO_GAIN = 0.45, 0.75
 _CONTEST_ORDER, _CONTEST_ESS = 0.5, 200
 _LEAST_GROWTH, _LARGEST_CONTEST = 0.2, 12_000
@@ -33,7 +33,7 @@ _LARGEST_TOLERANCE, _EXPLORING_EFFICIENCY = 6.0, 0.25
 class Adaptation:
     """A fit, and the draws that it is trained on.
 
-    From time to time an alternative fit, the *rival*, is built from scratch. The two share a small
+    From time to time an alternative fit is built from scratch. The two share a small
     round, and the one that does better on those held-out draws is kept.
 
     Attributes
@@ -43,8 +43,8 @@ class Adaptation:
     count
         The number of rounds that have been drawn from the fit.
     troubled
-        Whether a check has just failed. Rounds then grow slowly, and a rival is built whenever one
-        is due.
+        Whether a check has just failed. Rounds then grow slowly, and an alternative is built
+        whenever one is due.
     rugged
         Whether the target has many modes, so that a poor fit should explore.
     """
@@ -62,16 +62,16 @@ class Adaptation:
         self.balance = BalanceHeuristic.empty(frame)
         self.divergence, self.count = np.inf, 0
         self.troubled = self.rugged = False
-        self._rival: Fit | None = None
-        self._rival_ess, self._rival_round, self._rivals_beaten = 0.0, 0, 0
+        self._alternative: Fit | None = None
+        self._alternative_ess, self._alternative_round, self._alternatives_beaten = 0.0, 0, 0
 
     @property
     def efficiency(self) -> float:
         return self.balance.efficiency
 
     @property
-    def has_rival(self) -> bool:
-        return self._rival is not None
+    def has_alternative(self) -> bool:
+        return self._alternative is not None
 
     @property
     def least_size(self) -> int:
@@ -103,19 +103,19 @@ class Adaptation:
         return OpenRound(self, proposal, points)
 
     def play(self, size: int = 0) -> Plan[None]:
-        """Draw and evaluate a small round, shared with the rival fit if there is one."""
-        if self._rival is None:
+        """Draw and evaluate a small round, shared with the alternative fit if there is one."""
+        if self._alternative is None:
             yield from (yield from self.draw(max(size, self.least_size))).evaluate()
             return
-        rival, self._rival = self._rival, None
+        alternative, self._alternative = self._alternative, None
         wanted = min(_CONTEST_ESS / max(self.efficiency, 1e-9), 0.15 * self.drawn, _LARGEST_CONTEST)
         size = int(max(self.least_size, wanted)) // 2
-        proposals, points = yield from self._begin_round([self.image, rival], False, size)
+        proposals, points = yield from self._begin_round([self.image, alternative], False, size)
         draws = yield from self.frame.evaluate(points, divisible=True)
         self.weigh(proposals, draws)
-        if len(draws) > 1 and self._rival_wins():
-            self._keep(rival)
-            self._rivals_beaten = 0
+        if len(draws) > 1 and self._alternative_wins():
+            self._keep(alternative)
+            self._alternatives_beaten = 0
 
     def draw_in_turn(
         self, images: list[Fit], exploring: bool, size: int, rng: np.random.Generator
@@ -135,17 +135,17 @@ class Adaptation:
     def add(self, peaks: list[Peak], share: float) -> None:
         """More components, given in z, at this share of the weight."""
         self._keep(self.image.joined(self.frame.gaussians_on(peaks), share))
-        self._rival, self._rival_ess = None, 0.0
+        self._alternative, self._alternative_ess = None, 0.0
 
-    def refit(self, rival: bool = True) -> None:
+    def refit(self, alternative: bool = True) -> None:
         """Improve the fit. After a numerical failure the old fit is kept, and checked as usual."""
         if self.balance.has_density:
             with suppress(np.linalg.LinAlgError, FloatingPointError):
-                self._refit(rival)
+                self._refit(alternative)
 
     @property
     def _past_refitting(self) -> bool:
-        """Whether the fit is good and in many dimensions, so more draws help more than a rival."""
+        """Whether the fit is good and in many dimensions, so draws gain more than a new fit."""
         return self.frame.dimension > _COSTLY_DIMENSION and self.efficiency > _GOOD_EFFICIENCY
 
     def _begin_round(
@@ -158,7 +158,7 @@ class Adaptation:
     def _keep(self, image: Fit) -> None:
         self.image, self.fit = image, image.symmetrised(self.group)
 
-    def _refit(self, rival: bool) -> None:
+    def _refit(self, alternative: bool) -> None:
         training = refit.training_set(self.balance, self.fit, self._rng)
         growths = 0 if self._past_refitting else 1
         if self.group:
@@ -166,25 +166,30 @@ class Adaptation:
         image, self.divergence = refit.refitted(self.image, training, growths)
         self._keep(image)
         ess = effective_size(self.balance.log_target - self.balance.log_source)
-        if rival and self._wants_a_rival(ess):
-            self._rival_ess, self._rival_round = ess, self.count
-            rivals = AlternativeFits(self.image, training, self.frame, self._tuning, self._rng)
-            self._rival = rivals.best(self.divergence, thorough=self.count > 3)
-            self._rivals_beaten += 1
+        if alternative and self._wants_an_alternative(ess):
+            self._alternative_ess, self._alternative_round = ess, self.count
+            alternatives = AlternativeFits(
+                self.image, training, self.frame, self._tuning, self._rng
+            )
+            self._alternative = alternatives.best(self.divergence, thorough=self.count > 3)
+            self._alternatives_beaten += 1
 
-    def _wants_a_rival(self, ess: float) -> bool:
-        """Whether a rival is due: once the ESS doubles, or later if a fair fit keeps winning."""
+    def _wants_an_alternative(self, ess: float) -> bool:
+        """One is due once the ESS doubles, or later if a fair fit keeps winning."""
         if self.count < 2 or self._past_refitting or self.frame.periods.any():
             return False
-        efficiency, beaten = 0.0 if self.troubled else self.efficiency, self._rivals_beaten
-        if efficiency > 0.6 and self.divergence < _WORTH_A_RIVAL:
+        efficiency, beaten = 0.0 if self.troubled else self.efficiency, self._alternatives_beaten
+        if efficiency > 0.6 and self.divergence < _WORTH_AN_ALTERNATIVE:
             return False
         if efficiency > _LITTLE_TO_GAIN and self.count > 3:
             return False
         growth = 2 ** (1 + min(beaten, 2) * (efficiency > _FAIR_EFFICIENCY))
-        return ess > growth * self._rival_ess or self.count >= self._rival_round + 3 + beaten
+        return (
+            ess > growth * self._alternative_ess
+            or self.count >= self._alternative_round + 3 + beaten
+        )
 
-    def _rival_wins(self) -> bool:
+    def _alternative_wins(self) -> bool:
         balance, log_target = self.balance, self.balance.log_target
         fresh = balance.columns.origins >= len(balance.rounds) - 2
         log_ratios = (log_target - balance.log_source)[fresh]

@@ -1,1 +1,1 @@
-"""A model of the log-likelihood that is fitted to the ledger, and checked on fresh evaluations."""
+"""A model of the log-likelihood that is fitted to the archive, and checked on fresh evaluations."""

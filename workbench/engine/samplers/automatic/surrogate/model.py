@@ -10,10 +10,10 @@ from workbench._typing import Array
 from workbench.engine.coordinates.probing import evenly_spread
 from workbench.engine.coordinates.straightening import UNCHANGED, Straightening
 from workbench.engine.results.diagnostics import clip_largest
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.fitting.adaptation import Adaptation
 from workbench.engine.samplers.automatic.fitting.fit import Fit
 from workbench.engine.samplers.automatic.frame import Frame
-from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.automatic.pooling import Pool
 from workbench.engine.samplers.automatic.surrogate.local import Data, LocalModel, Whitening
 from workbench.engine.samplers.automatic.surrogate.process import Kernel
@@ -162,7 +162,7 @@ def sampled(
         _exhaust(adaptation.play(size))
         pool = Pool.of(adaptation.balance)
         if adaptation.efficiency < _GOOD_EFFICIENCY:
-            adaptation.refit(rival=pool.ess < ess and adaptation.count < rounds)
+            adaptation.refit(alternative=pool.ess < ess and adaptation.count < rounds)
         if pool.ess >= ess:
             break
     return adaptation.fit, pool

@@ -68,7 +68,7 @@ class Stage:
             return False
         try:
             while self._climbs_agree or (yield from self._confirm()):
-                with run.ledger.spending_on("surrogate"):
+                with run.archive.spending_on("surrogate"):
                     passed = yield from self._improve()
                 if self._climbs_agree:
                     return passed
@@ -80,7 +80,7 @@ class Stage:
         """Climb until the modes are agreed on. If they change, the surrogate starts afresh."""
         run, climbs = self._run, self._run.schedule.climbs
         limit, before = run.tuning.first_climbs(run.target.dimension), climbs.climbers.notable()
-        with run.ledger.spending_on(climbs.name):
+        with run.archive.spending_on(climbs.name):
             confirm = run.schedule.first.confirm(lambda count: self._goes_on(count < limit))
             self._climbs_agree = yield from confirm
         run.use_peaks()
@@ -92,11 +92,11 @@ class Stage:
     def _improve(self) -> Plan[bool]:
         run, peaks = self._run, self._run.schedule.climbs.climbers.heavy_peaks()
         frame = run.plain.suited_to(peaks)
-        surrogate = Surrogate.around(peaks, frame, run.ledger.everything())
+        surrogate = Surrogate.around(peaks, frame, run.archive.everything())
         tested, fit = surrogate, Fit.of(frame.gaussians_on(peaks))
         fit, pool = self._sampled(frame, surrogate, fit)
         for _ in range(_REFITS_IF_RESTORED if self._trials else 0):
-            tested, surrogate = surrogate, surrogate.refitted(run.ledger.everything(), pool)
+            tested, surrogate = surrogate, surrogate.refitted(run.archive.everything(), pool)
             fit, pool = self._sampled(frame, surrogate, fit)
         while pool.ess:
             worthwhile = self._spent < _POINTS_IF_EXACT * (frame.dimension + 2)
@@ -129,7 +129,7 @@ class Stage:
             outcome, self._fresh = yield from trial(frame, surrogate, pool, size, run.rng)
             self._trials.append(outcome)
             self._tails_checked = False
-            tested, surrogate = surrogate, surrogate.refitted(run.ledger.everything(), pool)
+            tested, surrogate = surrogate, surrogate.refitted(run.archive.everything(), pool)
             fit, pool = self._sampled(frame, surrogate, fit)
         return False
 

@@ -1,4 +1,4 @@
-"""*Scouts*: trial points spread over the prior, the best of which start local optimisations."""
+"""Trial points spread over the prior, the best of which start local optimisations."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from workbench.engine.samplers.search.peaks import Peaks
 from workbench.engine.samplers.starts import unconstrained
 from workbench.engine.samplers.surface import Evaluated, Surface
 
-FIRST_SCOUTS = 256
+FIRST_TRIALS = 256
 
 _RETRIES, _MOST_DECADES = 8, 4
 _WELL_PREDICTED = 0.03
@@ -23,7 +23,7 @@ _REMEDY = (
 
 
 def prior_gaussian(surface: Surface) -> Gaussians:
-    """One component over the region that is scouted."""
+    """One component over the region that trial points cover."""
     prior = surface.prior
     return Gaussians(prior.centre[None], Diagonal(prior.scale[None] ** 2), np.ones(1))
 
@@ -34,7 +34,7 @@ def guessed_points(surface: Surface) -> Array:
     return marks if x0 is None else np.concatenate([unconstrained(surface.target, x0[None]), marks])
 
 
-def scout(
+def evaluate_trial_points(
     surface: Surface,
     n: int,
     rng: np.random.Generator,
@@ -45,20 +45,20 @@ def scout(
     prior = surface.prior
     spread = prior.spread(sobol_normals(n, surface.dimension, rng), rng)
     z = np.concatenate([guessed_points(surface), spread]) if with_x0 else spread
-    scouts = yield from surface.evaluate(z, divisible)
+    trial_points = yield from surface.evaluate(z, divisible)
     for retry in range(1, _RETRIES + 1):
-        if scouts.alive.any():
+        if trial_points.alive.any():
             break
         normals = sobol_normals(max(n, 256) * 2 ** (retry - 1), surface.dimension, rng)
         # An improper prior gives no scale, so try ever wider and narrower ones.
         decades = min(retry, _MOST_DECADES) * rng.uniform(-1, 1, (len(normals), 1))
         widths = np.where(prior.proper, 1.0, 10**decades)
         more = yield from surface.evaluate(prior.spread(normals * widths, rng), divisible)
-        scouts = Evaluated.join([scouts, more])
+        trial_points = Evaluated.join([trial_points, more])
         if len(more) < len(normals):
             break
-    surface.require_density(scouts, _REMEDY)
-    return scouts
+    surface.require_density(trial_points, _REMEDY)
+    return trial_points
 
 
 def promising(z: Array, heights: Array, count: int, scale: Array) -> Array:

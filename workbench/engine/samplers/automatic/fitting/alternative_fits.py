@@ -1,4 +1,4 @@
-"""Build a *rival*: an alternative fit from scratch, to compete with the current one."""
+"""Build an alternative fit from scratch, to compete with the current one."""
 
 from collections.abc import Callable
 from functools import partial

@@ -5,9 +5,9 @@ from sampler_parts import Case, blobs, log_normal, round_fit, round_peak
 from scipy import stats
 
 from workbench.engine.coordinates.straightening import Straightening
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.explore.ladder import Ladder
 from workbench.engine.samplers.automatic.fitting.fit import Fit
-from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.automatic.symmetry import Symmetry
 
 HERE, THERE, SD = [1.0, 0.5], [-1.0, -1.5], 0.05

@@ -10,10 +10,10 @@ from workbench._typing import Array
 from workbench.engine.kernels.resampling import stratified
 from workbench.engine.kernels.threads import slices
 from workbench.engine.results.diagnostics import clip_largest
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.balance import BalanceHeuristic
 from workbench.engine.samplers.automatic.fitting.fit import Fit
 from workbench.engine.samplers.automatic.frame import Frame
-from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.automatic.proposal import Proposal
 from workbench.engine.samplers.automatic.symmetry import Symmetry
 

@@ -1,4 +1,4 @@
-"""The *ledger*: the record of every evaluation in a run, and of the stage that asked for it."""
+"""The archive of every evaluation in a run, and of the stage that asked for it."""
 
 from collections import Counter
 from collections.abc import Container, Iterator
@@ -41,7 +41,7 @@ class _Entry:
     log_likelihood: Array
 
 
-class Ledger:
+class EvaluationArchive:
     """Every batch, with the part of the run that asked for it.
 
     Attributes

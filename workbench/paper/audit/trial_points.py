@@ -7,14 +7,14 @@ from workbench.engine.kernels.sobol import sobol_normals
 from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.search.moves import BlindMoves
 from workbench.engine.samplers.search.peaks import Peaks
-from workbench.engine.samplers.search.scouting import promising, surprises
+from workbench.engine.samplers.search.trial_points import promising, surprises
 from workbench.engine.samplers.surface import Evaluated
 from workbench.paper.audit.reach import Reach
 
 _MOST_RANKED = 2048
 
 
-def scouts(reach: Reach, n: int, rng: np.random.Generator) -> Plan[Evaluated]:
+def trial_points(reach: Reach, n: int, rng: np.random.Generator) -> Plan[Evaluated]:
     """Points of the prior, and draws with a few coordinates redrawn from it.
 
     Half of the prior draws are shrunk towards the centre, which plain draws rarely reach in many

@@ -4,13 +4,13 @@ import numpy as np
 
 from workbench._typing import Array
 from workbench.engine.kernels.sobol import sobol_normals
+from workbench.engine.samplers.automatic.archive import Points
 from workbench.engine.samplers.automatic.frame import Frame
-from workbench.engine.samplers.automatic.ledger import Points
 from workbench.engine.samplers.plan import Plan
 
 
-class PriorScouts:
-    """Scouts in z, which are evaluated in the order in which they were drawn."""
+class PriorTrials:
+    """Trial points in z, which are evaluated in the order in which they were drawn."""
 
     def __init__(self, plain: Frame, rng: np.random.Generator) -> None:
         self._plain, self._rng = plain, rng
@@ -22,7 +22,7 @@ class PriorScouts:
         return len(self._z)
 
     def draw_ahead(self, n: int) -> None:
-        """Have n scouts waiting. Each is transformed once, as rounding can depend on the batch."""
+        """Have n points waiting. Each is transformed once, as rounding can depend on the batch."""
         if (missing := n - self.waiting) > 0:
             normals = sobol_normals(missing, self._plain.dimension, self._rng)
             z = self._plain.prior.spread(normals, self._rng)
@@ -36,7 +36,7 @@ class PriorScouts:
         return self._x[self._log_prior > -np.inf]
 
     def evaluate(self, n: int) -> Plan[Points]:
-        """Evaluate the next n scouts."""
+        """Evaluate the next n trial points."""
         self.draw_ahead(n)
         parts: list[Array] = [self._z, self._x, self._log_prior]
         self._z, self._x, self._log_prior = (part[n:] for part in parts)
