@@ -11,6 +11,8 @@ dependencies:
   - scipy>=1.15
   - numba>=0.61
   - pandas>=2.2
+  - filelock>=3.30
+  - arviz-stats>=0.8
   - matplotlib-base>=3.9
   - pip
   - pip:

@@ -12,7 +12,7 @@ from scipy import stats
 
 import workbench as wb
 from workbench.engine.coordinates import distributions
-from workbench.engine.target.pools import pool_around
+from workbench.engine.target.pools import Dask, pool_around
 
 NORMAL = stats.Normal(mu=1, sigma=2)
 NEWER = {
@@ -40,6 +40,15 @@ def test_scipys_newer_distributions_tell_how_they_were_made(kind):
 def test_the_standard_executors_tell_their_size(kind):
     with kind(3) as executor:
         assert pool_around(executor, wb.Target(sum, x0=[0.0]).caller).workers == 3
+
+
+def test_dasks_executor_tells_its_client():
+    from distributed import Client
+
+    loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(n_workers=0, scheduler_kwargs={"dashboard": False}, **loopback) as client:
+        pool = pool_around(client.get_executor(), wb.Target(sum, x0=[0.0]).caller)
+        assert isinstance(pool, Dask)
 
 
 def test_jax_tells_the_arrays_that_compiled_code_holds():

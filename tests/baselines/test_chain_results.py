@@ -39,6 +39,23 @@ def test_the_diagnostics_are_those_of_arviz(arviz, correlation, shift):
     assert errors_of_means(chains)[0] == pytest.approx(arviz.mcse(values).item(), rel=0.02)
 
 
+def test_one_chain_is_judged_by_its_two_halves():
+    values = np.random.default_rng(0).normal(size=1000) + np.linspace(0, 2, 1000)
+    halves = stats.norm.ppf((stats.rankdata(values) - 3 / 8) / 1000.25).reshape(2, 500)
+    expected = np.sqrt(499 / 500 + halves.mean(1).var(ddof=1) / halves.var(1, ddof=1).mean())
+    assert expected > 1.1
+    assert r_hat_and_bulk_ess(values[None, :, None])[0] == pytest.approx([expected], abs=1e-3)
+
+
+def test_tiny_units_change_nothing_and_a_constant_has_no_diagnostics():
+    values = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(4, 500)))
+    chains = np.stack([values, 1e-21 * values, np.full_like(values, 0.1)], axis=2)
+    for usual, tiny, constant in (*r_hat_and_bulk_ess(chains), tail_ess(chains)):
+        assert tiny == pytest.approx(usual) and np.isnan(constant)
+    usual, tiny, constant = errors_of_means(chains)
+    assert 1e21 * tiny == pytest.approx(usual) and constant == 0
+
+
 def test_the_dataset_keeps_the_chains_in_order(arviz, result):
     dataset = result.to_xarray()[["mean", "rate"]]
     np.testing.assert_array_equal(dataset["rate"], result.chains[..., 2])

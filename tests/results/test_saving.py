@@ -186,9 +186,10 @@ def test_foreign_files_are_called_so(path):
     other = io.BytesIO()
     np.savez(other, points=np.zeros(3))
     contents = {
-        "pickle": pickle.dumps([1]),
-        "gzip": gzip.compress(path.read_bytes()),
-        "a checkpoint": b"gma-workbench checkpoint 1\n",
+        "that result.save wrote": pickle.dumps([1]),
+        "uncompressed": gzip.compress(path.read_bytes()),
+        "checkpoint'.* repeat the run": b"gma-workbench checkpoint 1\n",
+        "https://git-lfs": b"version https://git-lfs.github.com/spec/v1\n",
         "not an .npz": b"a,b\n1,2\n",
         "without a header": other.getvalue(),
     }

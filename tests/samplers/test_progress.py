@@ -90,12 +90,15 @@ def outputs(monkeypatch):
     """What a notebook would save: the latest content of each output."""
     from IPython.display import DisplayHandle
 
+    from workbench.engine.samplers.notebook_bar import NotebookBar
+
     saved = {}
 
     def store(handle, content, **options):
         saved[handle.display_id] = content
 
-    monkeypatch.setattr(progress, "_in_notebook", lambda: True)
+    monkeypatch.setattr(progress, "_on_screen", lambda: True)
+    monkeypatch.setattr(progress, "_bar_class", lambda: NotebookBar)
     monkeypatch.setattr(DisplayHandle, "display", store)
     monkeypatch.setattr(DisplayHandle, "update", store)
     return saved

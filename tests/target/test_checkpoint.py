@@ -294,6 +294,37 @@ def test_a_live_run_holds_its_file_until_it_is_closed(path):
     assert automatic(plain(), seed=0, checkpoint=path).finished
 
 
+HOLDER = """
+import os, pathlib, sys
+from workbench.engine.target.journal import Journal
+journal = Journal(pathlib.Path(sys.argv[1]))
+if os.fork() == 0:
+    print("forked", flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_the_lock_ends_with_a_killed_run_whose_forked_worker_lives_on(path):
+    command = [sys.executable, "-c", HOLDER, str(path)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"forked\n"
+        with pytest.raises(CheckpointError, match="in use"):
+            Journal(path)
+        holder.kill()
+        holder.wait()
+        Journal(path).close()
+
+
+def test_a_file_system_without_locks_gives_a_warning(path, monkeypatch):
+    def unsupported(descriptor, operation):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", unsupported)
+    with pytest.warns(wb.WorkbenchWarning, match="cannot lock"):
+        assert emgma(plain(), seed=0, checkpoint=path).finished
+
+
 KILLED_RUN = """
 import sys, time, workbench as wb
 from small_runs import PRIOR, bowl

@@ -141,7 +141,7 @@ def test_each_file_that_cannot_be_shown_is_explained(root, tmp_path, capsys):
     saved = (root / "tests" / "fixtures" / "v2_automatic.npz").read_bytes()
     files = {
         "truncated or damaged": saved[:5000],
-        "a pickle, which is never opened": pickle.dumps({"a": 1}),
+        "not a saved result": pickle.dumps({"a": 1}),
         "not an .npz archive": b"a,b\n1,2\n",
         "is empty": b"",
         "has format 7": b"gma-workbench checkpoint 7\n",

@@ -15,11 +15,13 @@ def r_hat_and_bulk_ess(chains: Array) -> tuple[Array, Array]:
     """Rank-normalised split R-hat, the worse of location and spread, and the bulk ESS."""
     from arviz_stats.base import array_stats
 
-    compared, half = chains, chains.shape[1] // 2
-    if len(chains) == 1:  # ArviZ needs two
-        compared = np.concatenate([chains[:, :half], chains[:, -half:]])
+    alone = len(chains) == 1
     with np.errstate(divide="ignore", invalid="ignore"):
-        r_hat = array_stats.rhat(compared, chain_axis=0, draw_axis=1)
+        r_hat = array_stats.rhat(chains[[0, 0]] if alone else chains, chain_axis=0, draw_axis=1)
+    if alone:
+        # ArviZ needs two chains. A copy leaves 2/3 of the variance between the halves of one.
+        within = 1 - 1 / (chains.shape[1] // 2)
+        r_hat = np.sqrt(within + 1.5 * (r_hat**2 - within))
     return np.where(_ranges(chains) > 0, r_hat, np.nan), _ess(chains, "bulk")
 
 

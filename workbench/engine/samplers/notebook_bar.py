@@ -14,6 +14,7 @@ class NotebookBar(tqdm):
         super().__init__(*arguments, display=False, **options)
 
     def display(self, *arguments: Any, check_delay: bool = True, **options: Any) -> None:
+        self.container.children[1].max = self.total or max(self.n, 1)  # tqdm sets it only once
         super().display(*arguments, check_delay=False, **options)
         if self._output is None and not self.disable and (check_delay or self.delay <= 0):
             self._output = DisplayHandle()

@@ -4,10 +4,11 @@ import logging
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
-from typing import Any, Self, TextIO
+from functools import cache
+from typing import Any, Self
 
 from workbench.engine.samplers.plan import Step
 
@@ -45,6 +46,7 @@ class Progress:
         now = time.monotonic()
         self._log_at = now + _LOG_SECONDS
         if self._enabled:
+            _bar_class()  # here, since filtering warnings is not safe in the thread that draws
             self._draw_at = now + self._delay
             self.count(0)
             threading.Thread(target=self._tick, name="workbench progress", daemon=True).start()
@@ -105,7 +107,17 @@ class Progress:
 
     def _draw(self) -> None:
         if self._bar is None:
-            self._bar = _new_bar(self._stage, self._count, self._stream)
+            self._bar = _bar_class()(
+                file=self._stream,
+                desc=self._stage,
+                initial=self._count,
+                bar_format=_WITHOUT_AN_END,
+                leave=False,
+                mininterval=0,
+                miniters=1,
+                smoothing=0.05,
+                dynamic_ncols=True,
+            )
         bar = self._bar
         bar.set_description_str(self._stage, refresh=False)
         bar.set_postfix_str(self._ess, refresh=False)
@@ -115,8 +127,6 @@ class Progress:
             bar.total, bar.bar_format = self._batch_ends_at, _WITH_BATCH_LEFT
         else:
             bar.total, bar.bar_format = None, _WITHOUT_AN_END
-        if hasattr(bar, "container"):
-            bar.container.children[1].max = bar.total or max(self._count, 1)
         if self._count > bar.n:
             bar.update(self._count - bar.n)
         else:
@@ -144,35 +154,20 @@ def run_counter(total: int, wanted: bool | None) -> Any:
     )
 
 
+@cache
 def _bar_class() -> Any:
-    if _in_notebook() and find_spec("ipywidgets"):
-        from workbench.engine.samplers.notebook_bar import NotebookBar
+    """tqdm chooses between text and a widget. Its advice to install ipywidgets is not needed."""
+    with warnings.catch_warnings(action="ignore"):
+        from tqdm import autonotebook, std
+    if autonotebook.tqdm is std.tqdm:
+        return std.tqdm
+    from workbench.engine.samplers.notebook_bar import NotebookBar
 
-        return NotebookBar
-    from tqdm import tqdm
-
-    return tqdm
-
-
-def _new_bar(stage: str, count: int, stream: TextIO) -> Any:
-    return _bar_class()(
-        file=stream,
-        desc=stage,
-        initial=count,
-        bar_format=_WITHOUT_AN_END,
-        leave=False,
-        mininterval=0,
-        miniters=1,
-        smoothing=0.05,
-        dynamic_ncols=True,
-    )
-
-
-def _in_notebook() -> bool:
-    """Some libraries import ipykernel, so that alone does not show a notebook."""
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+    return NotebookBar
 
 
 def _on_screen() -> bool:
-    return _in_notebook() or bool(getattr(sys.stderr, "isatty", bool)())
+    """tqdm's own test, `disable=None`, would hide the bar in a notebook without ipywidgets."""
+    ipython = sys.modules.get("IPython")
+    in_notebook = ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+    return in_notebook or bool(getattr(sys.stderr, "isatty", bool)())

@@ -294,6 +294,7 @@ def pool_around(executor: Any, caller: Caller) -> WorkerPool:
     if distributed := sys.modules.get("distributed"):
         if isinstance(executor, distributed.Client):
             return Dask(executor.get_executor(pure=False), executor, caller)
+        # Dask's executor has no public way to its client. A test fails if this name changes.
         if isinstance(client := getattr(executor, "_client", None), distributed.Client):
             return Dask(executor, client, caller)
     if hasattr(executor, "submit"):
