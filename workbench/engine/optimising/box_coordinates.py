@@ -36,7 +36,7 @@ def limit_names(name: str) -> tuple[str, str]:
 
 
 class Scales:
-    """Each column as it is, or about as its logarithm where the prior spans many decades."""
+    """An arcsinh transform of each column whose prior spans many decades. Others are unchanged."""
 
     def __init__(self, prior: Prior, draws: Array) -> None:
         ends = np.where(np.isfinite(prior.low), prior.low, prior.high)
@@ -79,7 +79,7 @@ class Separate(BoxCoordinates):
 
 
 class _Stick:
-    """Positive parts of a total, each as a share of what is left.
+    """Stick breaking: positive parts of a total, each as a share of what is left.
 
     The part that is largest at `anchor` comes last, since the map is degenerate where that is zero.
     """
@@ -118,10 +118,10 @@ class Shares(BoxCoordinates):
 
 
 class Sorted(BoxCoordinates):
-    """Ascending columns between two `ends`, by the gaps between them.
+    """Ascending columns between two `ends`, parameterised by the gaps between them.
 
-    Below a finite top alone, the gaps are counted from there. `names` begins and ends with what
-    lies at the ends.
+    If only the upper end is finite, the gaps are counted down from it. The first and last of
+    `names` describe the two ends.
     """
 
     def __init__(

@@ -18,7 +18,7 @@ class Cube:
     """The transform over coordinates t, which a row holds in the columns `inner`.
 
     Along an axis whose image is bounded, t is the cube's own coordinate, so that an edge can be
-    reached. Towards an endless tail it is stretched.
+    reached. Towards an unbounded tail it is stretched.
     """
 
     def __init__(self, transform: UnitCube, columns: Array, inner: Array) -> None:
@@ -81,7 +81,7 @@ class Cube:
 
 
 class CubePiece(BoxCoordinates):
-    """The cube's coordinates. To hold an output, the axis that moves it most is solved for."""
+    """The cube's coordinates. To hold an output fixed, solve for the axis it depends on most."""
 
     def __init__(self, cube: Cube, names: Sequence[str], anchor: Array, held: int | None) -> None:
         self._cube, self._axes = cube, np.arange(len(cube.inner))

@@ -1,4 +1,4 @@
-"""A profile between the values at which it was computed, and where it crosses a level."""
+"""Interpolate a profile between its computed values, and find where it crosses a level."""
 
 import numpy as np
 

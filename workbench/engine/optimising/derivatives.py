@@ -1,4 +1,4 @@
-"""The noise of the function, its slopes, and a quadratic model that is checked against it."""
+"""Estimate the function's noise and gradient, and fit and check a local quadratic model."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ def measure_noise(u: Array, root: Array, rng: np.random.Generator) -> Probe[floa
             continue
         if scatter < _SLIGHT_NOISE:
             return scatter
-        # A kink or a cliff on the line looks like noise, but not on a much shorter one.
+        # A kink or a jump on the line looks like noise, but not on a much shorter one.
         closer, distinct = yield from _scatter(u, 1e-3 * length * root, rng)
         return closer if distinct and closer < scatter / 10 else scatter
     return 0.0
@@ -57,7 +57,7 @@ def _scatter(u: Array, root: Array, rng: np.random.Generator) -> Probe[tuple[flo
 
 
 class UserSlopes(Differences):
-    """Slopes from the user's gradient, with finite differences for the chart and the prior."""
+    """The user's gradient, with finite differences for the change of coordinates and the prior."""
 
     def __init__(self, noise: Noise, chart: LocalCoordinates, objective: Objective) -> None:
         super().__init__(noise)
@@ -85,7 +85,7 @@ class UserSlopes(Differences):
 
 @dataclass(frozen=True)
 class Axes:
-    """Columns of a root, with the drop of the function at `step` ahead and behind along each."""
+    """Columns of a covariance root, with the function's drop at ±`step` along each."""
 
     root: Array
     drops: Array

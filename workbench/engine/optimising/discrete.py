@@ -23,7 +23,7 @@ def ascend(climber: Climber, start: CandidateMaximum) -> Probe[CandidateMaximum]
 
 
 def move_on(climber: Climber, peak: CandidateMaximum, thorough: bool) -> Probe[CandidateMaximum]:
-    """Take discrete steps uphill. `thorough` checks each new peak and tries other categories."""
+    """Discrete local search. `thorough` checks each new peak and tries other categories."""
     space = climber.space
     integers = [column for column in space.integers if column != climber.held]
     categories = [column for column in space.categories if thorough and column != climber.held]

@@ -1,4 +1,4 @@
-"""CMA-ES with active updates (Hansen, 2016), for where the function has kinks, walls or steps."""
+"""CMA-ES with active updates (Hansen, 2016), for kinks, hard boundaries and jumps."""
 
 import math
 
@@ -47,7 +47,7 @@ def evolve(
         if calm >= _CALM_GENERATIONS:
             return sigma * root, True
         best, worst = normals[order[:parents]], normals[order[parents:]]
-        # Points of zero density have no rank, and must not draw the mean into the wall.
+        # Points of zero density have no rank, and must not pull the mean across the boundary.
         shares = good * (np.arange(parents) < alive)
         shares /= shares.sum()
         move = shares @ best

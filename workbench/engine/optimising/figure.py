@@ -73,7 +73,7 @@ def profile_figure(
 def _span(
     values: Array, delta_chi2: Array, depth: float, widest: list[tuple[float, float]]
 ) -> tuple[float, float]:
-    """The values up to `depth` and their neighbours, less most of any endless level stretch."""
+    """The values up to `depth` and their neighbours, without most of any unbounded plateau."""
     shown = np.flatnonzero(delta_chi2 <= depth)
     first, last = max(shown[0] - 1, 0), min(shown[-1] + 1, len(values) - 1)
     changing = np.flatnonzero(np.abs(np.diff(delta_chi2.clip(max=2 * depth))) > 0.01)

@@ -77,7 +77,7 @@ class ProfileGrid:
         return np.setdiff1d(self.placed(np.clip(values, self.low, self.high)), known)
 
     def _divisible(self, curve: Curve) -> Array:
-        """The gaps that reach below `depth`, less those that already pin down a jump."""
+        """The gaps with an end below `depth`, unless they are already too narrow to subdivide."""
         x, delta, widths = curve.values, curve.delta_chi2, np.diff(curve.values)
         inside = np.minimum(delta[:-1], delta[1:]) < self._depth
         known = np.maximum(delta[:-1], delta[1:]) < self._depth
@@ -108,14 +108,14 @@ class ProfileGrid:
         for gap in gaps:
             from_left = delta[gap] <= delta[gap + 1]
             step = _GROWTH * (before if from_left else after)[gap]
-            # Between distant peaks, walk on from the lower end rather than halve the way.
+            # Between distant peaks, step on from the end of lower Δχ² instead of bisecting.
             if max(delta[gap : gap + 2]) > self._depth and widths[gap] > 3 * step:
                 yield x[gap] + step if from_left else x[gap + 1] - step
             elif coarse[gap]:
                 yield x[gap] + widths[gap] / 2
 
     def _at_levels(self, curve: Curve, gaps: Array, noise: float) -> list[float]:
-        """Where the usual intervals end, so that those ends are computed and not interpolated."""
+        """The crossings of `LEVELS`, so that those ends are computed and not interpolated."""
         wanted = []
         for level in LEVELS:
             for gap, crossing in curve.crossings(level).items():

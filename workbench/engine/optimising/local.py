@@ -198,7 +198,7 @@ class _Ascent:
             ):
                 yield u + (_LADDER[:, None, None] * model.moves).reshape(-1, len(u))
                 continue
-            # The top of a small ripple would pass every test at short range.
+            # A local maximum of smooth noise would pass every test at short range.
             wide = yield from fit_axes(u, height, model.root, 1.0, reach)
             growth = np.abs(wide.root).max(0) / np.abs(model.root).max(0)
             if model.smooth and self.height < height + small and growth.max() < _RIPPLE_GROWTH:
@@ -258,7 +258,7 @@ class _Ascent:
         small = _SPREAD + 6 * self._noise.at(self.height)
         reached = near[heights[:, 0] > self.height - small]
         edges = {int(axis): chart.edges[axis][int(upper[axis])] for axis in reached}
-        # A finite slope gains 30 times less over the inner stretch. A logarithm gains the same.
+        # A finite slope gains 30 times less over the inner gap, a log singularity as much.
         for axis in near[(inner > 0.01 + small) & (inner > outer / 3) & np.isfinite(inner)]:
             return edges, chart.edges[axis][int(upper[axis])]
         if edges:
@@ -270,7 +270,7 @@ class _Ascent:
         return edges, ""
 
     def _receding(self) -> Probe[tuple[str, ...]]:
-        """The columns of a direction that falls on one side, and never on the other."""
+        """The columns of a direction along which the function falls on one side only."""
         chart, noise = self._chart, self._noise.at(self.height)
         offsets = step_for(noise) * self._root.T
         offsets = np.concatenate([offsets, -offsets, [self.u - chart.centre]])

@@ -1,4 +1,4 @@
-"""What is maximised, and how probes over rows become a plan for the driver."""
+"""The objective function, and the adapter from the optimiser's probes to the driver's plan."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The plan of a search or a profile, and the answer that it gives at any point."""
+"""The control flow of `maximise` and `profile`, and their best answer at any step."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

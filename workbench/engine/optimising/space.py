@@ -1,4 +1,4 @@
-"""The prior's support, as an optimiser sees it.
+"""The prior's support, in the form that the optimiser works with.
 
 A *row* is a point in the user's coordinates, followed by the inner coordinates of any unit-cube
 transform, which is costly to invert.
@@ -28,7 +28,7 @@ from workbench.engine.optimising.box_coordinates import (
 from workbench.engine.optimising.cube import Cube, CubePiece
 
 _DRAWS, _SMALLEST_GAP = 128, 1e-300
-# In widths of the prior: where a climb has run away, and where no point is evaluated.
+# In widths of the prior: where a climb counts as diverged, and where no point is evaluated.
 _RUNAWAY, _HORIZON = 1e20, 1e24
 
 

@@ -83,7 +83,7 @@ class Tracing:
         return self.grid.placed(self._wanted)
 
     def relevant(self) -> dict[float, CandidateMaximum]:
-        """The nodes that an interval may rest on, and those that the user asked for."""
+        """The nodes that an interval may depend on, and those that the user asked for."""
         nodes, wanted = self.nodes, self.wanted()
         lowest = max((node.height for node in nodes.values()), default=0.0) - self._depth / 2
         return {at: node for at, node in nodes.items() if node.height > lowest or at in wanted}
@@ -95,7 +95,7 @@ class Tracing:
             return np.nan, np.nan
         ends, inset = np.array([grid.low, grid.high]), 0.5 * prior.discrete[column]
         limits = np.array([prior.low[column] + inset, prior.high[column] - inset])
-        # A transform's limits are known only from where it leads.
+        # A transform's limits are known only from the values that it has returned.
         found = np.isinf(limits) & (ends == self._space.limits(column))
         limits = np.where(found | bool(grid.period), ends, limits)
         reached = min(self.nodes) <= grid.low, max(self.nodes) >= grid.high

@@ -1,4 +1,4 @@
-"""Put into words what the checks found. Faults make an answer unreliable, and notes do not."""
+"""The messages of the optimiser's checks. Faults make an answer unreliable, and notes do not."""
 
 import math
 from collections.abc import Iterable

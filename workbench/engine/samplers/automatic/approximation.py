@@ -72,7 +72,7 @@ class Approximation:
         return float(np.mean(risen | self.surrogate.is_extrapolated(draws.z)))
 
     def with_measured_error(self, result: Result) -> Result:
-        """The result for those draws, with the ESS and the errors that the fresh points support."""
+        """The result for those draws, with its ESS and errors estimated from the test points."""
         assert result.ess is not None
         ess = self.ess
         misplaced = max(self.error.total_variation, self.untested_mass)

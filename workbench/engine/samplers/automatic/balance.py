@@ -44,7 +44,7 @@ class Round:
 
 @dataclass(frozen=True)
 class _Columns:
-    """Points, with what is known of each. A point of a thinned round counts for several."""
+    """Points with their densities. A point of a subsampled round counts for several."""
 
     v: Array
     log_target: Array
@@ -146,7 +146,7 @@ class BalanceHeuristic:
     def robust_log_evidence(self) -> float:
         """`log_evidence`, leaving out the few largest weights if they dwarf the rest.
 
-        One lucky draw in a spike can inflate the evidence until the spike itself looks negligible.
+        One draw in a narrow spike can inflate the evidence until the spike itself looks negligible.
         """
         rest = float(log_sum(np.sort(self._log_draw_weights)[:-_LUCKY_DRAWS]))
         return rest if -np.inf < rest < self.log_evidence - 1 else self.log_evidence

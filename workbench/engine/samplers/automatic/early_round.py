@@ -20,7 +20,7 @@ def can_draw_early(run: Run) -> bool:
 
 
 class EarlyRound(OpenRound):
-    """A round whose first points are evaluated whatever the audit finds, so can be announced."""
+    """A round whose first points are needed whatever the audit finds, so they can start early."""
 
     def __init__(self, run: Run, audit_effort: float) -> None:
         adaptation, rng = run.adaptation, run.rng.spawn(1)[0]

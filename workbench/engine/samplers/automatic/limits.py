@@ -103,7 +103,7 @@ def _out_of_reach(coordinates: Coordinates, z: Array) -> Array:
 
 
 def edge_faults(prior: Prior, x: Array, weights: Array, prior_draws: Array) -> list[str]:
-    """Whether mass piles up on the last number before a limit, where the prior puts none.
+    """Whether mass piles up on the last float before a limit, where the prior puts none.
 
     The likelihood then has a pole there, and the mass still closer to it cannot be reached.
     """

@@ -1,4 +1,4 @@
-"""The one test of whether the fit accounts for a point."""
+"""The test, shared by all search methods, of whether the fit covers a point."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _SPREADS, _SLACK = 5.0, 0.2
 
 @dataclass(frozen=True)
 class MeasuredFit:
-    """A fit, with the draws that have measured the evidence.
+    """A fit, with the draws that estimate the evidence.
 
     Attributes
     ----------

@@ -1,4 +1,4 @@
-"""A fit as the `Mixture` that users get, which has one set of coordinates and does not wrap."""
+"""Convert a fit to the public `Mixture`, which has one set of coordinates and does not wrap."""
 
 import numpy as np
 

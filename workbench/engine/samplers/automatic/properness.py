@@ -17,7 +17,7 @@ _THINNEST_RIDGE = 1e-13
 
 
 def endless_parameters(frame: Frame, peak: Peak) -> Plan[list[str]]:
-    """The unbounded parameters along which the mass around `peak` does not end."""
+    """The unbounded parameters along which the density around `peak` does not decay."""
     prior = frame.prior
     axes = np.flatnonzero(~prior.proper)
     if not len(axes):
@@ -28,7 +28,7 @@ def endless_parameters(frame: Frame, peak: Peak) -> Plan[list[str]]:
     horizons = np.where(on_half_line, np.log(_HORIZON), _HORIZON)
     endless = (np.abs(peak.z) >= horizons) & ~prior.proper
     if not endless.any():
-        # A flat direction across the axes shows as a ridge as long as rounding lets it be.
+        # A flat direction that is oblique to the axes shows as an extremely elongated peak.
         endless = (widths < _THINNEST_RIDGE * np.linalg.norm(peak.root, axis=1)) & ~prior.proper
     if not endless.any():
         endless = yield from _walk_out(frame, peak, axes, np.minimum(widths, horizons), horizons)

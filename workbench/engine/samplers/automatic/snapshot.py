@@ -1,4 +1,4 @@
-"""Where an automatic run stands, frozen so that its result can be built later or never."""
+"""An immutable state of an automatic run, from which a result can be built on demand."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -77,7 +77,7 @@ class Snapshot:
 
     @np.errstate(all="ignore")
     def result(self) -> Result:
-        """The best that the evaluations support."""
+        """The best available result: an importance sample, a surrogate's or a Laplace fit."""
         approximation = self.approximation
         if self.gaussians[0]:
             result = laplace_result(Frame.plain(self.frame.target), *self.gaussians, self.seed)

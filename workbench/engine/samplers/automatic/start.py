@@ -38,7 +38,7 @@ _USEFUL_SURROGATE = 0.25  # the share of the mass that it misplaces
 
 
 def first_peak(run: Run, start: Any) -> Plan[Peak]:
-    """Set up the fit and the finders. Returns the highest place found, in z."""
+    """Set up the fit and the finders. Returns the highest peak found, in z."""
     outcome: Peak | Array = np.empty((0, run.target.dimension))
     if start is not None and run.surrogate:
         outcome = warm_start.starting_points(run.target, start, run.rng)
@@ -75,7 +75,7 @@ def complete_start(run: Run) -> Plan[None]:
 
 
 def first_fit(run: Run) -> Plan[None]:
-    """Fit roughly. If the peaks mislead, as in a hierarchical model, follow the mass instead."""
+    """Fit roughly. If the mass lies away from the peaks, as in a funnel, search for it."""
     schedule, tuning = run.schedule, run.tuning
     if not run.adaptation.count:
         run.update(frame=run.adaptation.frame, fit=run.adaptation.fit, pool=None)

@@ -44,7 +44,7 @@ class Tuning:
     growth_while_searching: float = 0.2
     # Below this efficiency the first fit has failed, and other finders are tried.
     poor_efficiency: float = 0.02
-    # From this dimension a variational fit is cheaper than a tempered population.
+    # From this dimension a variational fit is cheaper than sequential Monte Carlo.
     variational_dimension: int = 20
     # The checks of the weights need this ESS, whatever was asked for.
     least_ess: int = 300
@@ -56,9 +56,9 @@ class Tuning:
     uncovered_ratio: float = 12.0
     # A candidate joins the fit if it adds this share of the evidence.
     admitted_share: float = 2e-4
-    # A find of this share would change the answer, and prolongs the search.
+    # A new region with this share of the mass would change the answer, and prolongs the search.
     notable_share: float = 0.01
-    # A find this many nats above the evidence replaces the fit and its coordinates.
+    # A new region whose mass is this many nats above the evidence replaces the fit and its frame.
     log_dominant: float = 7.0
 
     # The audit fails if this share of the chains ends where a weight is over this ratio.
@@ -72,7 +72,7 @@ class Tuning:
         return mechanism not in self.off
 
     def persistence(self, share: float) -> float:
-        """The search lasts this many times the effort that led to a notable find."""
+        """The search lasts this many times the effort that it took to find a notable region."""
         return 2.5 if share > 5 * self.notable_share else 1.5
 
     def audit_spacing(self, many_modes: bool) -> float:

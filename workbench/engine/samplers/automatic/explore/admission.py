@@ -54,7 +54,7 @@ def admit(
 ) -> Plan[Admission]:
     """Measure by importance sampling the uncovered mass under each candidate.
 
-    So a broad slab under a spike counts as a second peak would, and a high but empty peak does not.
+    So a broad slab under a spike is admitted, and a high peak of negligible mass is not.
     """
     frame, count = known.frame, len(candidates)
     gaussians = frame.gaussians_on(candidates)

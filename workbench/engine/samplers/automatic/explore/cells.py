@@ -11,7 +11,7 @@ from workbench.engine.coordinates.discrete import Discrete, SortedDiscrete
 from workbench.engine.samplers.automatic.frame import Frame
 from workbench.engine.variables import FEW_VALUES
 
-# An integer with so few likely values may well choose between models. One whose values are seen
+# An integer with few likely values may well be an index of models. One whose values are seen
 # to have separate peaks is searched value by value up to a higher limit.
 _FEW_IF_SEPARATE, _LIKELY = 256, np.array([-3.0, 3.0])
 _ONE_SD = 0.5 + np.array([-1, 1]) / np.sqrt(12)  # in a uniform cell

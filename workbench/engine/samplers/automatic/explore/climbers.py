@@ -127,7 +127,7 @@ class Climbers:
         self.count, self.cost, self.lonely_ends = progress["counts"]
         self._earlier_lonely_ends = self.lonely_ends
         for z, height, root, log_mass in progress["peaks"]:
-            # Add a hit, so that a peak that was reached only once is not counted as lonely again.
+            # Add a hit, so that a peak reached only once is not counted in `lonely_ends` again.
             self.peaks[self.peaks.add(z, height, root)].hits += 1
             self._log_masses.append(log_mass)
 
@@ -198,7 +198,7 @@ class Climbers:
         peaks, floor = self.peaks, self._log_evidence - _DEEPEST_FOREST
         lonely = np.array([peak.hits < 2 for peak in peaks], bool) & (peaks.heights > floor)
         lonely &= ~self._stalled()
-        # An end far above the draws lies down a funnel's neck.
+        # An end point of far higher density than the draws lies in a funnel's neck.
         lonely &= peaks.heights < self._known.usual_height + 5 + 2 * self._frame.dimension
         z = self._frame.straightening.to_user(peaks.positions)
         # At the very edge of a prior, rounding stalls a climb.

@@ -134,7 +134,7 @@ class Climbs:
         return (yield from self._climb_from(trial_points.take(rows), known))
 
     def _evaluate_trials(self, n: int) -> Plan[list[tuple[Points, Array]]]:
-        """Trial points that the known peaks do not explain, scored by surprise and by height."""
+        """Trial points that the known peaks do not explain, scored by excess and by height."""
         frame, peaks = self._frame, self.climbers.peaks
         notable = [peaks[index] for index in self.climbers.notable()] or list(peaks)[:8]
         adopted, self._adopted = self._adopted, None

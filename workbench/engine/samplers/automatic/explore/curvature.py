@@ -42,8 +42,7 @@ class Curvature:
         excess = known.excess(points)
         rows = np.flatnonzero((excess < _FAR_TOO_LOW) & (known.remoteness(points.z) < 1))
         count = int(np.clip(effort / (10 * frame.dimension + 20), *_STARTS))
-        # The lowest draws lie furthest past a bend. Pick at random, as all may be past the same
-        # one.
+        # The lowest draws may all lie past the same bend, so pick at random.
         rows = self._rng.permutation(rows[np.argsort(excess[rows])][: 4 * count])[:count]
         if not len(rows):
             return []
@@ -51,7 +50,7 @@ class Curvature:
         components = known.fit.linearised()
         assert isinstance(components.form, Full)
         roots = components.form.roots[components.log_joint(v[rows]).argmax(1)]
-        # With the fit's own long shape, a climb would only slide back along the known ridge.
+        # With the fit's elongated covariance, a climb would only slide back along the known ridge.
         scale = frame.prior.scale
         widths = np.linalg.norm(roots / scale[:, None], -2, axis=(1, 2))
         climbs = [

@@ -1,4 +1,4 @@
-"""The first climbs of a run: as few as give some confidence that no heavy mode is missing.
+"""The first local optimisations: just enough for some confidence that no major mode is missing.
 
 Three climbs from well-separated trial points must agree. More start from points whose density
 exceeds the known peaks' quadratic approximations, from those that a valley separates from the
@@ -35,7 +35,7 @@ class FirstClimbs:
 
     Attributes
     ----------
-    trial points
+    trial_points
         The draws from the prior that no climb has started from.
     """
 
@@ -143,7 +143,7 @@ class FirstClimbs:
             frame.straightening.from_user(self.trial_points.z[rows]),
             self.trial_points.heights[rows],
         )
-        # A valley shows only from a point that is higher than its floor.
+        # The test detects a valley only from a point that is higher than the valley's floor.
         some = slice(len(lifted))
         v[some], heights[some] = yield from self._climbers.lift(v[some], heights[some])
         ends = peaks.positions[owners[rows]]

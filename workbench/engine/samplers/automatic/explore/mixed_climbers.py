@@ -47,7 +47,7 @@ class MixedClimbers(Climbers):
             heights = (yield from self._frame.evaluate(starts)).log_density
             peaks += yield from self._run_holding(every, starts, heights, known)
             for peak in list(self.peaks)[first:]:
-                peak.hits += 1  # It was sought, so it says nothing about unseen peaks.
+                peak.hits += 1  # A targeted start says nothing about the number of unseen peaks.
         return sorted(peaks, key=lambda peak: -peak.log_mass)
 
     def _run_holding(

@@ -70,6 +70,6 @@ class Moves(BlindMoves):
         assert isinstance(form, Full)
         white = form.whitened(picks, gaussians.unwrap_each(u - means, picks))
         offsets = form.coloured(picks, self._crank_nicolson(white, lengths))
-        # A step beyond the cut of a periodic component has no way back.
+        # A step across the cut of a periodic component would not be reversible.
         beyond = (gaussians.unwrap_each(offsets.copy(), picks) != offsets).any(1, keepdims=True)
         return np.where(beyond, np.nan, gaussians.wrap(means + offsets))

@@ -1,4 +1,4 @@
-"""A population that is cooled from the prior to the target: sequential Monte Carlo.
+"""Tempered sequential Monte Carlo, from the prior to the target.
 
 Tempering follows the mass and needs no gradient, so it and local optimisation fail on different
 targets. Its own estimate of the evidence is poor, so it only proposes candidates.

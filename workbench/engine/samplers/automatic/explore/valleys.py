@@ -7,7 +7,7 @@ from workbench.engine.samplers.plan import Plan
 from workbench.engine.samplers.surface import Surface
 
 _ALONG = np.array([0.25, 0.5, 0.75])
-# A valley is this many times as far below the peak as a point before it.
+# A dip counts as a valley if it is this many times as far below the peak as an earlier point.
 _RATIO = 1.1
 
 

@@ -29,7 +29,7 @@ _PATIENCE, _TOLERANCE = 8, 0.3
 
 @dataclass(frozen=True)
 class _Cloud:
-    """`place` is the centre and the log widths, as (2, d). `slope` is the bound's along them."""
+    """`place` is the centre and the log widths, as (2, d). `slope` is the bound's gradient."""
 
     place: Array
     bound: float
@@ -113,7 +113,7 @@ def _signs(pairs: int, dimension: int, rng: np.random.Generator) -> Array:
 
 
 def _fair_bound(frame: Frame, place: Array, signs: Array) -> Plan[float]:
-    """The bound on fresh draws. The optimiser overfits its own few, so these measure progress."""
+    """The bound on fresh draws, which measure progress, as the optimiser overfits its own."""
     heights = (yield from frame.evaluate(place[0] + signs * np.exp(place[1]))).log_density
     return float(heights.mean() + place[1].sum() + frame.dimension * (1 + LOG_2PI) / 2)
 

@@ -12,7 +12,7 @@ _MAX_RIDGE_DIMENSION, _RIDGE_SHARE = 24, 0.6
 
 
 def causes_first(y: Array, weights: Array) -> Array:
-    """An order in which a coordinate follows those that bend or scale it."""
+    """An order in which each coordinate follows those that its mean or scale depends on."""
     dimension = len(y)
     correlation = (y * weights) @ y.T
     precision = np.linalg.pinv(correlation + 1e-12 * np.eye(dimension), hermitian=True)

@@ -20,7 +20,7 @@ from workbench.engine.mixture import Full
 from workbench.engine.mixture.gaussians import Gaussians
 
 _PHANTOM_DRAWS, _CACHED_ENTRIES = 30, 100_000
-# Stressing points where p > q moves the goal from KL towards the variance of the weights.
+# Upweighting points where p > q moves the objective from KL towards the variance of the weights.
 _COVERING = 0.45
 SMALLEST_WEIGHT = 1e-6
 

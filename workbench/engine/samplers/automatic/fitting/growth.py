@@ -29,7 +29,7 @@ def split(comparison: TrainingScore) -> Gaussians | None:
 
 
 def flared(comparison: TrainingScore) -> Gaussians | None:
-    """Halve the heavy components along which the target widens, or None if there are none.
+    """Split the heavy components along which the target widens, or None if there are none.
 
     Many posteriors widen like a cone, as when the noise or the size of the effects is unknown. The
     widening is faint in each coordinate and at each point, but clear in the sum over all.

@@ -1,4 +1,4 @@
-"""Find the scales, plain or logarithmic, on which the data tie parameters together.
+"""Find the scales, linear or logarithmic, on which the parameters are most strongly correlated.
 
 Data that fix only a sum or a product leave a ridge that is flat in the parameters or in their
 logarithms. The map to the sampler's coordinates bends it, and these splines bend it back.
@@ -15,7 +15,7 @@ from workbench.engine.samplers.automatic.frame import Frame
 
 # In nats a point.
 _LEAST_GAIN, _LEAST_GAIN_EACH = 0.3, 0.03
-# A little of z is added to each scale, so that it runs on where the parameter meets a limit.
+# A little of z is added to each scale, so that it keeps rising at the parameter's limits.
 _LEAK_PER_SD, _LEAST_LEAK = 0.5, 1e-9
 
 

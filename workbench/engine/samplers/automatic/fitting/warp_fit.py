@@ -245,7 +245,7 @@ def _fit_shift(
 def _fit_scale(
     features: Array, residuals: Array, weights: Array, least_gain: float
 ) -> tuple[list[int], Array]:
-    """Regress the log size of the residuals, which heavy tails do not upset."""
+    """Regress the log size of the residuals, which is robust to heavy tails."""
     sizes = np.abs(residuals) + 1e-300
     regression = SparseRegression(np.ones((1, len(sizes))), features, weights)
     log_scale = np.full(len(sizes), weights @ np.log(sizes))
@@ -276,7 +276,7 @@ def _fit_shape(residuals: Array, weights: Array, least_gain: float) -> tuple[flo
     squares = centred**2 / (weights @ centred**2 + 1e-300)
     skewness = weights @ (squares * np.sqrt(squares) * np.sign(centred))
     kurtosis = weights @ squares**2
-    # Below this line the marginal has two humps, which is the mixture's job.
+    # Below this kurtosis the marginal is bimodal, which is left to the mixture to fit.
     two_humped = kurtosis < skewness**2 + 1.65
     if two_humped or not skewness**2 / 12 + (kurtosis - 3) ** 2 / 48 > least_gain:
         return PLAIN_SHAPE

@@ -23,7 +23,7 @@ from workbench.engine.samplers.surface import Evaluated
 # Of the points: those from the surrogate's posterior, a tempered one, and the proposal's far tails.
 _SHARES = np.array([0.62, 0.28, 0.1])
 _FAR_TAIL, _BESIDE_WALL, _WALL_SHARE = 0.04, 0.06, 0.4
-# So few points may all have missed a region where the error is this large.
+# One pseudo-observation of this error, for a region that the few test points may have missed.
 _UNSEEN_ERROR = 0.5
 _LADDER_DRAWS, _LOG_LACKING = 16, 1.0
 

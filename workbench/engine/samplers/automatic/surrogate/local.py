@@ -15,7 +15,7 @@ from workbench.engine.samplers.automatic.surrogate.walls import Wall
 
 _MOST_POINTS, _MOST_FOR_TUNING, _MOST_DEEP = 2000, 300, 1000
 _LEAST_GAP = 0.02  # in posterior sds, which leaves one point of each finite difference
-# Beyond the posterior's tails, a value counts for less, and this much deeper it is only a bound.
+# Values beyond the posterior's tails are down-weighted, and this much lower are only bounds.
 _FURTHER_DEPTH, _BOUND_SD = 15.0, 2.0
 _TAIL_NOISE, _DEEPEST_BOUND = 0.005, 60.0
 # Tightly clustered Hessian points would dominate the tuning, so are used only if others are few.
@@ -72,7 +72,7 @@ def tail_depth(dimension: int) -> float:
 
 @dataclass(frozen=True)
 class LocalModel:
-    """A Gaussian process, held within a trust region around the points that really were high."""
+    """A Gaussian process, with a trust region around the evaluated points of high density."""
 
     whitening: Whitening
     regression: ProcessMean

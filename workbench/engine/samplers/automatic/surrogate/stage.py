@@ -26,7 +26,7 @@ from workbench.engine.samplers.surface import Evaluated
 MEMO = "surrogate 1"
 
 _GROWTH, _TRIALS_JUDGED = 0.25, 2
-# The ESS and the most rounds of the free sample that a trial is taken from.
+# The ESS and the most rounds of the surrogate's sample, from which the test points are drawn.
 _SAMPLE, _ROUGH_SAMPLE, _POOR = (1000, 5), (300, 2), 0.2
 _ESS, _LARGEST_MISPLACED, _LARGEST_SHIFT = 4000, 0.07, 0.04
 _MASS_BEYOND_TAILS, _MOST_FAILURES, _REPEATS = 0.005, 2, 8
@@ -113,8 +113,7 @@ class Stage:
                         return True
                     if not (yield from self._goes_on(False)):
                         return False
-                    # The large sample may have reached a spurious peak, which the next trial will
-                    # test.
+                    # The next trial will test any spurious peak that the large sample has reached.
                     fit, pool = latest.sample
                 if run.schedule.first.require(self._climbs_due):
                     self._climbs_agree = False
