@@ -4,6 +4,7 @@ Each is made anew whenever its value is set from Python. A browser may echo a va
 sent, and the echo would pass for the visitor's own move.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from html import escape
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 import panel as pn
 
+from workbench.engine.results.figures.labels import INVISIBLE
 from workbench.engine.results.quantities import Quantity, option_labels
 from workbench.pages import layout
 from workbench.viewer.panes import Verdict
@@ -22,6 +24,7 @@ _OPTIONS: dict[str, Any] = {
     "margin": (2, 0),
     "stylesheets": [layout.WIDGET],
 }
+_WRAPPED = ".bk-slider-title { white-space: normal !important; overflow-wrap: anywhere; }"
 _CHIPS = """
 .choices__inner { min-height: 26px; max-height: 120px; overflow-y: auto; padding: 3px !important; }
 .choices__list--multiple .choices__item { font-size: 12px; padding: 1px 6px; margin: 0 3px 3px 0; }
@@ -47,8 +50,10 @@ def several(
     name: str, label: str, options: Sequence[str], value: Sequence[str], on_change: Any
 ) -> Any:
     options_ = _OPTIONS | {"stylesheets": [layout.WIDGET, _CHIPS]}
+    # The widget takes its labels for HTML. It lists the chosen ones in the options' order.
+    escaped = {escape(option): option for option in (*value, *options)}
     made = pn.widgets.MultiChoice(
-        label=label, options=list(options), value=list(value), css_classes=[name], **options_
+        label=label, options=escaped, value=list(value), css_classes=[name], **options_
     )
     return watched(made, on_change)
 
@@ -120,7 +125,8 @@ def _slider(key: str, knob: Knob, on_move: Callable[[str, float], None]) -> Any:
     stops = sorted({*knob.stops, knob.value})
     digits = next(d for d in range(4, 18) if len({f"{s:.{d}g}" for s in stops}) == len(stops))
     slider = layout.PromptSlider(
-        label=knob.label,
+        # Where MathJax is loaded, Bokeh takes a title that holds a formula for HTML.
+        label=re.sub(r"[$\\]", rf"\g<0>{INVISIBLE}", knob.label),
         start=0,
         end=max(len(stops) - 1, 1),
         value=stops.index(knob.value),
@@ -129,6 +135,6 @@ def _slider(key: str, knob: Knob, on_move: Callable[[str, float], None]) -> Any:
             ["no cut" if np.isinf(s) else f"{float(f'{s:.{digits}g}'):.15g}" for s in stops]
         ),
         css_classes=[f"prior-{key}" if key.isidentifier() else "prior-weight"],
-        **_OPTIONS,
+        **_OPTIONS | {"stylesheets": [layout.WIDGET, *[_WRAPPED] * (len(knob.label) > 25)]},
     )
     return watched(slider, lambda index: on_move(key, stops[index]))

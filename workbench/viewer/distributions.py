@@ -38,12 +38,16 @@ class SciPyPrior:
     def __str__(self) -> str:
         given = self.parameters
         if self.name == "uniform":
-            return f"uniform on [{given['loc']:.6g}, {given['loc'] + given['scale']:.6g}]"
+            return f"uniform on {interval_text(given['loc'], given['loc'] + given['scale'])}"
         name, cut = self.name, self.cut
         if name == "truncnorm":
             name, cut, given = "norm", self.limits, {key: given[key] for key in ("loc", "scale")}
-        listed = ", ".join(f"{key}={value:.6g}" for key, value in given.items())
-        return f"{name}({listed})" + (" on [{:.6g}, {:.6g}]".format(*cut) if cut else "")
+        scale = given.get("scale", np.inf)
+        listed = ", ".join(
+            f"{key}={_resolved(value, scale if key == 'loc' else np.inf)}"
+            for key, value in given.items()
+        )
+        return f"{name}({listed})" + (f" on {interval_text(*cut, scale)}" if cut else "")
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -105,6 +109,17 @@ class ProbabilityTable:
 
 
 Distribution = SciPyPrior | ProbabilityTable
+
+
+def interval_text(low: float, high: float, scale: float = np.inf) -> str:
+    width = min(high - low, scale)
+    return f"[{_resolved(low, width)}, {_resolved(high, width)}]"
+
+
+def _resolved(value: float, width: float) -> str:
+    """Six digits, or enough for a thousandth of `width`, as a date in seconds needs."""
+    ratio = abs(value) / width if np.isfinite(value) else 1.0
+    return f"{value:.{int(np.clip(np.log10(max(ratio, 1.0)) + 5, 6, 15))}g}"
 
 
 def _keywords(values: dict[str, float]) -> str:

@@ -11,7 +11,6 @@ from workbench.engine.kernels.resampling import stratified
 from workbench.engine.results.figures.layers import PlottedSample
 from workbench.engine.results.figures.views import ParameterAxis, choose_views
 from workbench.engine.results.quantities import option_labels
-from workbench.engine.results.selection import Region
 from workbench.pages.figures import Update
 from workbench.viewer.binned_corner import BinnedCorner, Densities
 from workbench.viewer.linked_corner import LinkedCorner, Spans, dragged
@@ -62,7 +61,7 @@ class Drawing:
         others = [self._sampled(each, overlaid=True) for each in scene.others]
         return [
             *figure.samples(self.corner, main, selected, before, others),
-            figure.boxes(self.corner, self._spans(scene.region)),
+            figure.boxes(self.corner, self._spans(scene)),
         ]
 
     def region(
@@ -85,17 +84,19 @@ class Drawing:
         outlined = overlaid or not self.corner.crowded
         return self.corner.densities(self._binned[sample], weights, sample.worth, outlined)
 
-    def _spans(self, region: Region) -> Spans:
+    def _spans(self, scene: Scene) -> Spans:
         spans = {}
         for axis, view in enumerate(self.corner.views):
-            if view.name not in region or view.options is not None:
+            if view.name not in scene.region or view.options is not None:
                 continue
-            low, high = region[view.name]
-            ends = np.array([-np.inf if low is None else low, np.inf if high is None else high])
+            ends = np.array(scene.ends(view.name))
             if view.circle is None:
                 ends = view.shown(ends.clip(0) if view.log else ends)
             elif np.isfinite(ends).all():
                 ends = ends + view.shown(ends.mean()) - ends.mean()
+                start, period = view.circle
+                if np.abs(ends - start - period / 2).max() > 0.51 * period:
+                    continue  # it runs off one end of the axis and on at the other
             if view.whole:
                 ends = np.array([np.ceil(ends[0]) - 0.5, np.floor(ends[1]) + 0.5])
             spans[axis] = ends[0], ends[1]

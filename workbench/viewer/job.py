@@ -143,7 +143,10 @@ def _exists(pid: int) -> bool:
         return False
     except PermissionError:
         pass
-    return True
+    try:  # a process that has died keeps its id until its parent waits for it
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z"
+    except (OSError, IndexError):
+        return True
 
 
 def _time_left(report: dict[str, Any], count: int) -> tuple[float | None, str]:

@@ -23,6 +23,7 @@ from workbench.viewer.binned_corner import BinnedCorner, Densities
 OTHER_COLOURS = (*PALETTE[2:], INK, "#7b3294", "#8c510a")
 
 _SHADES = 16
+_LONGEST_NAME, _LONGEST_OPTION = 20, 12
 _LETTERS_ACROSS = 84  # of all the names along an edge
 
 Spans = dict[int, tuple[float, float]]
@@ -166,16 +167,21 @@ def dragged(corner: BinnedCorner, x: Sequence[float], y: Sequence[float]) -> Spa
 
 def _marks(view: ParameterAxis, most: int) -> tuple[dict[float, str], str]:
     """The ticks and the label that `Result.plot` gives this view."""
+    name = _short(view.name, _LONGEST_NAME)
     if view.options is not None:
-        short = [text if len(text) <= 12 else f"{text[:11]}…" for text in view.options]
-        return dict(enumerate(short)), view.name
+        return dict(enumerate(_short(text, _LONGEST_OPTION) for text in view.options)), name
     axis = Figure().add_subplot().xaxis
-    replace(view, label=view.name).mark(axis, labelled=True)
+    replace(view, label=name).mark(axis, labelled=True)
     ticks = np.asarray(axis.get_majorticklocs())
     texts = axis.get_major_formatter().format_ticks(list(ticks))
     step = -(-len(ticks) // (most + 1 if most > 2 else most)) or 1
     kept = slice((len(ticks) - 1) // 2 % step, None, step)
     return dict(zip(ticks[kept], texts[kept], strict=True)), axis.get_label_text()
+
+
+def _short(text: str, most: int) -> str:
+    """The end stays, since names often differ only there."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def _labelled(axis: Any, labels: Mapping[float, str], size: int, angle: float) -> list[Update]:

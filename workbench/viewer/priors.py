@@ -16,7 +16,7 @@ from workbench.engine.coordinates.discrete import Discrete, Integers
 from workbench.engine.coordinates.prior import Factor
 from workbench.engine.coordinates.quantiles import Quantile, TruncatedNormal, scipy_family
 from workbench.engine.results.quantities import FEW_VALUES, Quantity
-from workbench.viewer.distributions import Distribution, ProbabilityTable, SciPyPrior
+from workbench.viewer.distributions import Distribution, ProbabilityTable, SciPyPrior, interval_text
 
 Values = Mapping[str, float]
 Settings = Mapping[str, Any]
@@ -107,7 +107,7 @@ def adjustable(factor: Factor, quantity: Quantity, draws: Array) -> Adjustable:
             forms["von Mises"] = ranges.von_mises(ranges.middle, np.ptp(quantity.limits) / 4)
     elif original is None or original.name not in ("norm", "truncnorm"):
         forms["normal"] = ranges.normal(ranges.middle, _rounded(10 * ranges.sd, ranges.sd))
-    text = "flat on [{:.6g}, {:.6g}]".format(*quantity.limits) if flat else str(original or "other")
+    text = f"flat on {interval_text(*quantity.limits)}" if flat else str(original or "other")
     return Adjustable(name, text, forms, flat)
 
 

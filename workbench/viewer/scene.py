@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from workbench._typing import Array
@@ -36,6 +37,7 @@ class Scene:
     priors: Mapping[str, Settings] = field(default_factory=dict)
     zoom: bool = False
     normalised: bool = False
+    show_code: bool = False
 
     @property
     def others(self) -> list[ViewedSample]:
@@ -89,10 +91,19 @@ class Scene:
                 options = span if isinstance(span, list | tuple) else [span]
                 parts.append(f"{name} is {' or '.join(map(str, options))}")
                 continue
-            low, high = span
-            text = name if low is None else f"{low:.12g} ≤ {name}"
-            parts.append(text if high is None else f"{text} ≤ {high:.12g}")
+            low, high = self.ends(name)
+            text = name if low == -np.inf else f"{low:.15g} ≤ {name}"
+            parts.append(text if high == np.inf else f"{text} ≤ {high:.15g}")
         return between.join(parts)
+
+    def ends(self, name: str) -> tuple[float, float]:
+        """Of a span. An angle's open end is at its limit, which may lie within its axis."""
+        low, high = self.region[name]
+        low, high = float(-np.inf if low is None else low), float(np.inf if high is None else high)
+        quantity = self.sample.quantities.get(name)
+        if quantity is not None and quantity.periodic and np.isinf([low, high]).any():
+            return max(low, quantity.limits[0]), min(high, quantity.limits[1])
+        return low, high
 
     def figure(self) -> Figure:
         results = {"posterior": self.posterior}

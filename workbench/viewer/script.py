@@ -90,7 +90,7 @@ def _page(scene: Scene) -> list[str]:
 def _literal(value: Any) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key!r}: {_literal(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, list | tuple):
         items = ", ".join(map(_literal, value))
         return f"({items})" if isinstance(value, tuple) and len(value) > 1 else f"[{items}]"
     if isinstance(value, np.generic):
@@ -98,7 +98,7 @@ def _literal(value: Any) -> str:
     if isinstance(value, float):
         return repr(value).replace("inf", "np.inf")
     plain = value is None or isinstance(value, int | str)
-    return repr(value if plain else getattr(value, "__name__", str(value)))
+    return repr(value if plain else str(value))
 
 
 def _keywords(values: Mapping[str, Any]) -> list[str]:

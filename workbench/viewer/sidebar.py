@@ -17,11 +17,13 @@ class Sidebar:
     def __init__(self, explorer: Any, view: ExplorerLayout) -> None:
         self._explorer, self._view = explorer, view
         self._shown: dict[str, Any] = {}
+        self._followed: Scene | None = None
         self._moving: str | None = None
         self._limited: str | None = None
         self._adjusted: str | None = None
 
     def follow(self, scene: Scene) -> None:
+        self._followed = scene
         names, sample, view = [each.name for each in scene.samples], scene.sample, self._view
         known = list(dict.fromkeys(name for each in scene.samples for name in each.quantities))
         if self._moving != "selection" and scene.region and self._limited not in scene.region:
@@ -48,7 +50,9 @@ class Sidebar:
 
     def _set(self, group: str | None, **settings: Any) -> None:
         """The widgets of `group` show these settings already."""
-        self._moving = group
+        # Those of the selection may not yet show a box that was dragged just before.
+        behind = group == "selection" and self._followed is not self._explorer.scene
+        self._moving = None if behind else group
         try:
             self._explorer.param.update(**settings)
         finally:

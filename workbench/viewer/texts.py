@@ -31,8 +31,8 @@ _STATES = {"finished": "good", "running": "open", "unknown": "open"}
 _catching_warnings = threading.Lock()
 
 
-def badge(kind: str, verdict: str, detail: str) -> str:
-    return tile("Verdict", verdict, detail).replace('class="tile', f'class="tile {kind}', 1)
+def badge(kind: str, verdict: str, detail: str, label: str = "Verdict") -> str:
+    return tile(label, verdict, detail).replace('class="tile', f'class="tile {kind}', 1)
 
 
 CHECKING = badge("open", "Checking…", "not yet known")
@@ -41,13 +41,14 @@ CHECKING = badge("open", "Checking…", "not yet known")
 def verdict(scene: Scene, result: Result) -> tuple[str, str]:
     """The badge, and the reasons."""
     under = "under the new prior" if scene.prior else "as sampled"
+    label = f"Verdict on {scene.sample.name}" if scene.others else "Verdict"
     if result.reliable:
         notes = note("open", "Notes", result.warnings) if result.warnings else ""
-        return badge("good", "✓ Reliable", under), notes
+        return badge("good", "✓ Reliable", under, label), notes
     heading, under = "Not reliable.", under if result.finished else "the run is unfinished"
     if scene.prior and scene.sample.result.reliable:
         heading = "This sample can no longer answer for that prior."
-    return badge("bad", "✗ Not reliable", under), note("bad", heading, result.warnings)
+    return badge("bad", "✗ Not reliable", under, label), note("bad", heading, result.warnings)
 
 
 def refusal(error: Exception) -> tuple[str, str]:
@@ -76,7 +77,8 @@ def _probability(scene: Scene, result: Result) -> tuple[str, str]:
         return "–", "drag in any panel"
     weights = result.weights * scene.inside
     if not weights.any():
-        return "No points", "too rare for this sample"
+        cut = scene.prior and scene.inside.any()
+        return "No points", "the new prior excludes them" if cut else "too rare for this sample"
     probability, error = selection.probability_of(result, scene.inside)
     shown = with_error(probability, error) if error > 1e-12 else f"{probability:.3f}"
     fewest = min(_effective(weights), _effective(result.weights * ~scene.inside))

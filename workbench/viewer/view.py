@@ -1,6 +1,5 @@
 """Where the explorer's parts lie on the page."""
 
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 import panel as pn
@@ -10,6 +9,8 @@ from workbench.pages import layout
 from workbench.viewer import texts
 from workbench.viewer.linked_corner import LinkedCorner
 from workbench.viewer.panes import Text, Verdict
+
+DOWNLOADS = {"posterior.pdf": "Figure (PDF)", "draws.csv": "Draws (CSV)"}
 
 _STYLE = f"""
 .tile {{ flex: 1 1 0; min-width: 0; box-sizing: border-box; height: 68px; padding: 5px 10px; }}
@@ -50,14 +51,8 @@ def _text(name: str, kind: type[Text] = Text, **options: Any) -> Any:
 class ExplorerLayout:
     """The panes and the buttons. The explorer fills them."""
 
-    def __init__(
-        self,
-        others: int,
-        toggle: Any,
-        pdf: Callable[[], Awaitable[Any]],
-        csv: Callable[[], Awaitable[Any]],
-    ) -> None:
-        self.corner = LinkedCorner(others)
+    def __init__(self, others: int, toggle: Any) -> None:
+        self.corner, self.ranked = LinkedCorner(others), others > 0
         self.jobs, self.numbers, self.key = _text("jobs"), _text("numbers"), _text("legend")
         checking = [texts.CHECKING]
         self.verdict = _text("verdict", Verdict, content=checking, waiting=checking)
@@ -69,7 +64,6 @@ class ExplorerLayout:
         self.tables = {name: _text(name) for name in ("summary", "modes", "diagnostics", "ranking")}
         self.downloads = [
             pn.widgets.FileDownload(
-                callback=callback,
                 label=label,
                 filename=name,
                 disabled=True,
@@ -79,15 +73,12 @@ class ExplorerLayout:
                 css_classes=[name[-3:]],
                 stylesheets=[layout.WIDGET, _DOWNLOAD],
             )
-            for callback, label, name in [
-                (pdf, "Figure (PDF)", "posterior.pdf"),
-                (csv, "Draws (CSV)", "draws.csv"),
-            ]
+            for name, label in DOWNLOADS.items()
         ]
         tabs = [
             (name.capitalize(), pane) for name, pane in self.tables.items() if name != "ranking"
         ]
-        if others:
+        if self.ranked:
             tabs.insert(0, ("Ranking", layout.column(self.tables["ranking"], self.normalised)))
         self._tabs = pn.Tabs(*tabs, sizing_mode="stretch_width", margin=0, stylesheets=[_TABS])
         self.answer = layout.row(

@@ -1,9 +1,12 @@
+import asyncio
 import io
 import re
 
 import numpy as np
 import pandas as pd
+import panel as pn
 import pytest
+from bokeh.events import SelectionGeometry
 from mixed_result import LAW, K, mixed_result, result_of
 from scipy import stats
 
@@ -14,6 +17,7 @@ from workbench.viewer import (
     selected_part,
     selected_probability,
 )
+from workbench.viewer.distributions import SciPyPrior
 from workbench.viewer.drawing import Drawing
 from workbench.viewer.files import open_files
 
@@ -140,10 +144,77 @@ def test_the_verdict_is_withdrawn_at_once_and_then_says_why_not(gaussian, priors
     assert "✓" in view.verdict.html and view.corner.figure.visible
 
 
+def test_settings_that_are_changed_in_place_do_not_keep_the_old_answer(gaussian):
+    explorer = gaussian.explore(priors={"a": {"location": 0, "width": 1}}).wait()
+    explorer.region |= {"a": np.array([0.5, 9])}
+    probability, error = tiles(explorer)[2]
+    assert abs(probability - 0.5) < 4 * error and "✓" in explorer.view.verdict.html
+    explorer.priors["a"].update(location=5, width=0.1)
+    explorer.region = {"a": np.array([1, 9])}
+    assert "✗" in explorer.wait().view.verdict.html
+
+
+def test_a_control_used_just_after_a_drag_leaves_the_box_in_the_typed_limits(gaussian):
+    explorer = gaussian.explore().wait()
+    figure, selection = explorer.view.corner.figure, explorer.view.selection
+    box = {"x0": 0.3, "x1": 0.6, "y0": 1.4, "y1": 1.6}
+    explorer._drag(SelectionGeometry(figure, geometry=box, final=True))
+    selection.select(pn.widgets.Checkbox)[0].value = True
+    typed = tuple(each.value for each in selection.select(pn.widgets.FloatInput))
+    assert typed == explorer.wait().region["a"]
+
+
+def test_an_open_end_of_an_angle_is_named_and_drawn_at_its_limit():
+    angles = np.random.default_rng(0).vonmises(0, 4, 4000) % (2 * np.pi)
+    result = result_of({"phase": angles}, limits=np.array([[0, 2 * np.pi]]), periodic=("phase",))
+    explorer = result.explore(region={"phase": (None, 0.25)}).wait()
+    assert "0 ≤ phase ≤ 0.25" in explorer.view.key.html
+    x = explorer.view.corner.figure.select_one({"name": "corner.boxes"}).data["x"]
+    ends = Drawing(explorer.scene).corner.value(0, np.array([np.nanmin(x), np.nanmax(x)]))
+    assert ends == pytest.approx([0, 0.25], abs=1e-5)
+
+
+def test_a_date_in_seconds_keeps_its_digits():
+    span = 1126259462.4101, 1126259462.4145
+    scene = result_of({"t": np.linspace(*span)}).explore(region={"t": span}).scene
+    assert scene.selection_text() == "1126259462.4101 ≤ t ≤ 1126259462.4145"
+    given = {"loc": span[0], "scale": 0.0044}
+    assert str(SciPyPrior("uniform", given)) == "uniform on [1126259462.4101, 1126259462.4145]"
+    assert str(SciPyPrior("norm", given)) == "norm(loc=1126259462.4101, scale=0.0044)"
+
+
+def test_names_reach_the_widgets_as_text_in_the_order_of_the_axes():
+    long = "a_very_long_name_" * 4
+    result = mixed_result(500, options=("a<b", "<i>", np.sin)).derive(
+        **{"<u>": lambda a: a, f"{long}end": lambda a: -a}
+    )
+    shown = ["law", "<u>", f"{long}end", "a"]
+    explorer = result.explore(parameters=shown, region={"law": ["a<b", np.sin]}).wait()
+    parameters, options = explorer.view.layout.select(pn.widgets.MultiChoice)
+    assert parameters.values[:4] == shown and parameters.labels[1] == "&lt;u&gt;"
+    assert options.value == ["a<b", "sin"] and options.labels == ["a&lt;b", "sin", "&lt;i&gt;"]
+    assert explorer.scene.selection_text() == "law is a<b or sin"
+    names = explorer.view.corner.figure.xaxis[1].formatter.args["texts"]
+    assert names[2] == "a_very_lon…_name_end"
+
+
+def test_a_double_click_downloads_what_is_on_show_and_restores_the_button(gaussian):
+    explorer = gaussian.explore().wait()
+    button = explorer.view.downloads[1]
+    explorer.priors["a"] = {"width": 1}  # which the page cannot notice
+
+    async def click_twice():
+        return await asyncio.gather(button.callback(), button.callback())
+
+    assert all(file.read().startswith(b"a,b\r\n") for file in asyncio.run(click_twice()))
+    assert (button.label, button.filename) == ("Draws (CSV)", "draws.csv")
+
+
 def test_results_are_ranked_as_compare_ranks_them(gaussian, two_modes):
     explorer = two_modes.explore(gaussian, legend=["two", "<one>"]).wait()
     html, exact = explorer.view.tables["ranking"].html, stats.norm.pdf(1, 0, 5**0.5) / 20
     assert html.index("&lt;one&gt;") < html.index("two") and "<one>" not in explorer.view.key.html
+    assert "Verdict on two" in explorer.view.verdict.html
     shown = [float(text) for text in re.findall(r"<td>(0\.\d+)</td>\s*</tr>", html)]
     assert shown == pytest.approx(np.array([exact, 1 / 400]) / (exact + 1 / 400), abs=0.01)
 

@@ -1,4 +1,5 @@
 import fcntl
+import os
 import pickle
 import shutil
 import subprocess
@@ -22,6 +23,7 @@ from workbench.viewer import (
     selected_probability,
 )
 from workbench.viewer.job import FollowedJob
+from workbench.viewer.sample import ViewedSample
 
 JOB = """
 import sys, time
@@ -119,9 +121,24 @@ def test_a_job_in_another_process_is_running_until_it_is_killed(path):
             assert job.poll().state == "running"
         finally:
             process.kill()
+        if sys.platform == "linux":  # dead, though its parent has yet to wait for it
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            assert job.poll().state == "killed"
     standing = job.poll()
     assert standing.state == "killed" and standing.seconds_left is None
     assert not standing.sample.result.reliable
+
+
+def test_a_jobs_first_draws_leave_the_settings_with_the_result_on_show(path, gaussian):
+    path.write_bytes(b"gma-workbench checkpoint 1\n")
+    sources = [FollowedJob("job", path), ViewedSample("saved", gaussian)]
+    explorer = PosteriorExplorer(sources, priors={"a": {"width": 1}}).wait()
+    explorer.close()
+    path.unlink()
+    automatic(wb.Target(bowl, PRIOR), seed=0, checkpoint=path)
+    explorer._show_jobs([sources[0].poll()])
+    assert len(explorer.wait().scene.samples) == 2
+    assert "Verdict on saved" in explorer.view.verdict.html
 
 
 def test_a_released_checkpoint_shows_its_calls_and_a_torn_line_waits(root, path):
