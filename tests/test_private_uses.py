@@ -62,3 +62,28 @@ def test_jax_tells_the_arrays_that_compiled_code_holds():
         for data in (first, first.copy(), second)
     ]
     assert prints[0].digest == prints[1].digest != prints[2].digest
+
+
+def test_panel_reads_the_delay_of_a_widgets_events(monkeypatch):
+    from bokeh.document import Document
+
+    from workbench.pages import layout
+
+    slider, document, delays = layout.PromptSlider(end=3), Document(), []
+    model = slider.get_root(document)
+    monkeypatch.setattr(Document, "session_context", object())
+    monkeypatch.setattr(document, "add_timeout_callback", lambda _, ms: delays.append(ms))
+    model.value = 2
+    assert delays == [5]
+
+
+def test_panel_lets_a_text_change_without_its_stylesheets():
+    from bokeh.document import Document
+
+    from workbench.pages import layout
+
+    pane, document, changed = layout.text("old"), Document(), []
+    document.add_root(pane.get_root(document))
+    document.on_change(lambda event: changed.append(event.attr))
+    pane.object = "new"
+    assert changed == ["text"]

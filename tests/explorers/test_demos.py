@@ -1,6 +1,7 @@
 import io
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -227,14 +228,15 @@ def test_advice_names_the_controls_that_the_page_has():
     report = words(explorer, "report")
     assert "mirror descent" in report and "Switch on the importance correction" in report
     assert "corrected()" not in report
-    warnings = explorer.result.warnings
-    bare = " ".join(advice.reworded(warnings, advice.Controls(), stopped=False))
-    assert "Weight collapse" in bare and "total variation" in bare
-    assert "mirror" not in bare and "correct" not in bare
-    (coded,) = advice.reworded(
-        ["It is biased. Set adjusted=True."], advice.Controls(), stopped=False
-    )
-    assert coded == "It is biased. In your own code: set adjusted=True."
+    assert "your own code" not in report
+    bare = " ".join(advice.page_warnings(explorer.result, "", stopped=False))
+    assert "Weight collapse" in bare and "total variation" in bare and "correct" not in bare
+
+    reworded = replace(explorer.result, run_faults=("Cut.", "Biased."), details={"resumable": 0.0})
+    first, second, *_ = advice.page_warnings(reworded, "", stopped=True)
+    assert "you stopped it" in first and second == "Biased."
+    assert advice.needs_code(reworded)
+    assert not advice.needs_code(replace(reworded, run_faults=("Cut.",)))
 
 
 def test_a_stopped_run_says_so_and_its_code_and_link_hold_the_step():

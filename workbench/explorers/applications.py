@@ -49,7 +49,7 @@ class ApplicationsExplorer(Explorer):
         "Four of the paper's models, each fitted afresh by <b>wb.sample</b>. Move the slider to "
         "give the fit <b>more or less data</b>, and see what it can still predict."
     )
-    director_class = _Fitter
+    controller_class = _Fitter
 
     problem = setting_types.choice(
         "lotka_volterra", {n: c.title for n, c in CASES.items()}, "Application"

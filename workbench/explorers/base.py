@@ -1,21 +1,18 @@
-"""What every demo shares: its state, its link, and what a subclass fills in."""
+"""What every demo shares: its page, its link, and its reactions to a change of settings."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import panel as pn
-import param
 from bokeh.events import RangesUpdate
 
 from workbench.engine.results import Result
-from workbench.explorers import advice, setting_types, subjects
-from workbench.explorers.code import Call
+from workbench.explorers import setting_types, subjects
 from workbench.explorers.controller import Controller
+from workbench.explorers.demo import Demo
 from workbench.explorers.player import Player
-from workbench.explorers.runs import DisplayedRun, Moment, Moments, load_kernels
-from workbench.explorers.subjects import Subject
+from workbench.explorers.runs import Moment
 from workbench.pages import connection, layout, page
 from workbench.pages.figures import Update
 from workbench.plots.live import Canvas
@@ -24,7 +21,7 @@ _NOTEBOOK_PATIENCE = 3.0
 _NOT_STATE = ("name", "results", "max_seconds")
 
 
-class Explorer(pn.viewable.Viewer):
+class Explorer(Demo):
     """A demo. A subclass declares its settings, and writes `samplers`, `build` and `draw`.
 
     Parameters
@@ -52,15 +49,7 @@ class Explorer(pn.viewable.Viewer):
     redraws: ClassVar[tuple[str, ...]] = ("step", "corrected")
     # Whether the target is drawn whole, which takes one or two parameters.
     surveys: ClassVar[bool] = True
-    director_class: ClassVar[type[Controller]] = Controller
-
-    problem: Any = param.Selector()
-    seed = setting_types.slider(0, range(21), "Seed")
-    step: Any = param.Integer(None, bounds=(0, None), doc="The step on show. None is the last.")
-    zoom: Any = param.NumericTuple(None, length=4, doc="The limits of x, and then those of y.")
-    show_code: Any = param.Boolean(False, label="Show code")
-    max_seconds: Any = param.Number(30.0, bounds=(0, None), doc="A run ends after this long.")
-    results: Any = param.Dict({})
+    controller_class: ClassVar[type[Controller]] = Controller
 
     def __init__(
         self, target: Any = None, *, bounds: Any = None, exact_draws: Any = None, **settings: Any
@@ -70,71 +59,23 @@ class Explorer(pn.viewable.Viewer):
         if target is None and (bounds is not None or exact_draws is not None):
             raise TypeError("bounds and exact_draws describe a target of your own: give target=.")
         super().__init__(**settings)
-        self._own: Subject | None = None
         if target is not None:
             self._own = subjects.own(target, bounds, exact_draws, surveyed=self.surveys)
         self.param.update(**self.suited_settings() | settings)
-        self.code = self.message = ""
-        self._deaf, self._controller = False, self.director_class(self)
+        self._controller = self.controller_class(self)
         self.canvas = Canvas()
         self.canvas.figure.on_event(RangesUpdate, self.note_zoom)
         self.player = Player(self.step_label, self._scrub, self.toggle_play)
         self.layout = self._page()
         self.param.watch(self._react, self.state_names())
 
-    def samplers(self, subject: Subject) -> Mapping[str, Call]:
-        """The samplers to run, each under the name of its result."""
-        raise NotImplementedError
-
     def build(self) -> Any:
         """The controls and figures, which include `canvas` and `player`. Called once."""
         raise NotImplementedError
 
-    def draw(self, moments: Moments) -> Iterable[Update]:
-        """The picture of one moment of each run. Called off the page's thread."""
-        raise NotImplementedError
-
-    def conclude(self, moments: Moments) -> Iterable[Update]:
-        """Slower additions to the picture, made once when the runs end."""
-        return ()
-
-    def check(self, subject: Subject, sampler: Any) -> None:
-        """Raise MemoryError or ValueError to refuse a sampler, with the reason for the page."""
-
-    def share_done(self, sampler: Any, run: DisplayedRun) -> float | None:
-        """How far a run has come, from 0 to 1, if that can be told."""
-        return None
-
-    def pause_after(self, run: DisplayedRun) -> float:
-        """Seconds to linger on a run's latest step."""
-        return 0.0
-
-    def most_pause_seconds(self) -> float:
-        """How long a run may linger in all. That is not counted against `max_seconds`."""
-        return 0.0
-
-    def load_kernels(self) -> None:
-        """Load the compiled code that the samplers need, before a run's clock starts."""
-        load_kernels()
-
-    def withdraw(self) -> Iterable[Update]:
-        """What to switch off, besides fading the page, the moment that a setting changes."""
-        return ()
-
-    def controls(self) -> advice.Controls:
-        """The controls that a verdict may point to."""
-        return advice.Controls(
-            correction="Switch on the importance correction" * ("corrected" in self.param),
-            projected=getattr(self, "update", None) == "projected",
-        )
-
     def suited_settings(self) -> dict[str, Any]:
         """Settings to take on when the target changes to one for which these differ."""
         return {}
-
-    @property
-    def subject(self) -> Subject:
-        return self._own or subjects.built_in(self.problem)
 
     @property
     def result(self) -> Result | None:
@@ -171,10 +112,6 @@ class Explorer(pn.viewable.Viewer):
         yield from canvas.components(moment.step.mixture, subject.columns, crowd=crowd)
         yield from canvas.draws(moment.draws, subject.window[0].tolist())
 
-    def home(self, moments: Moments) -> Any:
-        """The canvas's limits before any zoom, as (2, 2)."""
-        return next(iter(moments.values())).subject.view
-
     def note_zoom(self, event: Any) -> None:
         x, y = self.canvas.x_range, self.canvas.y_range
         limits = (event.x0, event.x1, event.y0, event.y1)
@@ -183,8 +120,7 @@ class Explorer(pn.viewable.Viewer):
 
     def rerun(self) -> None:
         """Start again with the present settings."""
-        self.quietly(step=None)
-        self._controller.restart()
+        self._controller.rerun()
 
     def stop(self) -> None:
         """End the run at its next step, and show what it has."""
@@ -204,19 +140,6 @@ class Explorer(pn.viewable.Viewer):
         if not self._controller.worker.wait(timeout):
             raise TimeoutError(f"The run is still going after {timeout} s.")
         return self
-
-    @contextmanager
-    def deaf(self) -> Iterator[None]:
-        """Changes made within neither run nor redraw. Widgets and the URL still follow them."""
-        before, self._deaf = self._deaf, True
-        try:
-            yield
-        finally:
-            self._deaf = before
-
-    def quietly(self, **values: Any) -> None:
-        with self.deaf():
-            self.param.update(**values)
 
     def __panel__(self) -> Any:
         controller, document = self._controller, page.served_document()

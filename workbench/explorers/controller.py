@@ -5,22 +5,20 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench._typing import Array
 from workbench.engine.samplers.base import Sampler
 from workbench.errors import EvaluationError
 from workbench.explorers import readouts
 from workbench.explorers.code import Call, script
+from workbench.explorers.demo import Demo
 from workbench.explorers.player import film
 from workbench.explorers.runs import DisplayedRun, Moment, Moments
 from workbench.explorers.subjects import Subject
 from workbench.pages import layout, markup, page
 from workbench.pages.background import BackgroundTask, Worker
 from workbench.pages.figures import Update
-
-if TYPE_CHECKING:
-    from workbench.explorers.base import Explorer
 
 # The time between pictures of a run that is under way.
 PROGRESS_SECONDS = 0.4
@@ -53,12 +51,12 @@ class Controller:
         Where the visitor last put the player. Sending that back would fight their hand.
     """
 
-    def __init__(self, demo: "Explorer") -> None:
+    def __init__(self, demo: Demo) -> None:
         self.worker, self.started = Worker(self._fail), False
         self.scrubbed: int | None = None
         self.status = layout.text(readouts.progress("Starting…", None), "status", align="center")
-        self.stop_button = layout.button("Stop", demo.stop, width=64, disabled=True)
-        self.again_button = layout.button("Run again", demo.rerun, width=92)
+        self.stop_button = layout.button("Stop", self.stop, width=64, disabled=True)
+        self.again_button = layout.button("Run again", self.rerun, width=92)
         self.message = layout.text(name="message", visible=False)
         self.code = layout.text(name="code", visible=demo.param.show_code)
         self._demo, self._playing = demo, False
@@ -74,6 +72,10 @@ class Controller:
         self._fade(*self._busy("Running…", None), self._demo.player.playing(False))
         self._demo.code = self._demo.message = ""
         self._demo.quietly(results={})
+
+    def rerun(self) -> None:
+        self._demo.quietly(step=None)
+        self.restart()
 
     def stop(self) -> None:
         if not (self.stop_button.disabled or self.worker.job.stopped):
@@ -223,10 +225,10 @@ class Controller:
 
     def _moments(self, take: _Take, index: int | None) -> Moments:
         corrected = getattr(self._demo, "corrected", False)
-        controls = self._demo.controls()
+        control = self._demo.correction_control()
         wanted = take.last if index is None else index
         return {
-            name: Moment(take.subject, run, min(wanted, len(run.steps) - 1), corrected, controls)
+            name: Moment(take.subject, run, min(wanted, len(run.steps) - 1), corrected, control)
             for name, run in take.runs.items()
         }
 

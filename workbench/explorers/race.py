@@ -8,9 +8,8 @@ from typing import Any
 import panel as pn
 
 from workbench.explorers import advice, race_methods, readouts, setting_types, subjects
-from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call
-from workbench.explorers.race_controller import BUDGETS, Lane, Race, RaceController
+from workbench.explorers.race_controller import BUDGETS, Lane, Race, RaceDemo
 from workbench.explorers.race_methods import BASELINES, MIXTURES, RACE_METHODS
 from workbench.explorers.subjects import Subject
 from workbench.pages import layout, markup
@@ -42,7 +41,7 @@ _FIXED_SETTINGS = (
 )
 
 
-class RaceExplorer(Explorer):
+class RaceExplorer(RaceDemo):
     """`methods` lists names from `race_methods.RACE_METHODS`. `Explorer` has the arguments."""
 
     title = "Race"
@@ -53,7 +52,6 @@ class RaceExplorer(Explorer):
         "made without the exact draws."
     )
     step_label = "Evaluations allowed"
-    director_class = RaceController
 
     problem = setting_types.choice("double_banana", subjects.FLAT, "Target")
     methods = setting_types.several(
@@ -98,7 +96,6 @@ class RaceExplorer(Explorer):
         )
 
     def picture(self, race: Race, index: int | None) -> Iterator[Update]:
-        """The race so far, with each method's draws at one of the player's stops."""
         subject, reference = race.subject, race.subject.reference
         budget = BUDGETS[race.last if index is None else min(index, race.last)]
         curves = {RACE_METHODS[name].style: lane.track.laps for name, lane in race.lanes.items()}
@@ -171,6 +168,6 @@ def _faults(entry: tuple[str, Lane]) -> str:
         return ""
     kind, verdict = ("good", "reliable") if result.reliable else ("bad", "not reliable")
     fixes = [each.style.label for each in RACE_METHODS.values() if each.corrects == name]
-    controls = advice.Controls(correction=f"Tick “{fixes[0]}”" if fixes else "")
-    warnings = advice.reworded(result.warnings, controls, stopped=lane.stopped)
+    correction = f"Tick “{fixes[0]}”" if fixes else ""
+    warnings = advice.page_warnings(result, correction, stopped=lane.stopped)
     return markup.note(kind, f"{label}: {verdict}.", warnings)

@@ -2,19 +2,19 @@
 
 import logging
 import time
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workbench.engine.samplers.plan import Step
+from workbench.explorers.base import Explorer
 from workbench.explorers.code import Call, program
 from workbench.explorers.controller import EXPECTED_ERRORS, PROGRESS_SECONDS, Controller
 from workbench.explorers.race_methods import RACE_METHODS
 from workbench.explorers.subjects import Subject
 from workbench.pages.background import BackgroundTask, Stale
+from workbench.pages.figures import Update
 from workbench.studies.races import Track, follow
-
-if TYPE_CHECKING:
-    from workbench.explorers.race import RaceExplorer
 
 # The player's stops: the evaluations allowed, and lastly no limit.
 BUDGETS = (*(step * 10**power for power in range(2, 6) for step in (1, 2, 5)), None)
@@ -40,7 +40,7 @@ class Lane:
 class Race:
     subject: Subject
     seed: int
-    calls: dict[str, Call]
+    calls: Mapping[str, Call]
     lanes: dict[str, Lane]
 
     # As a controller's player needs them. The last stop is the end, however a run ended.
@@ -68,9 +68,9 @@ class Race:
 class RaceController(Controller):
     """The runs take turns, so that none is timed while another has the processor."""
 
-    _demo: "RaceExplorer"
+    _demo: "RaceDemo"
 
-    def __init__(self, demo: "RaceExplorer") -> None:
+    def __init__(self, demo: "RaceDemo") -> None:
         super().__init__(demo)
         self._kept: dict[str, Lane] = {}
         self._kept_for: tuple[Subject, int] | None = None
@@ -167,3 +167,13 @@ class RaceController(Controller):
         ended = {name: lane.track.result for name, lane in race.lanes.items() if lane.track.result}
         view = race.subject, race.subject.view
         self._send(job, updates, view, code=race.code(), results=ended, **state)
+
+
+class RaceDemo(Explorer):
+    """What a `RaceController` needs of its page."""
+
+    controller_class = RaceController
+
+    def picture(self, race: Race, index: int | None) -> Iterator[Update]:
+        """The race so far, with each method's draws at one of the player's stops."""
+        raise NotImplementedError

@@ -82,7 +82,7 @@ class Moment:
     run: DisplayedRun
     index: int
     corrected: bool = False
-    controls: advice.Controls = field(default_factory=advice.Controls)
+    correction_control: str = ""
 
     @property
     def step(self) -> Step:
@@ -103,7 +103,8 @@ class Moment:
 
     @property
     def warnings(self) -> list[str]:
-        return advice.reworded(self.result.warnings, self.controls, stopped=self.run.stopped)
+        shown = advice.page_warnings(self.result, self.correction_control, stopped=self.run.stopped)
+        return [*shown, advice.FOR_CODE] if advice.needs_code(self.result) else shown
 
     @property
     def draws(self) -> Array | None:

@@ -1,9 +1,9 @@
 """The kinds of setting that a demo declares, with their widgets and their text in a URL."""
 
+import copy
 import itertools
 import math
 from collections.abc import Iterable, Mapping
-from numbers import Integral
 from typing import Any
 
 import panel as pn
@@ -17,35 +17,27 @@ _NONE, _EMPTY = "auto", "none"
 class Slider(param.Number):
     """A number whose slider stops at `rungs`. Code and links may give any value within them.
 
-    Rungs rise, and whole ones make it a whole number. A first rung of None leaves the choice to
-    the sampler.
+    Rungs rise. A first rung of None leaves the choice to the sampler.
     """
 
     __slots__ = ["rungs"]
 
-    def __init__(self, default: Any, rungs: Iterable[Any], *, label: str, doc: str = "") -> None:
+    def __init__(self, default: Any, rungs: Iterable[Any], *, label: str) -> None:
         self.rungs = tuple(rungs)
         numbers = [rung for rung in self.rungs if rung is not None]
         limits = min(numbers), max(numbers)
-        super().__init__(
-            default, bounds=limits, allow_None=None in self.rungs, label=label, doc=doc
-        )
-
-    @property
-    def whole(self) -> bool:
-        return not any(isinstance(rung, float) for rung in self.rungs)
-
-    def _validate(self, value: Any) -> None:
-        super()._validate(value)
-        if value is not None and (
-            math.isnan(value) or (self.whole and not isinstance(value, Integral))
-        ):
-            kind = "a whole number" if self.whole else "a number"
-            raise ValueError(f"{self.name} must be {kind}, not {value!r}.")
+        super().__init__(default, bounds=limits, allow_None=None in self.rungs, label=label)
 
 
-def slider(default: Any, rungs: Iterable[Any], label: str, doc: str = "") -> Any:
-    return Slider(default, rungs, label=label, doc=doc)
+class WholeSlider(Slider, param.Integer):
+    __slots__ = []
+
+
+def slider(default: Any, rungs: Iterable[Any], label: str) -> Any:
+    """A `Slider`, which takes only whole numbers if all its rungs are whole."""
+    rungs = tuple(rungs)
+    kind = Slider if any(isinstance(rung, float) for rung in rungs) else WholeSlider
+    return kind(default, rungs, label=label)
 
 
 def choice(default: str, options: Mapping[str, str], label: str) -> Any:
@@ -180,9 +172,10 @@ def from_text(parameter: Any, text: str) -> Any:
         if not (all(map(math.isfinite, value)) and left < right and bottom < top):
             raise ValueError("A window needs finite, rising limits.")
     else:
-        whole = isinstance(parameter, param.Integer) or parameter.whole
-        value = int(text) if whole else float(text)
-    parameter._validate(value)
+        value = int(text) if isinstance(parameter, param.Integer) else float(text)
+    # param checks a value only when it is assigned.
+    holder = param.parameterized_class("Holder", {parameter.name: copy.copy(parameter)})
+    holder(**{parameter.name: value})
     return value
 
 
@@ -194,7 +187,8 @@ def allowed(parameter: Any) -> str:
         return "one of " + ", ".join(parameter.objects)
     if isinstance(parameter, Slider):
         low, high = parameter.rungs[parameter.rungs[0] is None], parameter.rungs[-1]
-        return f"a {'whole ' * parameter.whole}number from {low:,g} to {high:,g}"
+        kind = "whole number" if isinstance(parameter, WholeSlider) else "number"
+        return f"a {kind} from {low:,g} to {high:,g}"
     if isinstance(parameter, param.NumericTuple):
         return "left_right_bottom_top, with left below right and bottom below top"
     if isinstance(parameter, param.Integer):
