@@ -151,9 +151,9 @@ def test_code_is_compiled_once_for_a_density_and_again_when_its_data_change():
     data = np.full(5000, 0.25)
     target = wb.Target(lambda x: -0.5 * jnp.sum((x[0] - data) ** 2), bounds=[(None, None)])
     MH(draws=200, warmup=500).run(target, seed=0)
-    compiled = set(engine._programs)
+    compiled = engine._kept.cache_info().misses
     MH(draws=300, warmup=400, target_acceptance=0.3).run(target, seed=1)
-    assert set(engine._programs) == compiled
+    assert engine._kept.cache_info().misses == compiled
     data[2500] += 5000
     changed = MH(draws=200, warmup=500).run(target, seed=0)
     assert changed.draws.mean() == pytest.approx(1.25, abs=0.01)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
+import arviz_stats.base  # noqa: F401  (loaded now, so that no run's time includes it)
 import numpy as np
 
 from workbench._typing import Array

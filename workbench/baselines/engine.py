@@ -1,10 +1,8 @@
 """Compile a baseline's code, keep it for later runs, and account for what it costs."""
 
-import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -19,9 +17,6 @@ from workbench.engine.target import Target
 _PROGRAMS_KEPT = 48
 _CHUNK_SECONDS = 0.25
 _CHUNK_GROWTH = 1.5
-
-_programs: OrderedDict[Hashable, tuple[Any, Fingerprint]] = OrderedDict()
-_programs_lock = threading.Lock()
 
 
 def random_key(rng: np.random.Generator) -> Array:
@@ -121,25 +116,21 @@ class Engine:
     def _program(self, key: tuple[Any, ...], arguments: Any) -> Any:
         function, static = key[:2]
         fingerprint = self.density.fingerprint
-        if fingerprint is not None and (kept := _kept((fingerprint.digest, key))) is not None:
-            return kept
+        kept = _kept(fingerprint.digest, key) if fingerprint else {}
+        for earlier, program in kept.copy().items():
+            if earlier.current:
+                return program
         program = jax.jit(partial(function, self.density, *static)).lower(*arguments).compile()
-        if fingerprint is not None:
-            with _programs_lock:
-                _programs[fingerprint.digest, key] = program, fingerprint
-                while len(_programs) > _PROGRAMS_KEPT:
-                    _programs.popitem(last=False)
+        if fingerprint:
+            kept.clear()
+            kept[fingerprint] = program
         return program
 
 
-def _kept(key: Hashable) -> Any:
-    """The program that an earlier run compiled, unless its data have been changed since."""
-    with _programs_lock:
-        if key not in _programs:
-            return None
-        program, fingerprint = _programs[key]
-        if not fingerprint.current:
-            del _programs[key]
-            return None
-        _programs.move_to_end(key)
-        return program
+@lru_cache(maxsize=_PROGRAMS_KEPT)
+def _kept(digest: bytes, key: Hashable) -> dict[Fingerprint, Any]:
+    """Where runs with equal code and data leave their program for each other.
+
+    `jax.jit` keeps its own by the function's identity, and so misses a change in the data.
+    """
+    return {}
