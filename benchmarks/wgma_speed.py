@@ -7,12 +7,12 @@ from collections.abc import Callable
 import machine
 import numpy as np
 import pandas as pd
-from dense import dense_wgma
 
 import workbench as wb
 from workbench import problems
 from workbench._typing import Array
 from workbench.metrics import BinnedReference
+from workbench.studies.dense import dense_descent
 
 _NAMES = ("moon", "double_banana", "wave", "funnel")
 _BINS, _EXACT_DRAWS = 20, 2_000_000
@@ -30,24 +30,20 @@ def timed(run: Callable[[int], Array], seeds: int) -> tuple[float, list[Array]]:
 
 def compare(problem: problems.Problem, seeds: int) -> dict[str, object]:
     paper = problem.paper_sampler()
-    assert isinstance(paper, wb.WGMA) and isinstance(paper.step_size, wb.schedules.Harmonic)
-    means, variance, step = paper.start.means, paper.start.covariances[0], paper.step_size.scale
-    size = paper.draws_per_component
+    assert isinstance(paper, wb.WGMA)
+    means, variance, size = paper.start.means, paper.start.covariances[0], paper.draws_per_component
+    unbounded = wb.Target(
+        lambda x: problem.formula(x, np), bounds=[(None, None)] * means.shape[1], vectorized=True
+    )
 
     def fit(seed: int) -> wb.Result:
         sampler = wb.WGMA(wb.Mixture(means, variance), draws_per_component=size, audit=False)
         return sampler.run(problem.target(), seed=seed, progress=False)
 
     def dense(seed: int) -> Array:
-        return dense_wgma(
-            lambda x: problem.formula(x, np),
-            means,
-            variance,
-            draws_per_component=size,
-            iterations=paper.iterations,
-            step=step,
-            seed=seed,
-        )
+        run, rng = dense_descent(paper, unbounded, seed=seed), np.random.default_rng(seed)
+        components = rng.choice(len(means), len(means) * size, p=run.weights)
+        return run.bank[components, rng.integers(size, size=len(components))]
 
     exact_draws = problem.exact_draws(_EXACT_DRAWS, seed=seeds)
     exact = BinnedReference(exact_draws, problem.plot_bounds, bins=_BINS)

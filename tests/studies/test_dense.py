@@ -13,8 +13,9 @@ PAPER = wb.WGMA(TRUTH.with_weights([1, 1, 1]), preset="paper", step_size=0.02, i
 @pytest.mark.parametrize("gradient", ["monte_carlo", "density_weighted"])
 def test_it_takes_the_steps_of_the_sparse_sampler(gradient, precompute):
     sampler = PAPER.replace(gradient=gradient, precompute=precompute, iterations=3)
-    sparse = sampler.run(TARGET, seed=1).mixture.weights
-    assert dense_descent(sampler, TARGET, seed=1).weights == pytest.approx(sparse, abs=1e-6)
+    sparse, dense = sampler.run(TARGET, seed=1), dense_descent(sampler, TARGET, seed=1)
+    assert dense.weights == pytest.approx(sparse.mixture.weights, abs=1e-6)
+    np.testing.assert_array_equal(np.concatenate(dense.bank), sparse.points)
 
 
 @pytest.mark.parametrize("floors", [{}, {"density_floor": 0, "target_floor": 0}])

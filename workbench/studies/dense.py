@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, fields
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,9 +23,10 @@ _LOG_SMALLEST_ENTRY = -600.0
 
 @dataclass(frozen=True)
 class DenseRun:
-    """The final weights, and the processor seconds spent before the iterations and in them."""
+    """The last weights, the (N, M, d) bank, and the processor seconds of the table and the loop."""
 
     weights: Array
+    bank: Array
     table_seconds: float
     loop_seconds: float
 
@@ -48,17 +50,23 @@ def dense_descent(sampler: WGMA, target: Target, *, seed: Seed = None) -> DenseR
     gaussians = sampler.start.gaussians
     count, draws = len(gaussians), sampler.draws_per_component
     check_fits_in_memory("The dense table", 24.0 * count**2 * draws, "Use fewer components.")
-    bank = sampler.replace(iterations=1).run(target, seed=seed, progress=False).points
+    bank = sampler.replace(iterations=1, audit=False).run(target, seed=seed, progress=False).points
     if len(bank) < count * draws:
         raise ValueError("The dense algorithm needs a target of positive density at every draw.")
-    log_target = target.log_density(bank)
+    log_target, by_component = target.log_density(bank), bank.reshape(count, draws, -1)
 
     def tabulate() -> tuple[Array, Array | float]:
         logs = gaussians.log_components(bank)
         table = np.exp(np.maximum(logs, _LOG_SMALLEST_ENTRY, out=logs), out=logs)
+        if sampler.precompute:  # BLAS multiplies a table that is stored by rows faster
+            table = np.ascontiguousarray(table)
         if sampler.gradient == "monte_carlo":
             return table, 1 / draws
-        return table, np.exp(own_log_densities(gaussians, bank.reshape(count, draws, -1)))
+        return table, np.exp(own_log_densities(gaussians, by_component))
+
+    @lru_cache(maxsize=1)
+    def floored(floor: float) -> Array:
+        return np.logaddexp(log_target, log(floor))
 
     started = time.process_time()
     kept = tabulate() if sampler.precompute else None
@@ -69,12 +77,11 @@ def dense_descent(sampler: WGMA, target: Target, *, seed: Seed = None) -> DenseR
             value_at(getattr(sampler, name), iteration) for name in _SCHEDULES
         )
         table, factors = kept or tabulate()
-        floored = np.logaddexp(log_target, log(target_floor))
-        weights = dense_step(weights, table, floored, step, density_floor, factors)
-    return DenseRun(weights, tabulated - started, time.process_time() - tabulated)
+        weights = _step(weights, table, floored(target_floor), step, density_floor, factors)
+    return DenseRun(weights, by_component, tabulated - started, time.process_time() - tabulated)
 
 
-def dense_step(
+def _step(
     weights: Array,
     table: Array,
     log_target: Array,
