@@ -71,7 +71,6 @@ def test_the_papers_designs_and_ec50s_come_back():
     for design, ec50 in zip(designs, [0.06972, 0.06949, 0.07778], strict=True):
         fit = published.reversed_update(CLUSTERED, design, [0] * 7)
         assert np.exp(CLUSTERED.log_ec50(fit.means[0])) == pytest.approx(ec50, abs=2e-5)
-    assert published.surrogate_design(CLUSTERED, 21, floor=0, entropy_bonus=0)[-1] == 21
 
 
 @pytest.mark.parametrize(

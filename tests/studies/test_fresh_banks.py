@@ -23,8 +23,8 @@ def test_every_step_has_new_draws():
         banks.append(x)
         return START.logpdf(x)
 
-    fresh_bank_path(log_density, START, step_size=1, iterations=3, draws_per_component=5, seed=0)
-    assert len(np.unique(banks)) == 3 * 2 * 5
+    fresh_bank_path(log_density, START, step_size=1, iterations=3, seed=0)
+    assert len(np.unique(banks)) == 3 * 2 * 20
 
 
 def test_it_refuses_a_zero_density_and_a_step_of_zero():

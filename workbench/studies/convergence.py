@@ -15,6 +15,8 @@ from workbench.engine.mixture.mixture import as_rows, as_weights
 if TYPE_CHECKING:
     import pandas as pd
 
+_NODES = 4001
+
 
 class Line:
     """A density in one dimension, tabulated so that distances from it need no reference draws.
@@ -25,17 +27,13 @@ class Line:
         Takes points as (n, 1). It need not be normalised.
     bounds
         One pair of limits that holds all of the mass, as in `[(-8, 8)]`.
-    nodes
-        The size of the table.
     """
 
-    def __init__(
-        self, log_density: Callable[[Array], Array], bounds: ArrayLike, *, nodes: int = 4001
-    ) -> None:
+    def __init__(self, log_density: Callable[[Array], Array], bounds: ArrayLike) -> None:
         limits = finite_box(bounds)
         if len(limits) != 1:
             raise ValueError(f"A line has one pair of bounds, not {len(limits)}.")
-        self._nodes = np.linspace(limits[0, 0], limits[0, 1], check_count("nodes", nodes, 2))
+        self._nodes = np.linspace(limits[0, 0], limits[0, 1], _NODES)
         heights = log_density(self._nodes[:, None])
         if not np.isfinite(heights.max()):
             raise ValueError("log_density must be finite somewhere, and never NaN or +inf.")

@@ -11,6 +11,8 @@ from workbench.engine.mixture import Mixture
 from workbench.paper.schedules import Schedule, value_at
 from workbench.paper.updates import propose
 
+_DRAWS_PER_COMPONENT = 20
+
 
 def fresh_bank_path(
     log_density: Callable[[Array], Array],
@@ -18,7 +20,6 @@ def fresh_bank_path(
     *,
     step_size: Schedule,
     iterations: int,
-    draws_per_component: int = 20,
     seed: Seed = None,
 ) -> Array:
     """The weights of mirror descent on KL(q ‖ p), as (K + 1, N): the start, then each iterate.
@@ -30,7 +31,7 @@ def fresh_bank_path(
     if not np.array_equal(start.centres, start.means):
         raise ValueError("The mixture must be Gaussian in the coordinates of log_density.")
     gaussians, rng = start.gaussians, np.random.default_rng(seed)
-    owners = np.arange(len(start)).repeat(check_count("draws_per_component", draws_per_component))
+    owners = np.arange(len(start)).repeat(_DRAWS_PER_COMPONENT)
     log_weights, path = log(start.weights), [start.weights]
     for iteration in range(1, check_count("iterations", iterations) + 1):
         bank = gaussians.draw_from(owners, rng)

@@ -36,12 +36,12 @@ def overview(screen: Screen) -> Figure:
     return figure
 
 
-def response_curves(axes: Axes, prior: Prior, curves: Array, *, colour: str = BLUE) -> None:
+def response_curves(axes: Axes, prior: Prior, curves: Array) -> None:
     """A faint line for each (alpha, beta), over shading where the prior has doses."""
     low, high = prior.doses.min(), prior.doses.max()
     fine = replace(prior, doses=np.geomspace(low, _PAST_THE_TOP * high, 200))
     axes.axvspan(low, high, color="0.94")
-    axes.plot(fine.doses, fine.chances(curves).T, color=colour, alpha=0.25, linewidth=0.8)
+    axes.plot(fine.doses, fine.chances(curves).T, color=BLUE, alpha=0.25, linewidth=0.8)
     axes.set(xscale="log", xlabel="Dose", ylabel="Chance of a response")
 
 

@@ -76,7 +76,7 @@ def sample(axes: Axes, draws: Result | ArrayLike, bounds: Any, *, colour: str = 
     _frame(axes, limits)
 
 
-def components(axes: Axes, mixture: Mixture, *, sds: float = 1.0, colour: str = BLUE) -> None:
+def components(axes: Axes, mixture: Mixture, *, sds: float = 1.0) -> None:
     """Each component's share of the density, or its outline at `sds`, darker where it is heavier.
 
     Only the heaviest 400 are drawn, and none below 0.5% of the largest weight.
@@ -85,11 +85,11 @@ def components(axes: Axes, mixture: Mixture, *, sds: float = 1.0, colour: str = 
     shown = shapes.notable(weights, _MOST_COMPONENTS)
     if mixture.dimension == 1:
         curves = list(shapes.weighted_curves(mixture, shown))
-        axes.add_collection(LineCollection(curves, colors=colour, linewidths=1))
+        axes.add_collection(LineCollection(curves, colors=BLUE, linewidths=1))
     else:
         outlines = list(shapes.outlines(mixture, shown, points=_OUTLINE_POINTS, sds=sds))
-        shades = [colors.to_rgba(colour, 0.6 * share) for share in weights[shown] / weights.max()]
-        axes.add_collection(PolyCollection(outlines, fc=shades, ec=colour, linewidths=0.4))
+        shades = [colors.to_rgba(BLUE, 0.6 * share) for share in weights[shown] / weights.max()]
+        axes.add_collection(PolyCollection(outlines, fc=shades, ec=BLUE, linewidths=0.4))
     axes.autoscale_view()
 
 

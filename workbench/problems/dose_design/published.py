@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from workbench._checks import check_count, check_range
+from workbench._checks import check_count
 from workbench._typing import Array, Seed
 from workbench.engine.kernels.logspace import entropy
 from workbench.engine.mixture import Full, Mixture
@@ -17,6 +17,7 @@ from workbench.problems.dose_design.screen import Screen
 
 _FIT_PRECISION, _RIDGE = 0.01, 0.01
 _WEIGHT_STEPS, _NEWTON_STEPS = 500, 100
+_ENTROPY_BONUS = 0.02
 
 
 def line_fits(screen: Screen) -> Array:
@@ -47,22 +48,20 @@ def surrogate(prior: Prior, counts: ArrayLike) -> float:
     return float(prior.wells(counts).tested @ single_well_gains(prior))
 
 
-def surrogate_design(
-    prior: Prior, wells: int, *, floor: int = 1, entropy_bonus: float = 0.02
-) -> Array:
+def surrogate_design(prior: Prior, wells: int, *, floor: int = 1) -> Array:
     """LMA-EIG: `floor` wells at each dose, and the rest added greedily by the `surrogate`.
 
-    Its score gains `entropy_bonus` times the number of wells times the entropy of their shares.
-    With neither floor nor bonus it is Algorithm 2, which puts every well on one dose.
+    Its score gains 0.02 times the number of wells times the entropy of their shares. With neither
+    floor nor bonus it would be Algorithm 2, which puts every well on one dose.
     """
-    gains, bonus = single_well_gains(prior), check_range("entropy_bonus", entropy_bonus)
+    gains = single_well_gains(prior)
     counts = np.full(len(gains), check_count("floor", floor, 0))
     if check_count("wells", wells) < counts.sum():
         raise ValueError(f"The floor takes {counts.sum()} wells, but there are {wells}. Lower it.")
     while counts.sum() < wells:
         choices = counts + np.eye(len(gains), dtype=int)
         spreads = np.array([entropy(choice / choice.sum()) for choice in choices])
-        counts = choices[np.argmax(gains + bonus * wells * spreads)]
+        counts = choices[np.argmax(gains + _ENTROPY_BONUS * wells * spreads)]
     return counts
 
 
