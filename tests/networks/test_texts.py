@@ -47,6 +47,11 @@ def test_a_text_reads_alike_however_it_was_saved(encoding, ending, tmp_path):
     assert read_texts(tmp_path) == [TIDY, TIDY]
 
 
+def test_an_accent_that_was_saved_apart_joins_its_letter(tmp_path):
+    (tmp_path / "book.txt").write_text("cafe\u0301", encoding="utf-8")
+    assert read_texts(tmp_path) == ["caf\u00e9"]
+
+
 def test_an_old_encoding_is_recognised_or_named(tmp_path):
     path = tmp_path / "old.txt"
     path.write_bytes(TYPED.encode("cp1252"))

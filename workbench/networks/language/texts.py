@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -121,7 +122,7 @@ def _word_end(text: str, position: int) -> int:
 
 
 def _read(path: Path, encoding: str | None) -> str:
-    lines = decoded(path, path.read_bytes(), encoding).splitlines()
+    lines = unicodedata.normalize("NFC", decoded(path, path.read_bytes(), encoding)).splitlines()
     text = _tidy(_without_licence("\n".join(lines)))
     if not text:
         raise DataError(f"{path.name} is empty: it holds no text to learn from.")
