@@ -9,7 +9,7 @@ import workbench as wb
 from workbench import problems
 from workbench.baselines import BVI, GMADVI, SADVI, MeanFieldVI
 from workbench.baselines.density import Density
-from workbench.baselines.gmadvi import _Components, bound
+from workbench.baselines.gmadvi import _Components, _log_density, bound
 
 MEAN = np.array([1.0, -2.0])
 COVARIANCE = np.array([[4.0, 0.6], [0.6, 0.25]])
@@ -114,6 +114,26 @@ def test_siwae_averages_inside_the_logarithm():
         )()
     exact = np.log((ratios @ weights).mean()), (np.log(ratios) @ weights).mean()
     np.testing.assert_allclose(both, exact)
+
+
+@pytest.mark.parametrize("count", [50, 3001])  # one block, and several with a short last one
+def test_the_mixtures_density_and_its_gradient_are_those_of_the_plain_formula(count):
+    rng = np.random.default_rng(0)
+    q = _Components(rng.normal(size=200), 5 + rng.normal(size=(200, 3)), -rng.random((200, 3)))
+    z, weights = 5 + 8 * rng.normal(size=(count, 3)), rng.normal(size=count)
+
+    def plain(q, z):
+        logs = jax.scipy.stats.norm.logpdf(z[:, None], q.means, jax.numpy.exp(q.log_sds)).sum(2)
+        return jax.nn.logsumexp(logs + jax.nn.log_softmax(q.logits), axis=1)
+
+    def with_gradient(function):
+        values, pull_back = jax.vjp(function, q, z)
+        return jax.tree.leaves((values, pull_back(weights)))
+
+    with jax.enable_x64(True):
+        found, exact = jax.jit(lambda: [with_gradient(each) for each in (_log_density, plain)])()
+    for ours, theirs in zip(found, exact, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
 
 
 @slow

@@ -1,5 +1,6 @@
 """GM-ADVI: a mixture of axis-aligned Gaussians, trained on stratified draws."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -27,6 +28,7 @@ _DEFAULT_COMPONENTS = 20
 _FIRST_WIDTH = 0.1
 _SMALLEST_WEIGHT = 1e-8
 _LOGIT_UNIT = 0.5
+_BLOCK_ENTRIES = 250_000  # about what a processor's cache holds
 
 
 class _Components(NamedTuple):
@@ -106,12 +108,55 @@ def _fit(q: _Components) -> VariationalDensity:
 
 
 def _log_density(q: _Components, z: Any) -> Any:
-    """log q at each row. The squares are expanded, so that matrix products do the work."""
+    """log q at each row. The squares are expanded, so that one matrix product does the work."""
     origin = jax.lax.stop_gradient(jax.nn.softmax(q.logits) @ q.means)
     z, means, precisions = z - origin, q.means - origin, jnp.exp(-2 * q.log_sds)
     constants = (means**2 * precisions + 2 * q.log_sds + LOG_2PI).sum(1)
-    squares = z**2 @ precisions.T - 2 * z @ (means * precisions).T + constants
-    return jax.nn.logsumexp(jax.nn.log_softmax(q.logits) - squares / 2, axis=1)
+    offsets = jax.nn.log_softmax(q.logits) - constants / 2
+    powers = jnp.column_stack([z**2, z, jnp.ones(len(z))])
+    coefficients = jnp.column_stack([-precisions / 2, means * precisions, offsets])
+    if len(z) * len(means) <= _BLOCK_ENTRIES:
+        return jax.nn.logsumexp(powers @ coefficients.T, axis=1)
+    count = math.ceil(len(z) * len(means) / _BLOCK_ENTRIES)
+    padded = jnp.pad(powers, ((0, -len(z) % count), (0, 0)))
+    blocks = padded.reshape(count, -1, powers.shape[1])
+    return _log_sums(blocks, coefficients).ravel()[: len(z)]
+
+
+@jax.custom_vjp
+def _log_sums(blocks: Any, coefficients: Any) -> Any:
+    """`logsumexp(blocks @ coefficients.T, axis=-1)`, without ever holding the whole product.
+
+    Automatic differentiation would store it, and spend most of the step moving it through memory.
+    """
+    return _log_sums_forward(blocks, coefficients)[0]
+
+
+def _log_sums_forward(blocks: Any, coefficients: Any) -> tuple[Any, Any]:
+    def of_block(rows: Any) -> tuple[Any, Any]:
+        logs = rows @ coefficients.T
+        largest = logs.max(1, keepdims=True)
+        terms = jnp.exp(logs - largest)
+        total = terms.sum(1, keepdims=True)
+        return (largest + jnp.log(total))[:, 0], terms @ coefficients / total
+
+    values, slopes = jax.lax.map(of_block, blocks)
+    return values, (blocks, coefficients, values, slopes)
+
+
+def _log_sums_backward(kept: Any, cotangents: Any) -> tuple[Any, Any]:
+    blocks, coefficients, values, slopes = kept
+
+    def add_block(total: Any, block: Any) -> tuple[Any, None]:
+        rows, log_totals, weights = block
+        responsibilities = jnp.exp(rows @ coefficients.T - log_totals[:, None])
+        return total + (weights[:, None] * rows).T @ responsibilities, None
+
+    total, _ = jax.lax.scan(add_block, jnp.zeros_like(coefficients.T), (blocks, values, cotangents))
+    return cotangents[..., None] * slopes, total.T
+
+
+_log_sums.defvjp(_log_sums_forward, _log_sums_backward)
 
 
 def bound(density: Density, objective: str, q: _Components, noise: Any) -> Any:
