@@ -24,6 +24,21 @@ def test_chains_are_as_long_as_the_bank_of_either_wgma(name):
     assert {(chain.draws, chain.chains) for chain in line_up.chains().values()} == {(bank, 1)}
 
 
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        ("four_gaussians", (225, 30, 300)),
+        ("moon", (400, 20, 1500)),
+        ("double_banana", (625, 20, 600)),
+        ("wave", (900, 15, 800)),
+        ("funnel", (900, 15, 800)),
+    ],
+)
+def test_gmadvi_has_its_published_size(name, size):
+    sampler = LineUp(name).gmadvi(seed=0)
+    assert (len(sampler.start), sampler.draws_per_step, sampler.iterations) == size
+
+
 def test_further_methods_get_the_seeds_and_the_scores():
     line_up = LineUp("double_banana", seed=7, measure=right_share)
     runs = line_up.compare({"default": line_up.default}).runs
@@ -38,6 +53,7 @@ def test_the_tables_and_figures_cover_every_method():
     accuracy, cost, results = line_up.accuracy(), line_up.cost(), line_up.contest.results
     assert accuracy.index.tolist() == [*results, "800 exact draws", "4,000 exact draws"]
     assert accuracy.loc["800 exact draws", "right"] == pytest.approx(0.5, abs=0.01)
+    assert line_up.svgd().index.tolist() == ["normal", "grid", "exact"]
     assert cost["published seconds"].count() == 8
     assert cost["r_hat"].dropna().index.tolist() == list(line_up.chains())
     assert all(np.abs(result["z1"]).max() < 5 for result in results.values())

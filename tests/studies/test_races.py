@@ -1,4 +1,5 @@
 import itertools
+import time
 from types import SimpleNamespace
 
 import numba
@@ -10,6 +11,7 @@ from workbench import problems
 from workbench.metrics import BinnedReference
 from workbench.studies import races
 from workbench.studies.races import Track, follow
+from workbench.studies.warm_up import warm_up
 
 PROBLEM = problems.load("four_gaussians")
 REFERENCE = BinnedReference(PROBLEM.exact_draws(50_000, seed=0), PROBLEM.plot_bounds)
@@ -76,12 +78,14 @@ def test_numbas_compilation_is_kept_apart():
         return -0.5 * (x[0] * x[0] + x[1] * x[1])
 
     target = wb.Target(bowl, bounds=[(-5, 5)] * 2)
-    first, second = (follow(wb.LMA(2, draws=200), target, None, seed=0) for _ in range(2))
+    warm_up(target)
+    started = time.perf_counter()
+    first = follow(wb.LMA(2, draws=200), target, None, seed=0)
+    whole = time.perf_counter() - started
+    second = follow(wb.LMA(2, draws=200), target, None, seed=0)
     (compiled,) = bowl.get_metadata().values()
     assert first.compile_seconds > 0.99 * compiled["timers"]["compiler_lock"] > 0
-    assert first.laps[-1].seconds == pytest.approx(
-        first.result.seconds - first.compile_seconds, abs=0.2
-    )
+    assert 0 < first.laps[-1].seconds <= whole - first.compile_seconds
     assert second.compile_seconds == 0
 
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from workbench import problems
 from workbench._checks import check_choice
 from workbench._typing import Array
-from workbench.engine.mixture import Mixture
+from workbench.engine.mixture import Diagonal, Mixture
 from workbench.engine.results import Result
 from workbench.engine.results.figures.conventions import BLUE, INK
 from workbench.engine.samplers.automatic.sampler import sample
@@ -64,6 +64,9 @@ _PUBLISHED = {
 }
 _REFERENCE_DRAWS, _SCORED_DRAWS = 100_000, 4000
 _PARTICLES, _COSTLY_SEEDS, _HEAVIEST = 800, 3, 60
+_QUICK_COMPONENTS = 100
+# GM-ADVI starts with uniform means within ± the first number, and uniform sds between the others.
+_SCATTER, _MOON_SCATTER = (5.0, 0.5, 1.5), (4.0, 0.1, 1.0)
 _STEADY: dict[str, Any] = {"learning_rate": 0.01, "decay": False, "clip": None}
 
 
@@ -77,8 +80,8 @@ class LineUp:
     name
         "four_gaussians", "moon", "double_banana", "wave" or "funnel".
     scale
-        "paper" runs five seeds, and three of the costly methods. "quick" runs two and one, and
-        leaves out the tuned baselines.
+        "paper" runs five seeds, three of the costly methods and one of the paper's GM-ADVI. "quick"
+        runs two and one, shrinks that GM-ADVI, and leaves out the tuned baselines.
     seed
         The first seed.
     bounds, bins
@@ -106,6 +109,7 @@ class LineUp:
         self._published = _PUBLISHED[check_choice("name", name, _PUBLISHED)]
         self._quick = check_choice("scale", scale, ("paper", "quick")) == "quick"
         self._measure, self._costly_seeds = measure, 1 if self._quick else _COSTLY_SEEDS
+        self._scatter = _MOON_SCATTER if name == "moon" else _SCATTER
         self.problem = problems.load(name)
         self.seeds = range(seed, seed + (2 if self._quick else 5))
         self.bounds = bounds or self.problem.plot_bounds
@@ -138,6 +142,22 @@ class LineUp:
             ),
             "LMC, paper": LMC(step_size=published.langevin_step, **shared),
         }
+
+    def gmadvi(self, seed: int) -> Any:
+        """The paper's GM-ADVI from a random start, with WGMA's components, draws and iterations.
+
+        The quick scale has 100 components of one draw each.
+        """
+        from workbench.baselines import GMADVI
+
+        count, draws = len(self.paper.start), self.paper.draws_per_component
+        if self._quick:
+            count, draws = _QUICK_COMPONENTS, 1
+        rng, (reach, *sds) = np.random.default_rng(seed), self._scatter
+        means = rng.uniform(-reach, reach, (count, 2))
+        start = Mixture(means, Diagonal(rng.uniform(sds[0], sds[1], (count, 2)) ** 2))
+        steps = {"draws_per_step": draws, "iterations": self.paper.iterations, **_STEADY}
+        return GMADVI(objective="siwae", start=start, **steps)
 
     def compare(self, methods: Mapping[str, Any]) -> Contest:
         """Further methods on this problem, with the same scores and the costly methods' seeds."""
@@ -176,6 +196,20 @@ class LineUp:
         columns = ["total_variation", "total_variation_sd", "wasserstein", *exact, "reliable"]
         return summary[[*columns, "seeds"]].rename(index=labels)
 
+    def svgd(self) -> pd.DataFrame:
+        """SVGD's rows of `accuracy`, and that of as many exact draws.
+
+        They are labelled "normal" and "grid" for the paper's two starts, "tuned", which the quick
+        scale lacks, and "exact".
+        """
+        labels = {
+            _TIMED[4]: "normal",
+            _TIMED[5]: "grid",
+            "SVGD, tuned": "tuned",
+            f"{_PARTICLES} exact draws": "exact",
+        }
+        return self.accuracy().filter(items=list(labels), axis=0).rename(index=labels)
+
     def cost(self) -> pd.DataFrame:
         """Published seconds beside median costs here, and the chains' median R-hat and ESS.
 
@@ -183,29 +217,38 @@ class LineUp:
         """
         runs = self.contest.runs
         methods = runs[~runs["method"].str.endswith("corrected")].groupby("method", sort=False)
-        table = methods[["seconds", "n_evaluations", "r_hat", "chain_ess"]].median()
+        table = methods[["processor_seconds", "n_evaluations", "r_hat", "chain_ess"]].median()
         table.insert(0, "published seconds", pd.Series(self._published.seconds, _TIMED))
         table.insert(2, "compile_seconds", methods["compile_seconds"].max())
         return table
 
     def claim_cost(self, where: str) -> None:
-        """Give the verdict on the published table of times, by this run's seconds."""
+        """Give the verdict on the published table of times, by this run's processor time.
+
+        The claim holds if WGMA keeps half of its published lead over SVGD, which is 9-fold or more.
+        Two times within a small factor of each other could swap places by chance.
+        """
         cost = self.cost()
         paper, default, chain, particles = (
             cost.loc[label] for label in (_TIMED[0], "WGMA, default", _TIMED[1], _TIMED[4])
         )
-        holds = paper["seconds"] < particles["seconds"] / 2
+        time = "processor_seconds"
+        lead, published_lead = (
+            particles[column] / paper[column] for column in (time, "published seconds")
+        )
         claim(
             "WGMA takes a fraction of the time of SVGD.",
             where=where,
             published=f"{paper['published seconds']:.1f} s against "
             f"{particles['published seconds']:.0f} s, and "
             f"{chain['published seconds']:.1f} s for MH",
-            ours=f"{paper['seconds']:.2f} s against {particles['seconds']:.2f} s, and "
-            f"{chain['seconds']:.2f} s for MH. WGMA's defaults take {default['seconds']:.2f} s",
-            verdict="improved" if holds else "not reproduced",
-            reason="On so cheap a density, seconds mostly measure the code, and our baselines are "
-            f"compiled. WGMA's lasting advantage is in evaluations: {paper['n_evaluations']:,.0f} "
+            ours=f"{paper[time]:.2f} s of processor time against {particles[time]:.2f} s, and "
+            f"{chain[time]:.2f} s for MH. WGMA's defaults take {default[time]:.2f} s",
+            verdict="reproduced" if lead > published_lead / 2 else "not reproduced",
+            reason=f"SVGD takes {lead:.1f} times as long as WGMA, where the paper has "
+            f"{published_lead:.0f}, and the verdict asks for half of that. On so cheap a density, "
+            "time mostly measures the code, and our baselines are compiled. WGMA's lasting "
+            f"advantage is in evaluations: {paper['n_evaluations']:,.0f} "
             f"against {particles['n_evaluations']:,.0f}, and no gradient.",
         )
 
@@ -239,8 +282,8 @@ class LineUp:
             return self.score(result) | {"r_hat": np.nan, "chain_ess": np.nan}
         return self.score(result) | {"r_hat": result.r_hat.max(), "chain_ess": result.ess}
 
-    def _costly(self, sampler: Any, corrected: str | None = None) -> Method:
-        return Method(sampler, seeds=self._costly_seeds, corrected=corrected)
+    def _costly(self, sampler: Any) -> Method:
+        return Method(sampler, seeds=self._costly_seeds)
 
     def _mixtures(self) -> dict[str, Any]:
         # The correction depends on the bank alone, so it is the same for both kinds of WGMA.
@@ -261,21 +304,12 @@ class LineUp:
         }
 
     def _variational(self) -> dict[str, Any]:
-        """GM-ADVI is cut to 100 components of one draw: at N M draws a step, it takes minutes."""
-        from workbench.baselines import GMADVI, MeanFieldVI
+        from workbench.baselines import MeanFieldVI
 
         mean_field = MeanFieldVI(iterations=self._published.mean_field_iterations, draws_per_step=4)
-        mixture = GMADVI(
-            objective="siwae",
-            components=100,
-            draws_per_step=1,
-            iterations=self.paper.iterations,
-            start=self.paper.start,
-            **_STEADY,
-        )
         return {
             "MFVI": self._costly(mean_field),
-            "GM-ADVI, SIWAE": self._costly(mixture, "GM-ADVI, SIWAE, corrected"),
+            "GM-ADVI, SIWAE": Method(self.gmadvi, seeds=1, corrected="GM-ADVI, SIWAE, corrected"),
         }
 
     def _tuned(self) -> dict[str, Any]:
