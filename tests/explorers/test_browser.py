@@ -1,24 +1,17 @@
 import io
-import os
 import re
-import secrets
 import shutil
 import sys
-from contextlib import ExitStack, contextmanager
 from urllib.parse import parse_qs, urlparse
 
-import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from browsing import DOTS, DOWNLOAD, MODEL, STYLED, fading, settled_dots, watch
 from PIL import Image
 from servers import PATIENCE_SECONDS, free_port, serving
 
-MODEL = "name => Bokeh.documents.at(-1).get_model_by_name(name)"
-DOTS = f"[...({MODEL})('canvas.draws').data.x].join()"
 LIMITS = f"[({MODEL})('canvas').x_range.start, ({MODEL})('canvas').x_range.end]"
-STYLED = "name => [...Bokeh.documents.at(-1).all_models].find(m => m.css_classes?.includes(name))"
-DOWNLOAD = "[...Bokeh.documents.at(-1).all_models].find(model => model.filename)"
 
 
 @pytest.fixture(scope="module")
@@ -49,26 +42,6 @@ def visit(page, url):
     return faults
 
 
-def watch(page):
-    faults = []
-    page.on("request", lambda r: r.url.startswith("http") and check_host(r.url, faults))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    return faults
-
-
-def check_host(url, faults):
-    if urlparse(url).hostname != "127.0.0.1":
-        faults.append(url)
-
-
-def settled_dots(page, unlike=""):
-    """The x of the draws on show, once a run has ended and they differ from `unlike`."""
-    stop = "[...Bokeh.documents.at(-1).all_models].find(model => model.label === 'Stop')"
-    ready = f"old => {stop}.disabled && {DOTS} !== old && {DOTS}"
-    return page.wait_for_function(ready, arg=unlike, polling=100).json_value()
-
-
 def press(page, slider, key):
     page.locator(f".{slider} .noUi-handle").press(key)
 
@@ -76,22 +49,6 @@ def press(page, slider, key):
 def fields(page, awaited):
     page.wait_for_function("text => location.search.includes(text)", arg=awaited, polling=100)
     return {name: value for name, (value,) in parse_qs(urlparse(page.url).query).items()}
-
-
-@contextmanager
-def fading(page, name):
-    """Checks that the pane `name` fades before its text changes, and any download goes off."""
-    page.evaluate(
-        f"""name => {{
-            const pane = ({STYLED})(name), body = ({STYLED})("body"), old = pane.text
-            window.withdrawn = false
-            pane.document.on_change(() => window.withdrawn ||= pane.text === old
-                && body.styles["--figure-opacity"] < 1 && ({DOWNLOAD}?.disabled ?? true))
-        }}""",
-        name,
-    )
-    yield
-    page.wait_for_function("withdrawn", polling=50, timeout=30_000)
 
 
 def opacity(page, selector):
@@ -346,123 +303,4 @@ def test_more_data_moves_the_bands_and_a_slow_fit_gives_way_to_the_next(page, ap
     findings.get_by_text("by quadrature").wait_for()
     assert page.locator(".knob-wells").is_visible() and page.locator(".knob-days").is_hidden()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert faults == []
-
-
-@pytest.fixture
-def lab(page, tmp_path):
-    """Runs a cell in JupyterLab on loopback, with settings of its own. Returns what goes wrong."""
-    with ExitStack() as stack:
-
-        def run(cell):
-            url = stack.enter_context(jupyterlab(tmp_path, cell))
-            page.set_viewport_size({"width": 1500, "height": 1400})
-            page.goto(url)
-            page.get_by_text("| Idle").wait_for()
-            faults = watch(page)
-            page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
-            page.locator(".key .key").wait_for()
-            return faults
-
-        yield run
-
-
-@contextmanager
-def jupyterlab(tmp_path, cell):
-    source = (
-        "import panel as pn\nimport workbench as wb\nfrom workbench import explorers\n"
-        "pn.extension(inline=True)",
-        cell,
-    )
-    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, source)))
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, tmp_path / "own.ipynb")
-    port, token, log = free_port(), secrets.token_hex(), tmp_path / "log.txt"
-    folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
-    environment = os.environ | {name: str(tmp_path / f".{name}") for name in folders}
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
-    command += [f"--port={port}", f"--IdentityProvider.token={token}", "--expose-app-in-browser"]
-    command += ["--LabApp.news_url=", "--LabApp.extension_manager=readonly"]
-    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    with serving(command, "is running at", log, cwd=tmp_path, env=environment):
-        yield f"http://127.0.0.1:{port}/lab/tree/own.ipynb?token={token}"
-
-
-@pytest.mark.slow
-def test_a_slider_works_in_jupyterlab_on_the_users_target(page, lab):
-    faults = lab(
-        "target = wb.Target(lambda x: -(x[0] ** 2) - (x[1] - x[0]) ** 2, bounds=[(-4, 4)] * 2)\n"
-        "explorers.WGMAExplorer(target=target, components=100, variance=0.25)"
-    )
-    before = settled_dots(page)
-    page.locator(".knob-draws_per_component .noUi-base").click(position={"x": 1, "y": 2})
-    assert len(settled_dots(page, unlike=before).split(",")) == 100
-    assert faults == []
-
-    silence = page.get_by_role("alert").get_by_text("Python is not answering")
-    silence.wait_for(state="hidden")
-    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
-    page.get_by_text("Importance correction", exact=True).click()
-    silence.wait_for()
-
-
-@pytest.mark.slow
-def test_play_ends_on_one_step_in_a_slow_jupyterlab(page, lab):
-    faults = lab("explorers.StabilisersExplorer(iterations=100, show_code=True)")
-    settled_dots(page)
-    echoes = []
-    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 4})
-    page.expose_function("echo", echoes.append)
-    page.evaluate(
-        """() => {
-            const send = WebSocket.prototype.send
-            WebSocket.prototype.send = function (frame) {
-                const text = typeof frame == "string" ? frame : new TextDecoder().decode(frame)
-                if (/"attr":"(data|text|label)"/.test(text)) echo(text.slice(0, 200))
-                send.call(this, frame)
-            }
-        }"""
-    )
-
-    def steps():
-        """Of the player, the figures and the code, once a round trip has drained the queue."""
-        for _ in range(2):
-            page.evaluate(
-                "async () => { await jupyterapp.shell.currentWidget.sessionContext.session.kernel"
-                ".requestExecute({code: '0', silent: true}).done }"
-            )
-            page.wait_for_timeout(1500)
-        code = re.search(r"iteration == (\d+)", page.locator(".code pre").inner_text())
-        dot = "[...Bokeh.documents.at(-1).all_models].find(m => m.name == 'now').data.x[0]"
-        return (
-            page.evaluate(f"({STYLED})('player').value"),
-            page.evaluate(dot),
-            code and int(code[1]),
-        )
-
-    play, pause = (page.get_by_role("button", name=n, exact=True) for n in ("Play", "Pause"))
-    play.click()
-    pause.wait_for()
-    play.wait_for()
-    assert steps() == (101, 100, None)  # the audit follows the last iteration
-
-    play.click()
-    pause.wait_for()
-    page.locator(".player .noUi-base").click()
-    play.wait_for()
-    player, figure, code = steps()
-    assert 40 < player == figure == code < 60
-    assert echoes == [] and faults == []
-
-
-@pytest.mark.slow
-def test_slow_motion_outlasts_the_time_limit_and_stays_reliable(page, lab):
-    faults = lab("explorers.AutomaticExplorer(ess=500, max_seconds=4)")
-    page.locator(".corner img").wait_for()
-    with fading(page, "report"):
-        page.get_by_role("button", name="Run again").click()
-    began = page.evaluate("performance.now()")
-    page.locator(".report").get_by_text("No verdict yet").wait_for()
-    assert "✓" in page.locator(".report").get_by_text("Verdict: ").inner_text()
-    assert page.evaluate("performance.now()") - began > 4000
     assert faults == []

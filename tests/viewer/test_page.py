@@ -1,14 +1,12 @@
-import os
 import re
-import secrets
 import signal
 import sys
 from contextlib import contextmanager
 from urllib.parse import urlparse
 
-import nbformat
 import pandas as pd
 import pytest
+from browsing import jupyterlab
 from scipy import stats
 from servers import free_port, serving
 from small_runs import PRIOR, bowl
@@ -113,20 +111,9 @@ def test_the_page_follows_a_job_from_its_start_to_its_end(page, tmp_path):
 @pytest.mark.slow
 def test_it_works_offline_in_jupyterlab_with_no_setting_up(page, gaussian, tmp_path):
     gaussian.save(tmp_path / "fit.npz")
-    cell = nbformat.v4.new_code_cell("import workbench as wb\nwb.load('fit.npz').explore()")
-    notebook = nbformat.v4.new_notebook(cells=[cell])
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(notebook, tmp_path / "own.ipynb")
-    port, token = free_port(), secrets.token_hex()
-    folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
-    environment = os.environ | {name: str(tmp_path / f".{name}") for name in folders}
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
-    command += [f"--port={port}", f"--IdentityProvider.token={token}", "--expose-app-in-browser"]
-    command += ["--LabApp.news_url=", "--LabApp.extension_manager=readonly"]
-    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    with serving(command, "is running at", tmp_path / "log.txt", cwd=tmp_path, env=environment):
+    with jupyterlab(tmp_path, "import workbench as wb\nwb.load('fit.npz').explore()") as url:
         page.set_viewport_size({"width": 1500, "height": 1200})
-        page.goto(f"http://127.0.0.1:{port}/lab/tree/own.ipynb?token={token}")
+        page.goto(url)
         page.get_by_text("| Idle").wait_for()
         page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
         select_upper_half_of_a(page)
