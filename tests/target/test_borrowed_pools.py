@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
+from manual_clock import ManualClock
 from small_runs import PRIOR, assert_same, bowl, emgma, unreliable_is_fine
 
 import workbench as wb
@@ -215,8 +216,14 @@ def test_an_mpi_worker_that_never_answers_aborts_the_job_at_exit(monkeypatch):
     monkeypatch.setattr(pools.MPIMapPool, "patience", lambda *_: 0.1)
     monkeypatch.setattr(pools, "_MPI_CLOSING_SECONDS", 0.1)
     monkeypatch.setattr(pools.atexit, "register", lambda *call: hooks.append(call))
+    clock = ManualClock(monkeypatch)
+
+    def silent(x):
+        clock.advance(1000)
+        return float(released.wait())
+
     try:
-        assert not once(lambda x: float(released.wait()), pool, max_seconds=0.2).finished
+        assert not once(silent, pool, max_seconds=1000).finished
         with pytest.raises(wb.EvaluationError, match="still waits for a call"):
             once(bowl, pool)
         assert not pool.aborted

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from manual_clock import ManualClock
 from scipy import stats
 from small_runs import (
     PRIOR,
@@ -145,12 +146,13 @@ def test_values_are_kept_beside_extras_that_need_pickle(path):
     assert "extras of type range, so they are missing" in resumed.warnings[-1]
 
 
-def test_replay_does_not_use_up_max_seconds(begun):
+def test_replay_does_not_use_up_max_seconds(begun, monkeypatch):
+    clock = ManualClock(monkeypatch)
     steps = wb.EMGMA(wb.Mixture([[0, 0]], 1.5), sweeps=3, draws_per_sweep=300).steps(
-        plain(), checkpoint=begun, max_seconds=0.5
+        plain(), checkpoint=begun, max_seconds=500
     )
     next(steps)
-    time.sleep(0.6)
+    clock.advance(600)
     assert max(step.n_evaluations for step in steps) > 300
 
 
@@ -270,13 +272,14 @@ def test_a_deleted_checkpoint_shows_in_the_result(path):
     assert "deleted" in result.warnings[-1] and not result.details["resumable"]
 
 
-def test_only_a_call_that_made_progress_and_can_make_more_is_resumable(path):
+def test_only_a_call_that_made_progress_and_can_make_more_is_resumable(path, monkeypatch):
     def resumable(function=bowl, **options):
         return automatic(plain(function), seed=0, **options).details.get("resumable")
 
-    slow = lambda x: time.sleep(0.005) or bowl(x)  # noqa: E731
-    assert resumable(slow, max_seconds=0.3) == 0
-    assert resumable(slow, max_seconds=0.3, checkpoint=path) == 1
+    clock = ManualClock(monkeypatch)
+    slow = lambda x: clock.advance(5) or bowl(x)  # noqa: E731
+    assert resumable(slow, max_seconds=300) == 0
+    assert resumable(slow, max_seconds=300, checkpoint=path) == 1
     assert resumable(max_evaluations=500, checkpoint=path) == 0
     checks = Counted()
     assert resumable(checks, max_evaluations=500, checkpoint=path) == 0

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from manual_clock import ManualClock
 from small_runs import (
     PRIOR,
     Counted,
@@ -199,8 +200,10 @@ def test_a_gradient_that_cannot_travel_is_named():
         lma(helped(lambda x: slope(x) + lock.locked()), seed=0, workers=2)
 
 
-def test_max_seconds_stops_a_batch_of_gradients():
-    gradient = Counted(lambda x: time.sleep(1) or slope(x))
-    result = lma(helped(gradient), seed=0, max_seconds=1)
+def test_max_seconds_stops_a_batch_of_gradients(monkeypatch):
+    clock = ManualClock(monkeypatch)
+    # The sleep outlasts a piece of a batch, after which the clock is read.
+    gradient = Counted(lambda x: time.sleep(0.1) or clock.advance(1000) or slope(x))
+    result = lma(helped(gradient), seed=0, max_seconds=1000)
     assert "max_seconds" in result.warnings[0]
     assert gradient.count == 1
