@@ -176,12 +176,14 @@ class SearchFrame(Frame):
         with np.errstate(all="ignore"):
             return self._unbent.locate(self.straightening.to_user(z))
 
+    @cached_property
+    def linear(self) -> Straightening:
+        """The straightening that makes uniform parameters linear right up to their edges."""
+        straight = self.straightening.margins < UNCHANGED
+        return Straightening(np.where(straight, _NO_MARGIN, UNCHANGED))
+
     def without_margins(self, v: Array) -> Array:
-        """Map v to coordinates in which uniform parameters are linear right up to the edges."""
-        linear = Straightening(
-            np.where(self.straightening.margins < UNCHANGED, _NO_MARGIN, UNCHANGED)
-        )
-        return linear.from_user(self.straightening.to_user(v))
+        return self.linear.from_user(self.straightening.to_user(v))
 
     def peak_to_z(self, peak: Peak) -> Peak:
         return replace(super().peak_to_z(peak), height=peak.height)

@@ -183,6 +183,14 @@ def _audit(run: Run, effort: float) -> Plan[None]:
         adaptation.refit(alternative=False)
 
 
+def _draws_show_nothing_new(run: Run, pool: Pool) -> Plan[bool]:
+    """The last search, from draws of outlying weight and then from those of outlying residual."""
+    for finder in (run.schedule.from_draws, run.schedule.residuals):
+        if (yield from run.find(finder, 0.0)) or run.state.pool is not pool:
+            return False
+    return True
+
+
 def _draw(run: Run, current: OpenRound | None) -> Plan[bool]:
     """One round. Returns True if a final part of it, fixed beforehand, passed every check."""
     adaptation, searching = run.adaptation, run.state.search_settled is None
@@ -206,8 +214,7 @@ def _draw(run: Run, current: OpenRound | None) -> Plan[bool]:
             if final and not run.still_needed(pool):
                 yield Memo(CLOSING)
                 if not verdict.weight_faults(pool):
-                    found = yield from run.find(run.schedule.from_draws, 0.0)
-                    return not found and run.state.pool is pool
+                    return (yield from _draws_show_nothing_new(run, pool))
                 # Never test the same round twice: the fit must pass another audit first.
                 adaptation.troubled, final = True, False
     return False

@@ -10,6 +10,7 @@ MECHANISMS = (
     "ladder",
     "symmetries",
     "curvature",
+    "residuals",
     "funnels",
     "chains",
     "crossover",

@@ -15,6 +15,7 @@ from workbench.engine.samplers.automatic.explore.first_climbs import FirstClimbs
 from workbench.engine.samplers.automatic.explore.funnels import Funnels
 from workbench.engine.samplers.automatic.explore.ladder import Ladder
 from workbench.engine.samplers.automatic.explore.mixed_climbers import MixedClimbers
+from workbench.engine.samplers.automatic.explore.residuals import ResidualFinder
 from workbench.engine.samplers.automatic.explore.symmetries import Symmetries
 from workbench.engine.samplers.automatic.explore.tempering import Tempering
 from workbench.engine.samplers.automatic.explore.variational import VariationalFinder
@@ -46,10 +47,9 @@ class Schedule:
         self.noise = noise
         self.climbs = Climbs(plain, noise, rng, report)
         self.climbs.crosses = tuning.uses("crossover")
-        self.from_draws, self.curvature = (
-            ClimbsFromDraws(self.climbs),
-            Curvature(noise, rng, report),
-        )
+        self.from_draws = ClimbsFromDraws(self.climbs)
+        self.curvature = Curvature(noise, rng, report)
+        self.residuals = ResidualFinder(plain, self.climbs.climbers, noise, report)
         self._funnels = Funnels(noise, rng, report)
         self.chains = AuditChains(plain, rng, report)
         self._tempering = Tempering(plain, rng, report, self.climbs.climbers.focus)
