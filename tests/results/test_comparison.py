@@ -115,3 +115,18 @@ def test_files_of_every_version_tell_whether_they_had_a_prior(root, version):
     saved = {name: wb.load(folder / f"v{version}_{name}.npz") for name in ("automatic", "wgma")}
     with pytest.raises(ValueError, match="model 'wgma' ran with bounds"):
         wb.compare(saved)
+
+
+def test_a_prior_for_only_some_parameters_is_not_taken_for_a_normalised_one(tmp_path):
+    def run(**prior):
+        return wb.sample(lambda x: -0.5 * (x**2).sum(1), vectorized=True, seed=0, **prior)
+
+    first, second = stats.uniform(-10, 20), stats.uniform(-50, 100)
+    proper = run(prior={"a": first, "b": second})
+    partly = run(bounds=[(-10, 10), (-50, 50)], names=["a", "b"]).reweighted({"a": first})
+    partly.save(tmp_path / "partly")
+    for each in (partly, wb.load(tmp_path / "partly")):
+        with pytest.raises(ValueError, match=f"{np.log(100):.3f} for 0"):
+            wb.compare([each, proper])
+    table = wb.compare([partly.reweighted({"b": second}), proper])
+    np.testing.assert_allclose(table["probability"], 0.5, atol=0.02)

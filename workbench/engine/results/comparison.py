@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from workbench._typing import Array
+from workbench.engine.coordinates.circular import off_its_circle
 from workbench.engine.kernels.logspace import normalise
 from workbench.engine.results.result import Result
 from workbench.errors import warn
@@ -80,7 +82,8 @@ def compare(
 
 def _check_priors(named: Mapping[Any, Result]) -> None:
     """Bounds are easily taken for a uniform prior, which favours the model with the larger box."""
-    bare = {name: _log_volume(result) for name, result in named.items() if _lacks_prior(result)}
+    log_volumes = {name: _log_volume(result) for name, result in named.items()}
+    bare = {name: volume for name, volume in log_volumes.items() if abs(volume) > _ROUNDING}
     volumes = {name: volume if np.isfinite(volume) else 0.0 for name, volume in bare.items()}
     listed = ", ".join(f"{volume:.3f} for {name!r}" for name, volume in volumes.items() if volume)
     remedy = "If each function that ran without a prior includes a normalised one, pass "
@@ -101,17 +104,22 @@ def _models(names: Collection[Any]) -> str:
     return f"model{'s' * (len(names) > 1)} {', '.join(map(repr, names))}"
 
 
-def _lacks_prior(result: Result) -> bool:
-    """Whether the prior density is 1 on a support whose volume is not 1."""
-    if result.log_prior is None:  # the prior is a transform of the unit cube
-        return False
-    flat = np.allclose(result.log_prior[np.isfinite(result.log_prior)], 0, atol=_ROUNDING)
-    return flat and abs(_log_volume(result)) > _ROUNDING
-
-
 def _log_volume(result: Result) -> float:
-    widths = result.limits[:, 1] - result.limits[:, 0]
+    """The log volume of the limits of the parameters that have no prior."""
+    widths = np.ptp(result.limits[_lacks_prior(result)], axis=1)
     return float(np.log(widths[widths > 0]).sum())
+
+
+def _lacks_prior(result: Result) -> Array:
+    """Mask of the columns whose prior density is 1. Reweighting may leave only some of them so."""
+    if result.log_prior is None:  # the prior is a transform of the unit cube
+        return np.zeros(len(result.names), bool)
+    if np.allclose(result.log_prior[np.isfinite(result.log_prior)], 0, atol=_ROUNDING):
+        return np.ones(len(result.names), bool)
+    prior = result.kept_prior and result.kept_prior.prior
+    factors = map(off_its_circle, prior.factors if prior else ())
+    flat = [each for each in factors if each.log_density == each.coordinates.log_jacobian]
+    return np.isin(result.names, [name for each in flat for name in each.names])
 
 
 def _by_name(results: Any) -> dict[Any, Result]:
