@@ -18,7 +18,7 @@ from scipy import special, stats
 import workbench as wb
 from workbench.engine.results import file_format
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 PRIOR = {"a": stats.norm(0, 1), "b": stats.uniform(-2, 14), "c": 2.0, "d": stats.gamma(3)}
 
 
