@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from right_answers import bowl, box, sampled
+from scipy import stats
 
 import workbench as wb
 from workbench.engine.results.basins import mode_labels
@@ -20,6 +21,15 @@ def test_two_humps_are_two_modes_only_with_a_valley_between(dimension, distance,
     z, labels = labels_of_draws(wb.Mixture(means, 1.0, [0.3, 0.7]))
     assert len(np.unique(labels)) == modes
     assert (labels[z[:, 0] > 0.7 * distance] == 0).all()
+
+
+def test_a_component_without_points_does_not_join_two_modes():
+    means, weights = np.array([[-8.0], [0.0], [8.0]]), [0.5, 1e-9, 0.5]
+    mixture = wb.Mixture(means, np.array([1.0, 4.0, 1.0])[:, None, None], weights)
+    # Quantiles, so that no outlying point shows the valley.
+    z = (means[[0, 2]] + stats.norm.ppf(np.linspace(0.01, 0.99, 60))).reshape(-1, 1)
+    labels = mode_labels(mixture.gaussians, z, np.full(120, 1 / 120), np.zeros(120))
+    assert np.bincount(labels).tolist() == [60, 60] and len(set(labels[:60])) == 1
 
 
 def test_components_around_a_ring_are_one_mode():

@@ -7,7 +7,7 @@ import numpy as np
 from workbench._typing import Array
 from workbench.engine.kernels.threads import slices
 
-_LEAST_DEPTH = 0.45
+_LEAST_DEPTH, _FEW_POINTS = 0.45, 12
 # A gap is this many times wider than the stretch that holds the next few points on either side.
 _GAP_RATIO, _GAP_WINDOW, _POINTS_FOR_GAPS = 2.5, 16, 1000
 _CHUNK_ENTRIES = 500_000
@@ -44,7 +44,7 @@ def mode_labels(
     ones, others = np.divmod(pairs, count)
     touching = contacts > 1e-3 * np.minimum(masses[ones], masses[others])
 
-    parents = np.arange(count)
+    parents, totals, one_point = np.arange(count), masses.copy(), weights @ weights
 
     def summit(component: int) -> int:
         while parents[component] != component:
@@ -52,10 +52,16 @@ def mode_labels(
         return component
 
     sure_levels = np.where(masses > 0, levels - 2 * errors, -np.inf)
-    for edge in np.flatnonzero(touching)[np.argsort(-saddles[touching])]:
+    # A component with hardly any points touches every mode faintly, and must not join two of them.
+    faint = contacts < 1e-3 * one_point
+    for edge in np.flatnonzero(touching)[np.lexsort((-saddles[touching], faint[touching]))]:
         low, high = sorted((summit(ones[edge]), summit(others[edge])), key=sure_levels.__getitem__)
+        both_sampled = min(totals[low], totals[high]) > _FEW_POINTS * one_point
+        if low == high or (faint[edge] and both_sampled):
+            continue
         if sure_levels[low] - saddles[edge] < _LEAST_DEPTH + 2 * min(saddle_errors[edge], 0.5):
             parents[low] = high
+            totals[high] += totals[low]
     groups = np.array([summit(component) for component in range(count)])[first]
     if (straight := z if wrapped is None else z[:, ~wrapped]).size:
         groups = _cut_at_gaps(groups, straight, weights)
