@@ -80,13 +80,13 @@ def _listen_to_jax() -> None:
     """JAX reports a scalar as each stage of a compilation starts, and a duration as it ends."""
     from jax import monitoring
 
-    def started(name: str, *_: Any, **__: Any) -> None:
-        if name.startswith(_JAX_COMPILATION):
-            _clock().on_start(name)
+    def started(event: str, *args: Any, **kwargs: Any) -> None:
+        if event.startswith(_JAX_COMPILATION):
+            _clock().on_start(event)
 
-    def ended(name: str, *_: Any, **__: Any) -> None:
-        if name.startswith(_JAX_COMPILATION):
-            _clock().on_end(name)
+    def ended(event: str, *args: Any, **kwargs: Any) -> None:
+        if event.startswith(_JAX_COMPILATION):
+            _clock().on_end(event)
 
     monitoring.register_scalar_listener(started)
     monitoring.register_event_duration_secs_listener(ended)
