@@ -11,7 +11,7 @@ from workbench.networks.bank import ScoredBank
 _NOISE_LEVEL = 1e-3
 
 
-class WeightObjective:
+class NetworkObjective:
     """Over the components whose draws all have positive density. Any other has infinite KL.
 
     With `peak`, the log posterior at the trained network, the part of log p that follows the

@@ -17,7 +17,7 @@ from workbench.engine.samplers.driver import whole_seed
 from workbench.engine.samplers.plan import history_of
 from workbench.networks import bank, curvature
 from workbench.networks.ensemble import MixtureEnsemble
-from workbench.networks.objective import WeightObjective
+from workbench.networks.objective import NetworkObjective
 from workbench.networks.subset import Choice, Subset, Tree
 from workbench.paper import descent, updates
 from workbench.paper.schedules import Harmonic, Schedule
@@ -173,7 +173,7 @@ class NetworkWGMA(Settings):
     def fit_weights(self, scoring: Scoring) -> MixtureEnsemble:
         """The second half. The bank may come from a sampler that differs in how it descends."""
         started, components, peak = time.perf_counter(), scoring.scored.components, scoring.peak
-        objective = WeightObjective(
+        objective = NetworkObjective(
             scoring.scored, self.exact_entropy, peak if components.paired else None
         )
         log_weights, history = self._descend(objective)
@@ -223,7 +223,7 @@ class NetworkWGMA(Settings):
             )
         return now
 
-    def _descend(self, objective: WeightObjective) -> tuple[Array, dict[str, Array]]:
+    def _descend(self, objective: NetworkObjective) -> tuple[Array, dict[str, Array]]:
         count = objective.living.sum()
         log_weights = reported = np.full(count, -np.log(count))
         overlap = objective.log_overlap(log_weights)
@@ -242,7 +242,7 @@ class NetworkWGMA(Settings):
             reported = average.add(log_weights, round(now["polyak_window"]))
         return reported, history_of(records) | {"weights": np.array(path)}
 
-    def _warnings(self, objective: WeightObjective, weights: Array) -> list[str]:
+    def _warnings(self, objective: NetworkObjective, weights: Array) -> list[str]:
         found, living, final = [], objective.living, self._scheduled(self.iterations)
         if not living.all():
             found.append(
@@ -300,7 +300,7 @@ def _rounding(peak: float, part: Subset) -> list[str]:
     ]
 
 
-def _divergence(objective: WeightObjective, log_weights: Array) -> float:
+def _divergence(objective: NetworkObjective, log_weights: Array) -> float:
     """KL(q ‖ p) - log evidence."""
     held = np.isfinite(log_weights)
     gaps = objective.gaps(objective.log_overlap(log_weights))

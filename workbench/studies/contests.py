@@ -13,7 +13,7 @@ from workbench.engine.samplers.base import refuse_unknown
 from workbench.metrics import Reference
 from workbench.studies import summaries
 from workbench.studies.grid import RUN_OPTIONS, planned, seed_list
-from workbench.studies.runs import Run, Score, carry_out, tabulate
+from workbench.studies.runs import PlannedRun, Score, carry_out, tabulate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -136,7 +136,9 @@ def contest(
     return Contest(tabulate(outcomes), results, score if isinstance(score, Reference) else None)
 
 
-def _runs_of(label: str, method: Method, seeds: list[int], shared: Mapping[str, Any]) -> list[Run]:
+def _runs_of(
+    label: str, method: Method, seeds: list[int], shared: Mapping[str, Any]
+) -> list[PlannedRun]:
     options = {**shared, **method.options}
     refuse_unknown(options, [*RUN_OPTIONS, "seeds", "score"])
     if method.seeds is not None:

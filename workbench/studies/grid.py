@@ -14,7 +14,7 @@ from workbench._checks import check_count
 from workbench.engine.samplers.automatic.sampler import Automatic, sample
 from workbench.engine.samplers.base import Sampler, refuse_unknown
 from workbench.engine.samplers.driver import RunOptions
-from workbench.studies.runs import Run
+from workbench.studies.runs import PlannedRun
 
 RUN_OPTIONS = [name for name in RunOptions.__annotations__ if name not in ("seed", "progress")]
 
@@ -32,7 +32,7 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
     return listed
 
 
-def planned(sampler: Any, settings: Mapping[str, Any], seeds: list[int]) -> list[Run]:
+def planned(sampler: Any, settings: Mapping[str, Any], seeds: list[int]) -> list[PlannedRun]:
     """One run for each combination of the settings and each seed, the seed changing fastest."""
     build, signature = _builder(sampler)
     parameters = signature.parameters.values()
@@ -47,7 +47,7 @@ def planned(sampler: Any, settings: Mapping[str, Any], seeds: list[int]) -> list
         options = {name: values.pop(name) for name in RUN_OPTIONS if name in values}
         if "seed" in named:
             values["seed"] = seed
-        runs.append(Run(labels, partial(build, **values), options | {"seed": seed}))
+        runs.append(PlannedRun(labels, partial(build, **values), options | {"seed": seed}))
     if not isinstance(sampler, Sampler):
         try:
             signature.bind(**values)

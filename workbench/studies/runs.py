@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 Score: TypeAlias = Reference | Callable[[Result], float | Mapping[str, float]] | None
 
-_INTERRUPTED = "it was interrupted"  # as the driver words it
+_INTERRUPTED = "it was interrupted"
 
 
 @dataclass(frozen=True)
-class Run:
+class PlannedRun:
     """One run to make.
 
     Attributes
@@ -44,7 +44,7 @@ class Run:
 
 
 @dataclass
-class Outcome:
+class RunRow:
     """One row of the table."""
 
     labels: dict[str, Any]
@@ -55,8 +55,8 @@ class Outcome:
 
 
 def carry_out(
-    runs: Sequence[Run], target: Any, score: Score, progress: bool | None
-) -> list[Outcome]:
+    runs: Sequence[PlannedRun], target: Any, score: Score, progress: bool | None
+) -> list[RunRow]:
     """The outcome of every run, or of those that started before Ctrl-C."""
     if not (score is None or isinstance(score, Reference) or callable(score)):
         raise TypeError(
@@ -66,7 +66,7 @@ def carry_out(
     _refuse_shared_checkpoints(runs)
     on = _target_of(target)
     warm_up(target)
-    outcomes: list[Outcome] = []
+    outcomes: list[RunRow] = []
     done = 0
     try:
         with run_counter(len(runs), progress) as bar:
@@ -87,7 +87,7 @@ def carry_out(
     return outcomes
 
 
-def tabulate(outcomes: Sequence[Outcome]) -> "pd.DataFrame":
+def tabulate(outcomes: Sequence[RunRow]) -> "pd.DataFrame":
     """Labels, measures, scores and errors. A column whose name is taken gains a prefix."""
     import pandas as pd
 
@@ -106,8 +106,8 @@ def tabulate(outcomes: Sequence[Outcome]) -> "pd.DataFrame":
     return table
 
 
-def _outcomes(run: Run, target: Target, score: Score) -> Iterator[Outcome]:
-    rows = [Outcome(labels) for labels in (run.labels, run.corrected_labels) if labels is not None]
+def _outcomes(run: PlannedRun, target: Target, score: Score) -> Iterator[RunRow]:
+    rows = [RunRow(labels) for labels in (run.labels, run.corrected_labels) if labels is not None]
     try:
         sampler = _sampler_of(run)
         with Stopwatch() as watch:
@@ -118,7 +118,7 @@ def _outcomes(run: Run, target: Target, score: Score) -> Iterator[Outcome]:
         yield from rows
         return
     # The driver answers Ctrl-C with an unfinished result, but the whole study must stop.
-    interrupted = any(_INTERRUPTED in fault for fault in result.run_faults)
+    interrupted = bool(result.details.get("interrupted"))
     for row, view in zip(rows, (result, result.corrected()), strict=False):
         row.measures = _measures(view, watch.seconds if _all_time_is_seen(run) else np.nan)
         row.result = view if run.keep_result else None
@@ -130,14 +130,14 @@ def _outcomes(run: Run, target: Target, score: Score) -> Iterator[Outcome]:
         raise KeyboardInterrupt
 
 
-def _sampler_of(run: Run) -> Any:
+def _sampler_of(run: PlannedRun) -> Any:
     sampler = run.build()
     if not hasattr(sampler, "run"):
         raise TypeError(f"The function must return a sampler, not {type(sampler).__name__}.")
     return sampler
 
 
-def _all_time_is_seen(run: Run) -> bool:
+def _all_time_is_seen(run: PlannedRun) -> bool:
     """An executor's processes outlive the run, and Windows does not report a worker's time."""
     in_workers = run.options.get("workers") not in (None, 1)
     return run.options.get("executor") is None and not (in_workers and os.name == "nt")
@@ -185,7 +185,7 @@ def _target_of(subject: Any) -> Target:
     return target
 
 
-def _refuse_shared_checkpoints(runs: Sequence[Run]) -> None:
+def _refuse_shared_checkpoints(runs: Sequence[PlannedRun]) -> None:
     paths = [os.fspath(path) for run in runs if (path := run.options.get("checkpoint"))]
     if len(set(paths)) < len(paths):
         raise ValueError("A checkpoint belongs to one run, and several of these would share one.")

@@ -241,6 +241,7 @@ class _Run:
         if stopped:
             faults.insert(0, _unfinished(stopped, evaluator.saved_to, self._resumable))
             details["resumable"] = float(self._resumable and evaluator.resumable)
+            details["interrupted"] = float(evaluator.interrupted)
         return replace(
             result,
             n_evaluations=count,

@@ -41,6 +41,8 @@ class Evaluator:
         The run's seed. A checkpoint replaces it unless `seed_given`.
     stopped
         Why evaluation has ended, or None while it may go on.
+    interrupted
+        Whether Ctrl-C was pressed.
     error
         The failure that ended it, if one did.
     can_take_over
@@ -82,6 +84,7 @@ class Evaluator:
         self._called = self._answered = self._out_of_budget = False
         self.can_take_over = self._diverged = False
         self.stopped: str | None = None
+        self.interrupted = False
         self.error: EvaluationError | None = None
 
     def __enter__(self) -> Self:
@@ -202,7 +205,7 @@ class Evaluator:
         elif isinstance(cause, Overdue):
             self.has_time()
         else:
-            self.stopped = self.stopped or "it was interrupted"
+            self.interrupted, self.stopped = True, self.stopped or "it was interrupted"
 
     def evaluate(self, points: Array) -> Values:
         """The values of all `points`, or of the leading ones if evaluation ends meanwhile."""
