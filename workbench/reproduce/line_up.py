@@ -245,9 +245,9 @@ class LineUp:
             ours=f"{paper[time]:.2f} s of processor time against {particles[time]:.2f} s, and "
             f"{chain[time]:.2f} s for MH. WGMA's defaults take {default[time]:.2f} s",
             verdict="reproduced" if lead > published_lead / 2 else "not reproduced",
-            reason=f"SVGD takes {lead:.1f} times as long as WGMA, where the paper has "
-            f"{published_lead:.0f}, and the verdict asks for half of that. On so cheap a density, "
-            "time mostly measures the code, and our baselines are compiled. WGMA's lasting "
+            reason=f"SVGD takes {lead:.1f} times as long as WGMA here, and {published_lead:.0f} "
+            "times as long in the paper. We would accept half the published ratio. On so cheap a "
+            "density, time mostly measures the code, and our baselines are compiled. WGMA's lasting "
             f"advantage is in evaluations: {paper['n_evaluations']:,.0f} "
             f"against {particles['n_evaluations']:,.0f}, and no gradient.",
         )

@@ -237,3 +237,12 @@ def test_an_arc_of_a_circle_is_not_periodic():
     mean = np.average(a, weights=np.exp(2 * np.cos(a - 3)))
     assert arc.periodic == ()
     assert arc.summary().table.loc["a", "mean"] == pytest.approx(mean, abs=0.05)
+
+
+def test_earlier_notes_are_kept_and_marked_once():
+    result = wb.sample(lambda x: -0.5 * x[:, 0] ** 2, [stats.norm()], vectorized=True, seed=0)
+    wider = result.reweighted([stats.norm(0, 1.8)])
+    [note] = wider.warnings
+    narrower = wider.reweighted([stats.norm(0, 0.5)])
+    for each in (narrower, narrower.reweighted([stats.norm(0, 0.4)])):
+        assert each.warnings == [f"Before reweighting: {note}"]

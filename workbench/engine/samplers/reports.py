@@ -25,6 +25,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE, _SHARE_OF_THE_RUN = 1.0, 60.0, 0.01
 # Draws take time to make and room to store, so they come ever more seldom.
 _GROWTH, _PAUSE_PER_COST = 1.1, 50
 _NUMBERS = ("log_evidence", "log_evidence_error", "ess", "pareto_k")
+_UNFINISHED = "The run is unfinished, so these draws may still miss a mode."
 
 
 def host() -> int:
@@ -114,8 +115,7 @@ class Reporter:
 
 
 def _still_running(result: Result) -> Result:
-    fault = "The run is unfinished, so these draws may still miss a mode."
-    return replace(result, run_faults=(fault, *result.run_faults))
+    return replace(result, run_faults=(_UNFINISHED, *result.run_faults))
 
 
 def _thinned(result: Result) -> dict[str, Any]:
@@ -158,6 +158,6 @@ def reported_result(plain: Mapping[str, Any], finished: bool) -> Result:
         mode_labels=None if labels is None else labels.astype(int),
         details={"surrogate_ess_share": worth},
         finished=finished,
-        run_faults=tuple(plain["faults"]),
+        run_faults=tuple(plain["faults"]) or (() if finished else (_UNFINISHED,)),
         **{key: plain[key] for key in (*_NUMBERS, "notes", "n_evaluations", "seconds")},
     )

@@ -41,6 +41,17 @@ def new_calls(path, function=bent, prior=BOX, **options):
     return sampled(counted, prior, checkpoint=path, **options), counted.count
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_takeover_searches_the_stored_draws_for_a_narrow_mode(path, diverge, seed):
+    def spiked(x):
+        return np.logaddexp(bowl(x), bowl((x - 0.6) / 0.02) - 3 * np.log(0.02))
+
+    options = {"ess": 4000, "seed": seed, "checkpoint": path}
+    sampled(spiked, BOX, max_evaluations=7000, **options)
+    diverge()
+    assert_right(sampled(spiked, BOX, **options), np.log(2) + 3 * (LOG_ROOT_2PI - np.log(20)))
+
+
 @pytest.mark.parametrize("share", [0.85, 2])
 def test_a_run_that_cannot_be_repeated_is_taken_over_where_it_stood(path, diverge, share):
     total = sampled(bent, BOX, ess=3000).n_evaluations

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from workbench.engine.results.result import Result
 
 _LEAST_DRAWS = 1000
+_CARRIED = "Before reweighting: "
 _STILL_TRUE = ("search_evaluations", "surrogate_error", "surrogate_checks", "surrogate_ess_share")
 
 
@@ -111,10 +112,8 @@ def reweighted(result: "Result", prior: Any, old_prior: Any) -> "Result":
 
 
 def _carried_notes(result: "Result") -> tuple[str, ...]:
-    """The run's notes, marked as such, since those on its posterior may not hold for this one."""
-    if AMPLIFICATION in result.details:  # an earlier reweighting has marked them
-        return result.notes
-    return tuple(f"Before reweighting: {note}" for note in result.notes)
+    """The earlier notes, each marked once, since they may not hold under the new prior."""
+    return tuple(_CARRIED + note.removeprefix(_CARRIED) for note in result.notes)
 
 
 def _mixture_faults(new: Aligned, draws: Array) -> list[str]:

@@ -188,6 +188,7 @@ def _draws_show_nothing_new(run: Run, pool: Pool) -> Plan[bool]:
     for finder in (run.schedule.from_draws, run.schedule.residuals):
         if (yield from run.find(finder, 0.0)) or run.state.pool is not pool:
             return False
+    yield Memo(CLOSING, lambda: {"draws_searched": True})  # so that a takeover does not repeat it
     return True
 
 

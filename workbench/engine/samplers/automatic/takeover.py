@@ -125,6 +125,9 @@ def _restore_fit(run: Run, progress: StoredMemo, stored: Stored) -> tuple[OpenRo
         if len(draws) < min(len(points), stored.replay.end - memo.at, 10) and not end:
             # Another version draws different points, so these would get the wrong proposal density.
             raise ValueError("the stored draws are not those of their fit")
+        if not stored.memos[-1].content.get("draws_searched"):
+            with run.archive.spending_on("draws"):
+                run.archive.add(frame.straightening, draws.z, draws.log_likelihood)
         last_round, next_row = None, max(next_row, end)
         if len(proposals) == 1 and memo is rounds[-1] and memo.at == progress.at:
             last_round = OpenRound(adaptation, proposals[0], points)

@@ -31,10 +31,10 @@ class TrimmedPolynomial:
     residuals
         Each value less the polynomial's.
     errors
-        The usual size of a residual at each point's distance from the centre, plus `rounding`.
+        The usual size of a residual at each point's distance from the centre, plus `least_error`.
     """
 
-    def __init__(self, points: Array, values: Array, rounding: float) -> None:
+    def __init__(self, points: Array, values: Array, least_error: float) -> None:
         count = len(points)
         self._degree = highest_degree(*points.shape)
         self._centre, self._level = points.mean(0), float(values.mean())
@@ -47,7 +47,7 @@ class TrimmedPolynomial:
         for _ in range(_MOST_FITS):
             self._fit(points[rows], values[rows])
             self.residuals = values - self(points)
-            self.errors = _usual_sizes(self.residuals, radii) + rounding
+            self.errors = _usual_sizes(self.residuals, radii) + least_error
             if (inlying := self.residuals[rows] <= OUTLYING * self.errors[rows]).all():
                 break
             rows = rows[inlying]

@@ -27,8 +27,9 @@ from workbench.engine.samplers.search.peaks import Peak
 from workbench.engine.samplers.search.slopes import Differences, Noise, Probe
 
 _MOST_POINTS, _MOST_PEAKS = 40_000, 4
-# A peak this many nats below another at some point changes the density there by less than rounding.
-_INVISIBLE = 40.0
+# A peak's lead at a point is the nats by which it exceeds any other there. At the full lead the
+# others add less than rounding, and up to a share of the points are left out to come near that.
+_LEAST_LEAD, _FULL_LEAD, _MOST_LEFT_OUT = 3.0, 40.0, 0.2
 _STARTS, _MOST_STEPS, _LEAST_GAIN = 2, 12, 1.0
 _LOG_DOMINANT = 6.0  # from such an excess, an ordinary climb finds the peak
 _FIRST_WIDTH = 0.1  # of the broad mode's
@@ -48,9 +49,11 @@ class ResidualFinder:
 
     def search(self, known: MeasuredFit, effort: float) -> Plan[list[Peak]]:
         frame, probes = self._frame, []
-        for points in self._points_by_peak(known):
-            v, heights = frame.from_z(points)
-            fit = TrimmedPolynomial(v, heights, self._noise.at(np.abs(heights).max()))
+        for points, overlap in self._bulks(known):
+            if highest_degree(len(points), frame.dimension) < 2:
+                continue
+            v, heights = frame.from_z(points.take(slice(-_MOST_POINTS, None)))
+            fit = TrimmedPolynomial(v, heights, overlap + self._noise.at(np.abs(heights).max()))
             scores = fit.residuals / fit.errors
             rows = np.argsort(-scores)[:_STARTS]
             probes += [self._follow(fit, row, v[row]) for row in rows[scores[rows] > OUTLYING]]
@@ -63,27 +66,26 @@ class ResidualFinder:
         v = self._search_frame.straightening.from_user(ends.z)
         return (yield from self._climbers.climb_from(v, ends.heights, known))
 
-    def _points_by_peak(self, known: MeasuredFit) -> list[Points]:
-        """For each notable peak, the evaluations in its bulk that no other peak affects."""
+    def _bulks(self, known: MeasuredFit) -> list[tuple[Points, float]]:
+        """The evaluations in each notable peak's bulk, and how far other peaks may lift them."""
         archive, dimension = self._frame.archive, self._frame.dimension
         peaks, notable = self._climbers.peaks, self._climbers.notable()
         if len(notable) > _MOST_PEAKS or highest_degree(_MOST_POINTS, dimension) < 2:
             return []
         points = archive.since(0, set(archive.costs) - {self.name})
-        groups = [(points, known.usual_height)]
-        if len(notable) > 1:
-            v = self._search_frame.straightening.from_user(points.z)
-            predicted = (peaks.heights - peaks.all_distances(v) / 2)[:, notable]
-            alone = predicted > np.sort(predicted, axis=1)[:, -2:-1] + _INVISIBLE
-            usual = peaks.heights[notable] - dimension / 2
-            groups = [(points.take(rows), each) for rows, each in zip(alone.T, usual, strict=True)]
         depth = 3 + 2 * math.sqrt(dimension)
-        bulks = [own.take(own.heights > usual_height - depth) for own, usual_height in groups]
-        return [
-            bulk.take(slice(-_MOST_POINTS, None))
-            for bulk in bulks
-            if highest_degree(len(bulk), dimension) >= 2
-        ]
+        if len(notable) < 2:
+            return [(points.take(points.heights > known.usual_height - depth), 0.0)]
+        v = self._search_frame.straightening.from_user(points.z)
+        predicted = (peaks.heights - peaks.all_distances(v) / 2)[:, notable]
+        leads = predicted - np.sort(predicted, axis=1)[:, -2:-1]
+        bulks = []
+        for lead, height in zip(leads.T, peaks.heights[notable], strict=True):
+            own = (lead > _LEAST_LEAD) & (points.heights > height - dimension / 2 - depth)
+            if own.any():
+                least = min(float(np.quantile(lead[own], _MOST_LEFT_OUT)), _FULL_LEAD)
+                bulks.append((points.take(own & (lead >= least)), math.exp(-least)))
+        return bulks
 
     def _follow(self, fit: TrimmedPolynomial, row: int, start: Array) -> Probe[Points]:
         """Maximise the log of the density's relative excess over the fit, while it rises steeply.
