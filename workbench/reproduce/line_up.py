@@ -247,8 +247,8 @@ class LineUp:
             verdict="reproduced" if lead > published_lead / 2 else "not reproduced",
             reason=f"SVGD takes {lead:.1f} times as long as WGMA here, and {published_lead:.0f} "
             "times as long in the paper. We would accept half the published ratio. On so cheap a "
-            "density, time mostly measures the code, and our baselines are compiled. WGMA's lasting "
-            f"advantage is in evaluations: {paper['n_evaluations']:,.0f} "
+            "density, time mostly measures the code, and our baselines are compiled. WGMA's "
+            f"lasting advantage is in evaluations: {paper['n_evaluations']:,.0f} "
             f"against {particles['n_evaluations']:,.0f}, and no gradient.",
         )
 

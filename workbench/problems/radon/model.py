@@ -60,6 +60,7 @@ def predict(survey: Survey, draws: Array) -> Array:
 def _log_likelihood(survey: Survey, totals: Totals, x: Any, xp: ModuleType) -> Any:
     (homes, means, scatter), slope, noise = totals, x[..., 2], x[..., 4]
     gaps = means[:, 1] - slope[..., None] * means[:, 0] - intercepts(survey, x)
+    gaps = xp.where(homes > 0, gaps, 0.0)  # or a square that overflows, times no homes, is NaN
     squares = gaps**2 @ homes + scatter[1, 1] + slope * (slope * scatter[0, 0] - 2 * scatter[0, 1])
     return -(squares / noise**2 + len(survey) * LOG_2PI) / 2 - len(survey) * xp.log(noise)
 
