@@ -32,6 +32,12 @@ def test_a_component_without_points_does_not_join_two_modes():
     assert np.bincount(labels).tolist() == [60, 60] and len(set(labels[:60])) == 1
 
 
+def test_a_spike_and_the_slab_under_it_are_one_mode():
+    variances = np.array([1, 0.45**2, 0.2**2])[:, None, None] * np.eye(60)
+    _, labels = labels_of_draws(wb.Mixture(np.zeros((3, 60)), variances, [0.25, 1e-9, 0.75]))
+    assert not labels.any()
+
+
 def test_components_around_a_ring_are_one_mode():
     angles = np.linspace(0, 2 * np.pi, 30, endpoint=False)
     ring = wb.Mixture(np.column_stack([np.cos(angles), np.sin(angles)]), 0.12**2)

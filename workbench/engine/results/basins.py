@@ -44,7 +44,15 @@ def mode_labels(
     ones, others = np.divmod(pairs, count)
     touching = contacts > 1e-3 * np.minimum(masses[ones], masses[others])
 
-    parents, totals, one_point = np.arange(count), masses.copy(), weights @ weights
+    parents, one_point = np.arange(count), weights @ weights
+    centred = z - weights @ z
+    # For each group its mass, then the weighted sums of the coordinates and of their squares.
+    sums = np.column_stack(
+        [
+            masses,
+            *(np.bincount(first, weights * each, count) for each in (*centred.T, *centred.T**2)),
+        ]
+    )
 
     def summit(component: int) -> int:
         while parents[component] != component:
@@ -56,16 +64,24 @@ def mode_labels(
     faint = contacts < 1e-3 * one_point
     for edge in np.flatnonzero(touching)[np.lexsort((-saddles[touching], faint[touching]))]:
         low, high = sorted((summit(ones[edge]), summit(others[edge])), key=sure_levels.__getitem__)
-        both_sampled = min(totals[low], totals[high]) > _FEW_POINTS * one_point
-        if low == high or (faint[edge] and both_sampled):
+        if low == high or (faint[edge] and _lie_apart(sums[[low, high]], _FEW_POINTS * one_point)):
             continue
         if sure_levels[low] - saddles[edge] < _LEAST_DEPTH + 2 * min(saddle_errors[edge], 0.5):
             parents[low] = high
-            totals[high] += totals[low]
+            sums[high] += sums[low]
     groups = np.array([summit(component) for component in range(count)])[first]
     if (straight := z if wrapped is None else z[:, ~wrapped]).size:
         groups = _cut_at_gaps(groups, straight, weights)
     return np.argsort(np.argsort(-np.bincount(groups, weights), kind="stable"))[groups]
+
+
+def _lie_apart(sums: Array, least_mass: float) -> bool:
+    """Whether both groups have some points, and unlike a spike and its slab, different centres."""
+    if sums[:, 0].min() <= least_mass:
+        return False
+    means, squares = np.split(sums[:, 1:] / sums[:, :1], 2, axis=1)
+    sds = np.sqrt(np.maximum(squares - means**2, 0.0))
+    return bool((np.abs(means[0] - means[1]) > sds.sum(0)).any())
 
 
 def _cut_at_gaps(groups: Array, z: Array, weights: Array) -> Array:
